@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(Kerf VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "A workbench for deploying neural nets")
+
+option(KERF_GUI "Build the window" ON)
+option(KERF_TESTS "Build the tests" ON)
+option(KERF_DNNL "Build the dnnl device and use oneDNN for matrix products" ON)
+option(KERF_WERROR "Treat warnings as errors" ON)
+
+include(cmake/Toolchain.cmake)
+
+add_subdirectory(proto)
+add_subdirectory(engine)
+if(KERF_GUI)
+    add_subdirectory(widgets)
+endif()
+add_subdirectory(app)
+if(KERF_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "app/options/command_line.h"
+
+namespace kerf {
+
+Command inspectCommand();
+
+Command convertCommand();
+
+Command runCommand();
+
+Command profileCommand();
+
+Command devicesCommand();
+
+}  // namespace kerf

@@ -1,0 +1,14 @@
+#include "app/cli/commands.h"
+
+int main(int argc, char** argv) {
+    using namespace kerf;
+    std::vector<Command> commands = {
+        inspectCommand(),  //
+        convertCommand(),  //
+        runCommand(),      //
+        profileCommand(),  //
+        devicesCommand(),  //
+    };
+    for (Command& command : commands) command.options.push_back({"--json", "", "Print the result as JSON"});
+    return runCommandLine({"kerf", "View, cut, profile and export Caffe2 and ONNX nets"}, commands, argc, argv);
+}

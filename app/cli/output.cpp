@@ -1,0 +1,34 @@
+#include "app/cli/output.h"
+
+#include <algorithm>
+
+#include "engine/base/text.h"
+
+namespace kerf {
+
+void printJson(const Json& json) { fmt::print("{}\n", json.dump(1, ' ', false, Json::error_handler_t::replace)); }
+
+Json namesOf(const Graph& graph, std::span<const ValueId> values) {
+    Json names = Json::array();
+    for (const ValueId value : values) names.push_back(value == noValue ? "" : graph.values[value].name);
+    return names;
+}
+
+void printTable(std::string_view alignment, const std::vector<std::vector<std::string>>& rows) {
+    constexpr size_t widestColumn = 60;  // One long name must not push every row off the screen.
+    std::vector<size_t> widths(alignment.size());
+    for (const auto& row : rows) {
+        for (size_t i = 0; i < row.size(); ++i) widths[i] = std::clamp(row[i].size(), widths[i], widestColumn);
+    }
+    for (const auto& row : rows) {
+        std::string line;
+        for (size_t i = 0; i < row.size(); ++i) {
+            line += alignment[i] == 'r' ? fmt::format("{:>{}}  ", printable(row[i]), widths[i])
+                                        : fmt::format("{:<{}}  ", printable(row[i]), widths[i]);
+        }
+        line.erase(line.find_last_not_of(' ') + 1);
+        fmt::print("{}\n", line);
+    }
+}
+
+}  // namespace kerf

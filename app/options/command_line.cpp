@@ -1,0 +1,80 @@
+#include "app/options/command_line.h"
+
+#include <CLI/CLI.hpp>
+
+#include "engine/base/text.h"
+
+namespace kerf {
+namespace {
+
+void declare(CLI::App& app, const Options& options) {
+    const CLI::Validator wholeNumber(
+        [](const std::string& text) {
+            return parseInteger(text).value_or(-1) >= 0 ? "" : "expected a whole number, not \"" + text + "\"";
+        },
+        "");
+    for (const Option& option : options) {
+        if (option.value.empty()) {
+            app.add_flag(option.names)->description(option.help);
+            continue;
+        }
+        CLI::Option* added = app.add_option(option.names)->description(option.help);
+        added->type_name(option.value)->required(option.required);
+        if (option.value == "N") added->check(wholeNumber);
+    }
+}
+
+int run(const Command& command, const CLI::App& app, const std::string& program) {
+    std::map<std::string, std::string> values;
+    for (const CLI::Option* option : app.get_options()) {
+        if (option->count() > 0) values[option->get_single_name()] = option->results().back();
+    }
+    const auto report = [&](const char* message, int code) {
+        fmt::print(stderr, "{}: {}\n", program, printable(message));
+        return code;
+    };
+    try {
+        return command.run(Arguments(std::move(values)));
+    } catch (const UsageError& error) {
+        return report(error.what(), 2);
+    } catch (const std::bad_alloc&) {
+        return report("out of memory", 1);
+    } catch (const std::exception& error) {
+        return report(error.what(), 1);
+    }
+}
+
+}  // namespace
+
+Options operator+(Options a, const Options& b) {
+    a.insert(a.end(), b.begin(), b.end());
+    return a;
+}
+
+std::string Arguments::text(const std::string& name, const std::string& fallback) const {
+    return has(name) ? m_values.at(name) : fallback;
+}
+
+int64_t Arguments::number(const std::string& name, int64_t fallback) const {
+    return parseInteger(text(name)).value_or(fallback);
+}
+
+int runCommandLine(const Command& program, const std::vector<Command>& subcommands, int argc, char** argv) {
+    CLI::App app(program.help, program.name);
+    app.set_version_flag("--version", program.name + " " KERF_VERSION);
+    declare(app, program.options);
+    for (const Command& command : subcommands)
+        declare(*app.add_subcommand(command.name, command.help), command.options);
+    if (!subcommands.empty()) app.require_subcommand(1);
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+        return app.exit(error) == 0 ? 0 : 2;
+    }
+    for (const Command& command : subcommands) {
+        if (app.got_subcommand(command.name)) return run(command, *app.get_subcommand(command.name), program.name);
+    }
+    return run(program, app, program.name);
+}
+
+}  // namespace kerf

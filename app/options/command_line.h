@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/base/error.h"
+
+namespace kerf {
+
+struct Option {
+    std::string names;  ///< "-o,--output", or "model" for a positional argument.
+    std::string value;  ///< "FILE"; empty for a flag. "N" takes only a whole number that is not negative.
+    std::string help;
+    bool required = false;
+};
+
+using Options = std::vector<Option>;
+Options operator+(Options a, const Options& b);
+
+/// What the user gave, under each option's last name without its dashes.
+class Arguments {
+public:
+    explicit Arguments(std::map<std::string, std::string> values) : m_values(std::move(values)) {}
+
+    bool has(const std::string& name) const { return m_values.contains(name); }
+    std::string text(const std::string& name, const std::string& fallback = {}) const;
+    int64_t number(const std::string& name, int64_t fallback = 0) const;
+
+private:
+    std::map<std::string, std::string> m_values;
+};
+
+/// Options that are each well formed but make no sense as given. The program exits with 2.
+struct UsageError : Error {
+    using Error::Error;
+};
+
+struct Command {
+    std::string name;
+    std::string help;
+    Options options{};
+    /// Gives the exit code. An Error is printed, and exits with 1.
+    std::function<int(const Arguments&)> run{};
+};
+
+/// Parses the command line and runs the subcommand that it names, or `program` itself where there are none.
+int runCommandLine(const Command& program, const std::vector<Command>& subcommands, int argc, char** argv);
+
+}  // namespace kerf

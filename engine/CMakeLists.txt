@@ -1,0 +1,27 @@
+find_package(fmt REQUIRED)
+find_package(OpenMP REQUIRED)
+find_package(Eigen3 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+kerf_sources(sources .)
+if(NOT KERF_DNNL)
+    list(FILTER sources EXCLUDE REGEX "/devices/dnnl/")
+endif()
+
+add_library(kerf_engine STATIC ${sources})
+target_include_directories(kerf_engine PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(kerf_engine PUBLIC fmt::fmt kerf_proto nlohmann_json::nlohmann_json
+                      PRIVATE OpenMP::OpenMP_CXX Eigen3::Eigen)
+target_precompile_headers(kerf_engine PRIVATE ${KERF_STD_HEADERS})
+
+kerf_optimize(-O2 graph/*.cpp lowering/*.cpp ops/*.cpp)
+kerf_optimize(-O3 ops/kernels/*.cpp)
+
+if(KERF_DNNL)
+    find_library(DNNL_LIBRARY dnnl REQUIRED)
+    find_path(DNNL_INCLUDE_DIR dnnl.hpp REQUIRED)
+    target_include_directories(kerf_engine SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
+    target_link_libraries(kerf_engine PRIVATE ${DNNL_LIBRARY})
+    set_property(SOURCE ops/kernels/gemm.cpp runtime/devices/device_list.cpp APPEND
+                 PROPERTY COMPILE_DEFINITIONS KERF_WITH_DNNL)
+endif()

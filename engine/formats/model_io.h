@@ -1,0 +1,24 @@
+#pragma once
+
+#include "engine/base/progress.h"
+#include "engine/graph/model.h"
+
+namespace kerf {
+
+struct LoadOptions {
+    /// Caffe2's weights. Where empty, they are looked for beside the net.
+    Path init{};
+    Progress progress{};
+};
+
+/// Opens a file, or a folder that holds one net. The format is known by content. Errors name the file and the cause.
+Model loadModel(const Path& path, const LoadOptions& options = {});
+
+/// Adds the model's files to `files`. The path decides the form: F.onnx; F.pb or F.pbtxt, with the weights beside it;
+/// or a folder, which gets model.onnx, or predict_net.pb and init_net.pb. The format must be the model's own.
+/// An untouched model gives a message equal to the one that was read.
+void writeModel(const Model& model, const Path& path, FileTransaction& files, const Progress& progress = {});
+/// writeModel() and commit.
+void saveModel(const Model& model, const Path& path, const Progress& progress = {});
+
+}  // namespace kerf

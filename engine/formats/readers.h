@@ -1,0 +1,22 @@
+#pragma once
+
+#include "engine/formats/model_io.h"
+
+/// What each format gives to loadModel() and writeModel(), which choose between them.
+namespace kerf {
+
+namespace caffe2 {
+/// `path` is a net in any of Caffe2's forms.
+Model read(const Path& path, const LoadOptions& options);
+/// `path` is F.pb, F.pbtxt or a folder.
+void write(const Model& model, const Path& path, FileTransaction& files, const Progress& progress);
+/// Whether a file's name marks it as holding weights rather than a net.
+bool isNamedAsInit(const Path& path);
+}  // namespace caffe2
+
+namespace onnx {
+Model read(const Path& path, const LoadOptions& options);
+void write(const Model& model, const Path& path, FileTransaction& files, const Progress& progress);
+}  // namespace onnx
+
+}  // namespace kerf

@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that Kerf lacks on this machine, and builds it.
+#   setup.sh run [MODEL] [OPTION...]   then opens the window, on a sample if no net is given
+#   setup.sh test                      then runs the tests
+#   setup.sh lint                      then runs the linters
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+build=$root/build
+
+build_packages=(
+  g++ cmake ninja-build ccache mold
+  libprotobuf-dev protobuf-compiler libfmt-dev libcli11-dev nlohmann-json3-dev libeigen3-dev libdnnl-dev
+  libboost-dev
+  qt6-base-dev qt6-svg-dev qt6-qpa-plugins libgl-dev libqcustomplot-dev graphviz fonts-inter
+)
+test_packages=(libonnx-testdata)
+lint_packages=(git python3-venv clang-format-22 clang-tidy-22 libomp-22-dev)
+
+install_missing() {
+  local missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+build_targets() {
+  [[ -f $build/build.ninja ]] || cmake -S "$root" -B "$build" -G Ninja
+  cmake --build "$build" --parallel "$(nproc)" --target "$@"
+}
+
+case ${1:-} in
+  run)
+    install_missing "${build_packages[@]}"
+    build_targets kerf kerf-gui
+    shift
+    (($#)) || set -- "$root/resources/samples/keyword_spotter"
+    exec "$build/bin/kerf-gui" "$@"
+    ;;
+  test)
+    install_missing "${build_packages[@]}" "${test_packages[@]}"
+    build_targets all
+    ctest --test-dir "$build" --output-on-failure --parallel "$(nproc)"
+    ;;
+  lint)
+    install_missing "${build_packages[@]}" "${lint_packages[@]}"
+    build_targets all
+    python3 "$root/tools/lint.py" --build "$build"
+    ;;
+  *)
+    sed -n '2,5s/^# //p' "$0" >&2
+    exit 2
+    ;;
+esac

@@ -1,0 +1,34 @@
+find_package(Qt6 REQUIRED COMPONENTS Test)
+add_compile_options(-O0)
+
+# In a file rather than a definition, so that compiled tests do not depend on where the checkout is.
+file(WRITE ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/source_folder.txt ${PROJECT_SOURCE_DIR})
+
+kerf_sources(sources support)
+add_library(kerf_test_support STATIC ${sources})
+target_link_libraries(kerf_test_support PUBLIC kerf_engine Qt6::Test)
+target_compile_definitions(kerf_test_support PUBLIC QT_NO_KEYWORDS)
+target_precompile_headers(kerf_test_support PRIVATE ${KERF_STD_HEADERS} <QTest>)
+
+# One binary holds every suite under FOLDER. Each *_test.cpp is a suite, and a CTest test, of that name.
+function(kerf_test_binary TARGET FOLDER)
+    kerf_sources(sources ${FOLDER})
+    add_executable(${TARGET} ${sources})
+    set_target_properties(${TARGET} PROPERTIES AUTOMOC ON)
+    target_link_libraries(${TARGET} PRIVATE kerf_test_support ${ARGN})
+    add_dependencies(${TARGET} kerf)
+    list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
+    foreach(source ${sources})
+        cmake_path(GET source STEM suite)
+        add_test(NAME ${suite} COMMAND ${TARGET} ${suite})
+        set_tests_properties(${suite} PROPERTIES TIMEOUT 900 ENVIRONMENT "QT_QPA_PLATFORM=offscreen;OMP_WAIT_POLICY=passive")
+    endforeach()
+endfunction()
+
+kerf_test_binary(engine_tests engine)
+target_precompile_headers(engine_tests REUSE_FROM kerf_test_support)
+
+if(KERF_GUI)
+    kerf_test_binary(widget_tests widgets kerf_window)
+    target_precompile_headers(widget_tests PRIVATE ${KERF_STD_HEADERS} <QTest> <QtWidgets>)
+endif()

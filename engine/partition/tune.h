@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/partition/partitioner.h"
+
+namespace kerf {
+
+struct TuneOptions {
+    /// Two or more. `cpu` also takes whatever they all refuse.
+    std::vector<Target> devices;
+    RunOptions run{};
+    NamedTensors inputs{};  ///< Those that are left out are drawn.
+};
+
+struct TuneTrial {
+    std::string name;  ///< "tuned", "greedy cut", "all on cpu"
+    int groups = 0;
+    Milliseconds predicted{};
+    std::optional<Milliseconds> measured{};  ///< Only where every device is on this machine.
+};
+
+struct TuneResult {
+    Plan plan;                      ///< With the winner in Plan::tuned.
+    std::vector<TuneTrial> trials;  ///< The winner first, then what it was compared with.
+    std::vector<std::string> notes;
+};
+
+/// Finds the placement with the lowest latency, copies included, that keeps to the plan's pins and blocks. Costs are
+/// measured where every device is on this machine, and are roofline estimates otherwise.
+TuneResult tunePlacement(const Partitioner& net, const Plan& plan, const TuneOptions& options,
+                         const Progress& progress = {});
+
+}  // namespace kerf

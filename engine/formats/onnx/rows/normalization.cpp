@@ -1,0 +1,128 @@
+#include "engine/formats/onnx/rows/rows.h"
+#include "engine/ops/normalize.h"
+
+namespace kerf::onnx {
+namespace {
+
+Wire mean(const Wire& x, const Ints& axes) { return reduce(Reduce::Kind::Mean, x, axes, true); }
+
+Wire meanSquare(const Wire& x, const Ints& axes) { return mean(x * x, axes); }
+
+Wire scaleAndShift(const Wire& x, const Wire& scale, const Wire& bias) {
+    const Wire scaled = scale ? x * cast(scale, x.dtype()) : x;
+    return bias ? scaled + cast(bias, x.dtype()) : scaled;
+}
+
+void lowerBatchNorm(NodeReader& op) {
+    ignore(op, {"is_test"});
+    const Wire x = op.input(0);
+    const float momentum = op.real("momentum", 0.9F);
+    const auto parameter = [&](int index) { return cast(op.input(index), x.dtype()); };
+    BatchNormParameters parameters{parameter(1), parameter(2), parameter(3), parameter(4), op.real("epsilon", 1e-5F)};
+    require(op.opset() >= 14 || !op.hasOutput(1), "Kerf has its training mode only from opset 14 on");
+    if (op.flag("training_mode")) {
+        Ints axes = axisRange(2, x.rank());
+        axes.push_back(0);
+        const Wire batchMean = mean(x, axes);
+        parameters.mean = reshape(batchMean, {-1});
+        parameters.variance = reshape(meanSquare(x - batchMean, axes), {-1});
+        const auto running = [&](const Wire& before, const Wire& current) {
+            return before * momentum + cast(current, before.dtype()) * (1 - momentum);
+        };
+        op.setOutput(1, running(op.input(3), parameters.mean));
+        op.setOutput(2, running(op.input(4), parameters.variance));
+    }
+    if (op.flag("spatial", true) || parameters.scale.rank() == 1) {
+        return op.setOutput(x.rank() == 1 ? squeeze(batchNorm(unsqueeze(x, {1}), parameters), {1}) : batchNorm(x, parameters));
+    }
+    const Wire normalized = (x - parameters.mean) / apply(Fn::Sqrt, parameters.variance + parameters.epsilon);
+    op.setOutput(scaleAndShift(normalized, parameters.scale, parameters.bias));
+}
+
+void lowerInstanceNorm(NodeReader& op) {
+    const Wire x = op.input(0);
+    op.setOutput(layerNorm(x, perAxis(op.input(1), x, 1), perAxis(op.input(2), x, 1), 2, op.real("epsilon", 1e-5F)));
+}
+
+void lowerGroupNorm(NodeReader& op) {
+    ignore(op, {"stash_type"});
+    const Wire x = widened(op.input(0));
+    const int64_t groups = op.integer("num_groups");
+    require(groups > 0, "num_groups is {}", groups);
+    const Wire grouped = reshape(x, {x.dim(0), groups, x.dim(1) / groups * product(dimsOf(x, 2, x.rank()))});
+    const Wire normalized = op.add(Normalize{2, op.real("epsilon", 1e-5F)}, {grouped});
+    // Opset 18 has a scale and a bias for each group, and later ones for each channel.
+    const Wire y = op.opset() < 21 ? normalized : reshape(normalized, x.shape());
+    const Wire result = scaleAndShift(y, perAxis(op.input(1), y, 1), perAxis(op.input(2), y, 1));
+    op.setOutput(cast(reshape(result, x.shape()), op.input(0).dtype()));
+}
+
+void lowerLpNormalization(NodeReader& op) {
+    const Wire x = widened(op.input(0));
+    const int64_t p = op.integer("p", 2);
+    require(p == 1 || p == 2, "p is {}, and must be 1 or 2", p);
+    const Wire sum = reduce(Reduce::Kind::Sum, p == 1 ? apply(Fn::Abs, x) : x * x, {op.integer("axis", -1)}, true);
+    const Wire norm = where(apply(Fn::Equal, sum, 0), scalarLike(x, 1), p == 1 ? sum : apply(Fn::Sqrt, sum));
+    op.setOutput(cast(x / norm, op.input(0).dtype()));
+}
+
+void lowerMeanVariance(NodeReader& op) {
+    const Wire x = widened(op.input(0));
+    const Ints axes = op.has("axes") ? op.integers("axes") : Ints{0, 2, 3};
+    const Wire deviation = x - mean(x, axes);
+    const Wire spread = apply(Fn::Sqrt, meanSquare(deviation, axes)) + op.real("epsilon", 1e-9F);
+    op.setOutput(cast(deviation / spread, op.input(0).dtype()));
+}
+
+void lowerLrn(NodeReader& op) {
+    const Lrn lrn{op.integer("size"), op.real("alpha", 1e-4F), op.real("beta", 0.75F), op.real("bias", 1)};
+    op.setOutput(op.add(lrn, {op.input(0)}));
+}
+
+constexpr OpKind kind = OpKind::Normalization;
+
+constexpr DialectRow rows[] = {
+    {"BatchNormalization", kind, "X, scale, B, mean, var -> Y, running_mean, running_var",
+     "Normalizes each channel by stored statistics.", lowerBatchNorm},
+    {"GroupNormalization", kind, "X, scale, bias -> Y", "Normalizes groups of channels.", lowerGroupNorm},
+    {"InstanceNormalization", kind, "input, scale, B -> output", "Normalizes each channel of each example.",
+     lowerInstanceNorm},
+    {"LRN", kind, "X -> Y", "Normalizes by neighbouring channels.", lowerLrn},
+    {"LayerNormalization", kind, "X, Scale, B -> Y, Mean, InvStdDev", "Normalizes over the last axes.",
+     [](NodeReader& op) { lowerLayerNorm(op, true); }},
+    {"LpNormalization", kind, "input -> output", "Scales to unit length along an axis.", lowerLpNormalization},
+    {"MeanVarianceNormalization", kind, "X -> Y", "Gives mean 0 and variance 1 over axes.", lowerMeanVariance},
+    {"RMSNormalization", kind, "X, scale -> Y", "Divides by the root mean square over the last axes.",
+     [](NodeReader& op) { lowerLayerNorm(op, false); }},
+    {"SimplifiedLayerNormalization", kind, "X, scale -> Y, inv_std_var", "ONNX Runtime's name for RMSNormalization.",
+     [](NodeReader& op) { lowerLayerNorm(op, false); }},
+};
+
+}  // namespace
+
+Wire layerNorm(const Wire& x, const Wire& scale, const Wire& bias, int64_t axis, float epsilon, bool centered) {
+    const Wire normalized = x.builder().add(Normalize{normalizeAxis(axis, x.rank()), epsilon, centered}, {widened(x)});
+    return cast(scaleAndShift(normalized, scale, bias), x.dtype());
+}
+
+void lowerLayerNorm(NodeReader& op, bool centered) {
+    const Wire x = op.input(0);
+    const int axis = normalizeAxis(op.integer("axis", -1), x.rank());
+    const float epsilon = op.real("epsilon", 1e-5F);
+    const DType stash = dtypeAttribute(op, "stash_type", DType::Float32);
+    const Wire y = layerNorm(x, op.input(1), op.optionalInput(2), axis, epsilon, centered);
+    op.setOutput(centered ? y : cast(y, op.input(1).dtype()));
+    if (!op.hasOutput(1) && !op.hasOutput(2)) return;
+    const Ints axes = axisRange(axis, x.rank());
+    Wire deviation = widened(x);
+    if (centered) {
+        const Wire average = mean(deviation, axes);
+        op.setOutput(1, cast(average, stash));
+        deviation = deviation - average;
+    }
+    op.setOutput(centered ? 2 : 1, cast(1 / apply(Fn::Sqrt, meanSquare(deviation, axes) + epsilon), stash));
+}
+
+Rows normalizationRows() { return rows; }
+
+}  // namespace kerf::onnx

@@ -1,0 +1,123 @@
+#include "engine/formats/onnx/rows/rows.h"
+
+#include <map>
+
+#include "engine/base/text.h"
+#include "engine/formats/dialects.h"
+#include "engine/formats/onnx/records.h"
+#include "engine/ops/movement.h"
+
+namespace kerf::onnx {
+namespace {
+
+using Table = std::map<std::pair<std::string_view, std::string_view>, DialectRow>;
+
+Table makeTable() {
+    Table table;
+    const auto add = [&](std::string_view domain, std::initializer_list<Rows> families) {
+        for (const Rows family : families) {
+            for (DialectRow row : family) {
+                row.strictAttributes = true;
+                table.emplace(std::pair(domain, row.type), row);
+            }
+        }
+    };
+    add("", {mathRows(), activationRows(), reductionRows(), sourceRows(), shapeRows(), indexingRows(), layerRows(),
+             normalizationRows(), imageRows(), quantizationRows()});
+    return table;
+}
+
+const Table& table() {
+    static const Table rows = makeTable();
+    return rows;
+}
+
+void lowerFunctionCall(NodeReader& op) {
+    Wires arguments = op.inputs();
+    std::erase_if(arguments, [](const Wire& wire) { return !wire; });
+    op.setOutputs(op.inlineGraph(*op.graph(bodyAttribute), arguments));
+}
+
+}  // namespace
+
+const DialectRow* findRow(std::string_view domain, std::string_view type) {
+    const auto found = table().find({domain, type});
+    return found == table().end() ? nullptr : &found->second;
+}
+
+std::vector<std::pair<std::string_view, const DialectRow*>> allRows() {
+    std::vector<std::pair<std::string_view, const DialectRow*>> rows;
+    for (const auto& [key, row] : table()) rows.emplace_back(key.first, &row);
+    return rows;
+}
+
+const DialectRow& functionCallRow() {
+    static constexpr DialectRow row{"function", OpKind::Control, "input... -> output...",
+                                    "Calls a function that the model defines.", lowerFunctionCall};
+    return row;
+}
+
+void ignore(const NodeReader& op, std::initializer_list<std::string_view> names) {
+    for (const std::string_view name : names) op.attribute(name);
+}
+
+int choice(const NodeReader& op, std::string_view name, std::initializer_list<std::string_view> choices) {
+    const std::string text = op.text(name, "");
+    const auto* const found = text.empty() ? choices.begin() : std::ranges::find(choices, text);
+    require(found != choices.end(), "{} is \"{}\", and Kerf knows only {}", name, printable(text),
+            fmt::format("{}", fmt::join(choices, ", ")));
+    return int(found - choices.begin());
+}
+
+DType dtypeAttribute(const NodeReader& op, std::string_view name, DType fallback) {
+    const int64_t number = op.integer(name, 0);
+    const DType dtype = number == 0 ? fallback : dtypeNumbered(number);
+    require(dtype != DType::Unknown, "{} is {}, which is no element type that Kerf knows", name, number);
+    return dtype;
+}
+
+Ints listArgument(const NodeReader& op, std::string_view name, int index, int inputSince) {
+    if (op.opset() < inputSince) return op.integers(name);
+    return op.hasInput(index) && op.input(index).type().elements() != 0 ? op.inputInts(index) : Ints();
+}
+
+Dim inputDim(const NodeReader& op, int index) {
+    const Shape dims = op.inputDims(index);
+    require(dims.size() == 1, "input {} must be one number, not {}", index, op.input(index).type());
+    return dims[0];
+}
+
+Wire scalarInput(const NodeReader& op, int index, double fallback, DType dtype) {
+    return op.hasInput(index) ? cast(reshape(op.input(index), {}), dtype) : op.builder().scalar(fallback, dtype);
+}
+
+void requireRank(const Wire& x, int rank, std::string_view role) {
+    require(x.rank() == rank, "{} must have {}, and is {}", role, counted(rank, "dim"), x.type());
+}
+
+Wire dimScalar(Builder& builder, const Dim& value) { return reshape(dimValues(builder, {value}), {}); }
+
+Wire widened(const Wire& x) { return isFloat(x.dtype()) && elementBits(x.dtype()) < 32 ? cast(x, DType::Float32) : x; }
+
+Shape dimsOf(const Wire& x, int first, int end) {
+    require(first >= 0 && first <= end && end <= x.rank(), "{} has too few dims", x.type());
+    return {x.shape().begin() + first, x.shape().begin() + end};
+}
+
+Shape joined(std::initializer_list<Shape> parts) {
+    Shape shape;
+    for (const Shape& part : parts) shape.insert(shape.end(), part.begin(), part.end());
+    return shape;
+}
+
+Wire select(const Wire& x, int64_t axis, const Dim& position) { return squeeze(narrow(x, axis, position, 1), {axis}); }
+
+Wire padAxis(const Wire& x, int64_t axis, const Dim& before, const Dim& after, double value) {
+    if (before == 0 && after == 0) return x;
+    Pad pad{Shape(x.rank()), Shape(x.rank())};
+    pad.before[normalizeAxis(axis, x.rank())] = before;
+    pad.after[normalizeAxis(axis, x.rank())] = after;
+    return x.builder().add(pad, {x, scalarLike(x, value)});
+}
+
+}  // namespace kerf::onnx

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <initializer_list>
+#include <limits>
+#include <span>
+
+#include "engine/lowering/compose.h"
+#include "engine/lowering/node_reader.h"
+#include "engine/ops/window.h"
+
+/// The families of ONNX's rows, and what they share.
+namespace kerf::onnx {
+
+using Rows = std::span<const DialectRow>;
+
+Rows mathRows();
+Rows activationRows();
+Rows reductionRows();
+Rows sourceRows();
+Rows shapeRows();
+Rows indexingRows();
+Rows layerRows();
+Rows normalizationRows();
+Rows imageRows();
+Rows quantizationRows();
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// Marks attributes that cannot change the result as read.
+void ignore(const NodeReader& op, std::initializer_list<std::string_view> names);
+/// The position of a text attribute among `choices`, of which the first is the default.
+int choice(const NodeReader& op, std::string_view name, std::initializer_list<std::string_view> choices);
+/// An attribute that gives an element type; 0 stands for the fallback.
+DType dtypeAttribute(const NodeReader& op, std::string_view name, DType fallback = DType::Unknown);
+/// A list that was an attribute before opset `inputSince`, and is input `index` from then on. Empty where absent.
+Ints listArgument(const NodeReader& op, std::string_view name, int index, int inputSince);
+/// An input that gives one size.
+Dim inputDim(const NodeReader& op, int index);
+/// An optional input of one element, as a scalar of `dtype`.
+Wire scalarInput(const NodeReader& op, int index, double fallback, DType dtype);
+void requireRank(const Wire& x, int rank, std::string_view role);
+
+/// An int64 scalar.
+Wire dimScalar(Builder& builder, const Dim& value);
+/// Floats narrower than 32 bits as Float32, so that a composition rounds only once.
+Wire widened(const Wire& x);
+/// Elements [first, end) of a shape.
+Shape dimsOf(const Wire& x, int first, int end);
+Shape joined(std::initializer_list<Shape> parts);
+/// The element at one position along an axis, which is dropped.
+Wire select(const Wire& x, int64_t axis, const Dim& position);
+/// A negative amount crops.
+Wire padAxis(const Wire& x, int64_t axis, const Dim& before, const Dim& after, double value = 0);
+
+/// The strides, dilations, pads, auto_pad and ceil_mode of a convolution or pool.
+WindowSpec windowSpec(const NodeReader& op, Ints kernel);
+/// Conv with the node's attributes. The bias may be no tensor.
+Wire convolution(const NodeReader& op, const Wire& x, const Wire& weight, const Wire& bias);
+/// AveragePool with the node's attributes.
+Wire averagePool(const NodeReader& op, const Wire& x);
+/// Over the axes from `axis` on. Scale and bias may be no tensor.
+Wire layerNorm(const Wire& x, const Wire& scale, const Wire& bias, int64_t axis, float epsilon, bool centered = true);
+/// LayerNormalization, or without `centered` its RMS form.
+void lowerLayerNorm(NodeReader& op, bool centered);
+void lowerQuantize(NodeReader& op);
+void lowerDequantize(NodeReader& op);
+/// Casts as ONNX does, by the node's `saturate` attribute.
+Wire castAsAsked(const NodeReader& op, const Wire& x, DType to);
+/// To uint8 by the range of `x`. Gives the result, the scale and the zero point.
+Wires quantizeDynamically(const Wire& x);
+/// q - zeroPoint as Int32; the zero point may be no tensor.
+Wire centered(const Wire& q, const Wire& zeroPoint);
+/// A scale or zero point, which is one number or one for each index along `axis`, shaped to broadcast against `x`.
+Wire perAxis(const Wire& parameter, const Wire& x, int64_t axis);
+
+template <Fn fn>
+void lowerUnary(NodeReader& op) {
+    op.setOutput(apply(fn, op.input(0)));
+}
+
+}  // namespace kerf::onnx

@@ -46,6 +46,8 @@ function(kerf_optimize LEVEL)
     if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
         file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
         set_property(SOURCE ${files} APPEND PROPERTY COMPILE_OPTIONS ${LEVEL})
+        # GCC 12 crashes on a header that was precompiled at another level.
+        set_property(SOURCE ${files} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
     endif()
 endfunction()
 

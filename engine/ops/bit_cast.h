@@ -16,7 +16,9 @@ struct BitCast {
                 "Kerf cannot read the bits of {} as {}", inputs[0].dtype, to);
         return inputs[0].withDType(to);
     }
-    void run(Inputs inputs, Outputs outputs) const { std::memcpy(outputs[0].raw(), inputs[0].raw(), inputs[0].bytes()); }
+    void run(Inputs inputs, Outputs outputs) const {
+        std::memcpy(outputs[0].raw(), inputs[0].raw(), inputs[0].bytes());
+    }
 };
 
 }  // namespace kerf

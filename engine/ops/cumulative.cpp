@@ -1,5 +1,8 @@
 #include "engine/ops/cumulative.h"
 
+#include <cmath>
+#include <utility>
+
 #include "engine/base/parallel.h"
 #include "engine/ops/compute_type.h"
 
@@ -34,7 +37,8 @@ void Cumulative::run(Inputs inputs, Outputs outputs) const {
             for (int64_t outer = begin; outer < end; ++outer) {
                 totals.assign(split.inner, identity);
                 for (int64_t step = 0; step < split.length; ++step) {
-                    const int64_t row = (outer * split.length + (reverse ? split.length - 1 - step : step)) * split.inner;
+                    const int64_t row =
+                        (outer * split.length + (reverse ? split.length - 1 - step : step)) * split.inner;
                     for (int64_t i = 0; i < split.inner; ++i) {
                         const T before = std::exchange(totals[i], accumulated(kind, totals[i], x[row + i]));
                         out[row + i] = exclusive ? before : totals[i];

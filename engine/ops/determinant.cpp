@@ -1,5 +1,7 @@
 #include "engine/ops/determinant.h"
 
+#include <cmath>
+
 #include "engine/ops/compute_type.h"
 
 namespace kerf {

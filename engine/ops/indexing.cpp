@@ -1,5 +1,8 @@
 #include "engine/ops/indexing.h"
 
+#include <cmath>
+#include <utility>
+
 #include "engine/ops/compute_type.h"
 #include "engine/ops/movement.h"
 

@@ -4,9 +4,9 @@
 
 namespace kerf {
 
-/// Inputs: boxes [batch, n, 4] as two opposite corners, scores [batch, classes, n], and three scalars: the most boxes to
-/// keep for a class, the overlap above which a box is dropped, and the score that a box must exceed.
-/// Gives int64 [kept, 3]: the batch, class and box.
+/// Inputs: boxes [batch, n, 4] as two opposite corners, scores [batch, classes, n], and three scalars: the most boxes
+/// to keep for a class, the overlap above which a box is dropped, and the score that a box must exceed. Gives int64
+/// [kept, 3]: the batch, class and box.
 struct NonMaxSuppression {
     static constexpr std::string_view name = "NonMaxSuppression";
 

@@ -1,5 +1,7 @@
 #include "engine/ops/resize.h"
 
+#include <cmath>
+
 #include "engine/base/parallel.h"
 #include "engine/ops/compute_type.h"
 #include "engine/ops/movement.h"
@@ -12,7 +14,10 @@ namespace {
 class AxisSampler {
 public:
     AxisSampler(const Resize& op, int axis, int64_t inputSize)
-        : m_op(op), m_axis(axis), m_in(inputSize), m_out(op.shape[axis].value()),
+        : m_op(op),
+          m_axis(axis),
+          m_in(inputSize),
+          m_out(op.shape[axis].value()),
           m_scale(op.scales.empty() ? float(m_out) / float(m_in) : op.scales[axis]) {
         if (op.coordinates != Resize::Coordinates::CropAndResize) return;
         m_start = op.region[axis];
@@ -40,7 +45,8 @@ public:
         forElementSize(y.dtype(), [&]<class T>(T) {
             for (int64_t row = 0; row < split.outer * m_out; ++row) {
                 const float at = position(row % m_out);
-                if (at < 0 || at > float(m_in - 1)) std::fill_n(y.data<T>() + row * split.inner, split.inner, *value.data<T>());
+                if (at < 0 || at > float(m_in - 1))
+                    std::fill_n(y.data<T>() + row * split.inner, split.inner, *value.data<T>());
             }
         });
     }
@@ -74,7 +80,8 @@ private:
 
     Ints nearestPositions() const {
         Ints positions(m_out);
-        for (int64_t i = 0; i < m_out; ++i) positions[i] = std::clamp<int64_t>(int64_t(rounded(position(i))), 0, m_in - 1);
+        for (int64_t i = 0; i < m_out; ++i)
+            positions[i] = std::clamp<int64_t>(int64_t(rounded(position(i))), 0, m_in - 1);
         return positions;
     }
 
@@ -96,7 +103,8 @@ private:
             for (int64_t step = 1 - reach; step <= reach; ++step) {
                 const int64_t tap = int64_t(std::floor(at)) + step;
                 const double distance = std::abs(double(tap) - at) * squeeze;
-                const double weight = isCubic ? cubicWeight(distance, m_op.cubicCoefficient) : std::max(0.0, 1 - distance);
+                const double weight =
+                    isCubic ? cubicWeight(distance, m_op.cubicCoefficient) : std::max(0.0, 1 - distance);
                 taps.positions.push_back(std::clamp<int64_t>(tap, 0, m_in - 1));
                 total += taps.weights.emplace_back(m_op.excludeOutside && taps.positions.back() != tap ? 0 : weight);
             }

@@ -1,5 +1,7 @@
 #include "engine/ops/sampling.h"
 
+#include <cmath>
+
 #include "engine/base/parallel.h"
 #include "engine/ops/compute_type.h"
 #include "engine/ops/resize.h"

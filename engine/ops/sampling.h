@@ -4,8 +4,8 @@
 
 namespace kerf {
 
-/// Inputs: x [N, C, H, W], boxes [n, 4] as x1, y1, x2, y2, and the integer image of each box [n]. Pools bilinear samples
-/// of each box into [n, C, height, width].
+/// Inputs: x [N, C, H, W], boxes [n, 4] as x1, y1, x2, y2, and the integer image of each box [n]. Pools bilinear
+/// samples of each box into [n, C, height, width].
 struct RoiAlign {
     static constexpr std::string_view name = "RoiAlign";
     int64_t height;

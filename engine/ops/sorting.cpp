@@ -1,7 +1,8 @@
 #include "engine/ops/sorting.h"
 
 #include <bit>
-#include <numeric>
+#include <cmath>
+#include <set>
 
 #include "engine/base/parallel.h"
 #include "engine/ops/compute_type.h"

@@ -1,4 +1,5 @@
 #include <queue>
+
 #include <set>
 #include <unordered_map>
 
@@ -167,7 +168,8 @@ private:
         };
         // Outputs come first, since a file may list an op after those that read it.
         forEachNode([&](const NodeProto& message, Node& node) {
-            for (const std::string& name : message.output()) node.outputs.push_back(name.empty() ? noValue : define(name));
+            for (const std::string& name : message.output())
+                node.outputs.push_back(name.empty() ? noValue : define(name));
         });
         forEachNode([&](const NodeProto& message, Node& node) { readNode(message, node); });
         m_graph.nodes.reserve(nodes.size());

@@ -173,7 +173,9 @@ Tensor densify(const Tensor& values, const Tensor& indices, const Ints& dims) {
 
 }  // namespace
 
-DType dtypeNumbered(int64_t number) { return number > 0 && number <= int(DType::Int2) ? DType(number) : DType::Unknown; }
+DType dtypeNumbered(int64_t number) {
+    return number > 0 && number <= int(DType::Int2) ? DType(number) : DType::Unknown;
+}
 
 SourcePtr openSource(const Path& path) {
     const auto source = std::make_shared<Source>();

@@ -23,7 +23,8 @@ int irVersionFor(int opset) {
 template <class Set>
 std::string claimName(Set& taken, const std::string& wanted) {
     std::string name = wanted;
-    for (size_t suffix = taken.size(); !taken.insert(name).second; ++suffix) name = fmt::format("{}_{}", wanted, suffix);
+    for (size_t suffix = taken.size(); !taken.insert(name).second; ++suffix)
+        name = fmt::format("{}_{}", wanted, suffix);
     return name;
 }
 
@@ -35,7 +36,8 @@ Names namesIn(const Graph& graph) {
         for (const ValueId id : values) {
             if (id == noValue || !names[id].empty()) continue;
             const Value& value = graph.values[id];
-            names[id] = claimName(taken, value.source.empty() || taken.contains(value.source) ? value.name : value.source);
+            names[id] =
+                claimName(taken, value.source.empty() || taken.contains(value.source) ? value.name : value.source);
         }
     };
     for (const auto* values : {&graph.inputs, &graph.captures, &graph.outputs}) claim(*values);
@@ -48,7 +50,8 @@ Names namesIn(const Graph& graph) {
 }
 
 void setEntry(Repeated<StringStringEntryProto>& entries, const std::string& key, const std::string& value) {
-    const auto found = std::find_if(entries.begin(), entries.end(), [&](const auto& entry) { return entry.key() == key; });
+    const auto found =
+        std::find_if(entries.begin(), entries.end(), [&](const auto& entry) { return entry.key() == key; });
     StringStringEntryProto& entry = found == entries.end() ? *entries.Add() : *found;
     entry.set_key(key);
     entry.set_value(value);
@@ -272,7 +275,8 @@ private:
         }
         Opsets used;
         for (const Node& node : body.nodes) writeNode(node, names, *function.add_node(), used);
-        for (const std::string& output : outputNames(body, names, *function.mutable_node())) function.add_output(output);
+        for (const std::string& output : outputNames(body, names, *function.mutable_node()))
+            function.add_output(output);
         used.emplace("", m_opset);
         addImports(used, *function.mutable_opset_import());
         m_used.insert(used.begin(), used.end());

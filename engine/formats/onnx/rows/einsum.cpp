@@ -53,7 +53,8 @@ Term takeDiagonals(Term term) {
         if (first == second) continue;
         const Wire square = moveAxis(moveAxis(term.wire, int64_t(second), -1), int64_t(first), -1);
         const int64_t size = square.dim(-1).value();
-        term.wire = narrow(reshape(square, joined({dimsOf(square, 0, square.rank() - 2), {size * size}})), -1, 0, size, size + 1);
+        term.wire = narrow(reshape(square, joined({dimsOf(square, 0, square.rank() - 2), {size * size}})), -1, 0, size,
+                           size + 1);
         term.labels.erase(second, 1).erase(first, 1).push_back(label);
         second = 0;
     }
@@ -63,7 +64,8 @@ Term takeDiagonals(Term term) {
 Term sumAllBut(const Term& term, std::string_view needed) {
     Ints axes;
     for (const char label : those(term.labels, needed, false)) axes.push_back(int64_t(term.labels.find(label)));
-    return axes.empty() ? term : Term{reduce(Reduce::Kind::Sum, term.wire, axes, false), those(term.labels, needed, true)};
+    return axes.empty() ? term
+                        : Term{reduce(Reduce::Kind::Sum, term.wire, axes, false), those(term.labels, needed, true)};
 }
 
 Term multiply(const Term& a, const Term& b, std::string_view needed) {
@@ -114,7 +116,8 @@ Wire einsum(std::string_view equation, const Wires& operands) {
     for (size_t i = 1; i < terms.size(); ++i) {
         std::string needed = output;
         for (size_t later = i + 1; later < terms.size(); ++later) needed += terms[later].labels;
-        result = multiply(sumAllBut(result, needed + terms[i].labels), sumAllBut(terms[i], needed + result.labels), needed);
+        result =
+            multiply(sumAllBut(result, needed + terms[i].labels), sumAllBut(terms[i], needed + result.labels), needed);
     }
     return sumAllBut(result, output).arranged(output);
 }

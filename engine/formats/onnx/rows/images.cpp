@@ -60,7 +60,8 @@ public:
         m_resize.region.assign(m_x.rank(), 0);
         m_resize.region.resize(2 * m_x.shape().size(), 1);
         if (!region) return;
-        require(region->size() == 2 * m_axes.size(), "its roi has {} numbers for {} axes", region->size(), m_axes.size());
+        require(region->size() == 2 * m_axes.size(), "its roi has {} numbers for {} axes", region->size(),
+                m_axes.size());
         for (size_t i = 0; i < m_axes.size(); ++i) {
             m_resize.region[m_axes[i]] = (*region)[i];
             m_resize.region[m_x.rank() + m_axes[i]] = (*region)[m_axes.size() + i];
@@ -68,7 +69,8 @@ public:
     }
 
     void finish() {
-        if (m_resize.mode == Resize::Mode::Nearest || isFloat(m_x.dtype())) return m_op.setOutput(m_op.add(m_resize, {m_x}));
+        if (m_resize.mode == Resize::Mode::Nearest || isFloat(m_x.dtype()))
+            return m_op.setOutput(m_op.add(m_resize, {m_x}));
         const Wire y = m_op.add(m_resize, {cast(m_x, DType::Float32)});
         m_op.setOutput(quantize(y, scalarLike(y, 1), {}, m_x.dtype()));
     }
@@ -95,10 +97,10 @@ void lowerUpsample(NodeReader& op) {
 
 void lowerResize(NodeReader& op) {
     if (op.opset() < 11) return lowerUpsample(op);
-    const auto coordinates = Resize::Coordinates(
-        choice(op, "coordinate_transformation_mode",
-               {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
-                "tf_half_pixel_for_nn", "tf_crop_and_resize"}));
+    const auto coordinates =
+        Resize::Coordinates(choice(op, "coordinate_transformation_mode",
+                                   {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                    "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}));
     const int rounding = choice(op, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
     ResizePlan plan(op, {.mode = Resize::Mode(choice(op, "mode", {"nearest", "linear", "cubic"})),
                          .coordinates = coordinates,
@@ -114,7 +116,8 @@ void lowerResize(NodeReader& op) {
     } else {
         plan.scaleBy(floatsOf(op.input(2)));
     }
-    if (coordinates == Resize::Coordinates::CropAndResize) plan.cropTo(isGiven(op, 1) ? floatsOf(op.input(1)) : std::nullopt);
+    if (coordinates == Resize::Coordinates::CropAndResize)
+        plan.cropTo(isGiven(op, 1) ? floatsOf(op.input(1)) : std::nullopt);
     plan.finish();
 }
 
@@ -137,7 +140,8 @@ void lowerAffineGrid(NodeReader& op) {
     Wires coordinates;
     for (int axis = rank - 1; axis >= 0; --axis) {
         const Wire steps = cast(iota(op.builder(), spatial[axis]), theta.dtype()) * 2;
-        const Wire length = cast(dimScalar(op.builder(), alignCorners ? max(spatial[axis] - 1, 1) : spatial[axis]), theta.dtype());
+        const Wire length =
+            cast(dimScalar(op.builder(), alignCorners ? max(spatial[axis] - 1, 1) : spatial[axis]), theta.dtype());
         const Wire positions = (alignCorners ? steps : steps + 1) / length - 1;
         coordinates.push_back(reshape(expand(alongAxis(positions, axis, rank), spatial), {product(spatial), 1}));
     }
@@ -149,8 +153,12 @@ void lowerAffineGrid(NodeReader& op) {
 void lowerRoiAlign(NodeReader& op) {
     const bool halfPixel =
         op.opset() >= 16 && choice(op, "coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0;
-    const RoiAlign align{op.integer("output_height", 1), op.integer("output_width", 1), op.real("spatial_scale", 1),
-                         op.integer("sampling_ratio", 0), halfPixel, choice(op, "mode", {"avg", "max"}) == 1};
+    const RoiAlign align{op.integer("output_height", 1),
+                         op.integer("output_width", 1),
+                         op.real("spatial_scale", 1),
+                         op.integer("sampling_ratio", 0),
+                         halfPixel,
+                         choice(op, "mode", {"avg", "max"}) == 1};
     op.setOutput(op.add(align, {op.input(0), op.input(1), op.input(2)}));
 }
 
@@ -161,9 +169,9 @@ void lowerNonMaxSuppression(NodeReader& op) {
         const Wire reach = halves[1] / 2;
         boxes = concat({halves[0] - reach, halves[0] + reach}, -1);
     }
-    op.setOutput(op.add(NonMaxSuppression{}, {boxes, op.input(1), scalarInput(op, 2, 0, DType::Int64),
-                                              scalarInput(op, 3, 0, DType::Float32),
-                                              scalarInput(op, 4, -infinity, DType::Float32)}));
+    op.setOutput(op.add(NonMaxSuppression{},
+                        {boxes, op.input(1), scalarInput(op, 2, 0, DType::Int64), scalarInput(op, 3, 0, DType::Float32),
+                         scalarInput(op, 4, -infinity, DType::Float32)}));
 }
 
 constexpr DialectRow rows[] = {

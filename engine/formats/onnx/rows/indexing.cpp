@@ -73,7 +73,8 @@ void lowerNonZero(NodeReader& op) {
 void lowerCompress(NodeReader& op) {
     requireRank(op.input(1), 1, "the condition");
     const Wire chosen = squeeze(op.add(NonZero{}, {op.input(1)}), {0});
-    op.setOutput(op.has("axis") ? gather(op.input(0), chosen, axisOf(op)) : gather(reshape(op.input(0), {-1}), chosen, 0));
+    op.setOutput(op.has("axis") ? gather(op.input(0), chosen, axisOf(op))
+                                : gather(reshape(op.input(0), {-1}), chosen, 0));
 }
 
 void lowerUnique(NodeReader& op) {
@@ -89,7 +90,8 @@ void lowerOneHot(NodeReader& op) {
     const Dim depth = real ? int64_t(real->item()) : inputDim(op, 1);
     const int axis = normalizeAxis(op.integer("axis", -1), given.rank() + 1);
     const Wire indices = where(apply(Fn::Less, given, 0), given + dimScalar(op.builder(), depth), given);
-    const Wire isHot = apply(Fn::Equal, unsqueeze(indices, {axis}), alongAxis(iota(op.builder(), depth), axis, given.rank() + 1));
+    const Wire isHot =
+        apply(Fn::Equal, unsqueeze(indices, {axis}), alongAxis(iota(op.builder(), depth), axis, given.rank() + 1));
     const Wire values = reshape(op.input(2), {2});
     op.setOutput(where(isHot, select(values, 0, 1), select(values, 0, 0)));
 }

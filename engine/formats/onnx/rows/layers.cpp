@@ -14,7 +14,8 @@ Shape spatialDims(const Wire& x) { return dimsOf(x, 2, x.rank()); }
 WindowSpec weightWindow(const NodeReader& op, const Wire& weight) {
     const Ints kernel = toInts(spatialDims(weight));
     const Ints stated = op.integers("kernel_shape");
-    require(stated.empty() || stated == kernel, "kernel_shape is {}, and the weight is {}", toString(stated), weight.type());
+    require(stated.empty() || stated == kernel, "kernel_shape is {}, and the weight is {}", toString(stated),
+            weight.type());
     return windowSpec(op, kernel);
 }
 
@@ -41,7 +42,8 @@ void lowerGemm(NodeReader& op) {
         require(isFloat(x.dtype()) || factor == std::floor(factor), "Kerf cannot scale integers by {}", factor);
         return factor == 1 ? x : x * factor;
     };
-    const Wire product = scaled(matMul(op.input(0), op.input(1), op.flag("transA"), op.flag("transB")), op.real("alpha", 1));
+    const Wire product =
+        scaled(matMul(op.input(0), op.input(1), op.flag("transA"), op.flag("transB")), op.real("alpha", 1));
     const float beta = op.real("beta", 1);
     op.setOutput(op.hasInput(2) && beta != 0 ? product + scaled(op.input(2), beta) : product);
 }
@@ -69,7 +71,8 @@ void lowerMaxPool(NodeReader& op) {
     op.setOutput(op.add(Pool{Pool::Kind::Max, window}, {x}));
     if (!op.hasOutput(1)) return;
     const Wire inPlane = op.add(Pool{Pool::Kind::ArgMax, window}, {x});
-    const Wire planes = reshape(iota(op.builder(), x.dim(0) * x.dim(1)), joined({dimsOf(x, 0, 2), Shape(window.rank(), 1)}));
+    const Wire planes =
+        reshape(iota(op.builder(), x.dim(0) * x.dim(1)), joined({dimsOf(x, 0, 2), Shape(window.rank(), 1)}));
     const Wire starts = planes * dimScalar(op.builder(), product(spatialDims(x)));
     op.setOutput(1, starts + (isColumnMajor ? columnMajor(inPlane, spatialDims(x)) : inPlane));
 }
@@ -92,7 +95,8 @@ template <bool global>
 void lowerLpPool(NodeReader& op) {
     const auto p = double(op.integer("p", 2));
     const Wire powers = apply(Fn::Pow, apply(Fn::Abs, widened(op.input(0))), p);
-    const Wire sums = global ? overPlanes<Reduce::Kind::Sum>(powers) : op.add(Pool{Pool::Kind::Sum, poolWindow(op, powers)}, {powers});
+    const Wire sums = global ? overPlanes<Reduce::Kind::Sum>(powers)
+                             : op.add(Pool{Pool::Kind::Sum, poolWindow(op, powers)}, {powers});
     op.setOutput(cast(apply(Fn::Pow, sums, 1 / p), op.input(0).dtype()));
 }
 

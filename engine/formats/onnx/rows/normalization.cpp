@@ -33,7 +33,8 @@ void lowerBatchNorm(NodeReader& op) {
         op.setOutput(2, running(op.input(4), parameters.variance));
     }
     if (op.flag("spatial", true) || parameters.scale.rank() == 1) {
-        return op.setOutput(x.rank() == 1 ? squeeze(batchNorm(unsqueeze(x, {1}), parameters), {1}) : batchNorm(x, parameters));
+        return op.setOutput(x.rank() == 1 ? squeeze(batchNorm(unsqueeze(x, {1}), parameters), {1})
+                                          : batchNorm(x, parameters));
     }
     const Wire normalized = (x - parameters.mean) / apply(Fn::Sqrt, parameters.variance + parameters.epsilon);
     op.setOutput(scaleAndShift(normalized, parameters.scale, parameters.bias));

@@ -62,7 +62,8 @@ void lowerArg(NodeReader& op) {
 template <Cumulative::Kind kind>
 void lowerCumulative(NodeReader& op) {
     const bool axisIsInput = kind != Cumulative::Kind::LogSumExp;
-    const int axis = normalizeAxis(axisIsInput ? int64_t(op.inputValue(1).item()) : op.integer("axis", 0), op.input(0).rank());
+    const int axis =
+        normalizeAxis(axisIsInput ? int64_t(op.inputValue(1).item()) : op.integer("axis", 0), op.input(0).rank());
     op.setOutput(op.add(Cumulative{axis, op.flag("exclusive"), op.flag("reverse"), kind}, {op.input(0)}));
 }
 
@@ -81,7 +82,8 @@ Wire negativeLogLikelihood(const NodeReader& op, const Wire& logs) {
         target = where(counts, target, scalarLike(target, 0));
     }
     const Wire zero = scalarLike(logs, 0);
-    const Wire weights = where(counts, op.hasInput(2) ? gather(widened(op.input(2)), target, 0) : scalarLike(logs, 1), zero);
+    const Wire weights =
+        where(counts, op.hasInput(2) ? gather(widened(op.input(2)), target, 0) : scalarLike(logs, 1), zero);
     const Wire picked = squeeze(op.add(GatherElements{1}, {logs, unsqueeze(target, {1})}), {1});
     const Wire losses = where(counts, -picked * weights, zero);
     const auto total = [](const Wire& x) { return reduce(Kind::Sum, x, axisRange(0, x.rank()), false); };

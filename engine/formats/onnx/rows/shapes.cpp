@@ -88,7 +88,8 @@ void lowerSlice(NodeReader& op) {
         require(steps[i] != 0, "a step is 0");
         const int axis = normalizeAxis(axes[i], x.rank());
         const Dim& size = x.dim(axis);
-        const int64_t step = std::clamp<int64_t>(steps[i], -std::numeric_limits<int32_t>::max(), std::numeric_limits<int32_t>::max());
+        const int64_t step =
+            std::clamp<int64_t>(steps[i], -std::numeric_limits<int32_t>::max(), std::numeric_limits<int32_t>::max());
         const Dim last = step > 0 ? size : size - 1;
         const auto start = starts ? slicePosition((*starts)[i], size, 0, last) : std::nullopt;
         const auto end = ends ? slicePosition((*ends)[i], size, step > 0 ? 0 : -1, last) : std::nullopt;
@@ -143,8 +144,9 @@ void lowerBlockShuffle(NodeReader& op) {
     const Dim height = toSpace ? x.dim(2) : x.dim(2) / block;
     const Dim width = toSpace ? x.dim(3) : x.dim(3) / block;
     if (toSpace) {
-        const Wire blocks = depthFirst ? transpose(reshape(x, {batch, block, block, channels, height, width}), {0, 3, 4, 1, 5, 2})
-                                       : transpose(reshape(x, {batch, channels, block, block, height, width}), {0, 1, 4, 2, 5, 3});
+        const Wire blocks =
+            depthFirst ? transpose(reshape(x, {batch, block, block, channels, height, width}), {0, 3, 4, 1, 5, 2})
+                       : transpose(reshape(x, {batch, channels, block, block, height, width}), {0, 1, 4, 2, 5, 3});
         return op.setOutput(reshape(blocks, {batch, channels, height * block, width * block}));
     }
     const Wire blocks = reshape(x, {batch, channels, height, block, width, block});

@@ -29,7 +29,9 @@ void lowerConstantOfShape(NodeReader& op) {
 
 void lowerShape(NodeReader& op) {
     const int rank = op.input(0).rank();
-    const auto position = [&](int64_t index) { return int(std::clamp<int64_t>(index < 0 ? index + rank : index, 0, rank)); };
+    const auto position = [&](int64_t index) {
+        return int(std::clamp<int64_t>(index < 0 ? index + rank : index, 0, rank));
+    };
     const int start = position(op.integer("start", 0));
     const int end = std::max(start, position(op.integer("end", rank)));
     op.setOutput(dimValues(op.builder(), dimsOf(op.input(0), start, end)));
@@ -37,7 +39,8 @@ void lowerShape(NodeReader& op) {
 
 Dim rangeLength(const NodeReader& op) {
     if (isFloat(op.input(0).dtype())) {
-        const std::optional<Tensor> start = op.input(0).value(), limit = op.input(1).value(), delta = op.input(2).value();
+        const std::optional<Tensor> start = op.input(0).value(), limit = op.input(1).value(),
+                                    delta = op.input(2).value();
         if (start && limit && delta) {
             const double count = std::ceil((limit->item() - start->item()) / delta->item());
             require(count < double(limits::tensorBytes), "a range in steps of {} does not end", delta->item());
@@ -77,7 +80,8 @@ void lowerTrilu(NodeReader& op) {
     const Wire x = op.input(0);
     const Wire k = scalarInput(op, 1, 0, DType::Int64);
     const Wire diagonals = diagonalNumbers(x);
-    const Wire keep = op.flag("upper", true) ? apply(Fn::LessOrEqual, k, diagonals) : apply(Fn::LessOrEqual, diagonals, k);
+    const Wire keep =
+        op.flag("upper", true) ? apply(Fn::LessOrEqual, k, diagonals) : apply(Fn::LessOrEqual, diagonals, k);
     op.setOutput(where(keep, x, scalarLike(x, 0)));
 }
 
@@ -107,7 +111,8 @@ void lowerMultinomial(NodeReader& op) {
     // A sample is the last class whose share starts at or before the number drawn.
     const Wire starts = unsqueeze(op.add(Cumulative{1, true}, {softmax(logs, 1)}), {1});
     const Wire drawn = draw(op, {logs.dim(0), op.integer("sample_size", 1), 1}, false);
-    const Wire passed = reduce(Reduce::Kind::Sum, cast(apply(Fn::LessOrEqual, starts, drawn), DType::Int64), {2}, false);
+    const Wire passed =
+        reduce(Reduce::Kind::Sum, cast(apply(Fn::LessOrEqual, starts, drawn), DType::Int64), {2}, false);
     op.setOutput(cast(passed - 1, dtypeAttribute(op, "dtype", DType::Int32)));
 }
 

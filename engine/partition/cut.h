@@ -11,7 +11,17 @@ namespace kerf {
 
 /// Why an op is not on the target.
 struct Fallback {
-    enum class Cause { BlockedType, BlockedPosition, Pinned, Unsupported, UnboundedShape, SmallGroup, Memory };
+    enum class Cause {
+        BlockedType,
+        BlockedPosition,
+        Pinned,
+        Unsupported,
+        UnboundedShape,
+        SmallGroup,
+        Memory,
+        Tuned,
+        WithReader
+    };
     Cause cause;
     std::string reason;  ///< In the user's terms.
 };

@@ -17,6 +17,7 @@ struct AttributeRule {
     std::vector<std::string> oneOf{};  ///< Empty allows any value.
     std::optional<double> min{};
     std::optional<double> max{};
+    bool forbidden = false;  ///< No value will do.
 
     bool operator==(const AttributeRule&) const = default;
 };

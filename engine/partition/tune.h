@@ -13,6 +13,7 @@ struct TuneOptions {
     std::vector<Target> devices;
     RunOptions run{};
     NamedTensors inputs{};  ///< Those that are left out are drawn.
+    bool measure = true;    ///< False runs nothing, and uses roofline estimates for every device.
 };
 
 struct TuneTrial {
@@ -29,7 +30,7 @@ struct TuneResult {
 };
 
 /// Finds the placement with the lowest latency, copies included, that keeps to the plan's pins and blocks. Costs are
-/// measured where every device is on this machine, and are roofline estimates otherwise.
+/// measured for the devices on this machine, and are roofline estimates for the others.
 TuneResult tunePlacement(const Partitioner& net, const Plan& plan, const TuneOptions& options,
                          const Progress& progress = {});
 

@@ -15,7 +15,7 @@ target_link_libraries(kerf_engine PUBLIC fmt::fmt kerf_proto nlohmann_json::nloh
 target_precompile_headers(kerf_engine PRIVATE ${KERF_STD_HEADERS})
 
 kerf_optimize(-O2 graph/*.cpp lowering/*.cpp ops/*.cpp)
-kerf_optimize(-O3 ops/kernels/*.cpp)
+kerf_optimize("-O3;-fno-trapping-math;-ffp-contract=fast" ops/kernels/*.cpp)
 
 if(KERF_DNNL)
     find_library(DNNL_LIBRARY dnnl REQUIRED)

@@ -1,0 +1,179 @@
+#include <set>
+
+#include "app/cli/commands.h"
+#include "app/cli/output.h"
+#include "app/options/net_options.h"
+#include "engine/base/text.h"
+
+namespace kerf {
+namespace {
+
+struct Totals {
+    int ops = 0;
+    Estimate flops, bytes;
+
+    void add(const NodeFacts& facts) {
+        ++ops;
+        flops += facts.isLowered() ? estimate(facts.flops) : Estimate{0, false};
+        bytes += facts.isLowered() && !facts.constant ? estimate(facts.bytes) : Estimate{0, facts.isLowered()};
+    }
+};
+
+void collectUnknownOps(const Graph& graph, std::set<std::string>& types) {
+    for (const Node& node : graph.nodes) {
+        if (!node.row) types.insert(node.type);
+        for (const Attribute& attribute : node.attributes) {
+            if (const auto* nested = attribute.as<GraphPtr>()) collectUnknownOps(**nested, types);
+        }
+    }
+}
+
+Estimate weightBytes(const Graph& graph) {
+    Estimate bytes;
+    for (const Value& value : graph.values) {
+        if (value.weight) bytes += estimate(value.weight->type().bytes());
+    }
+    return bytes;
+}
+
+Json figure(const Estimate& amount) { return amount.exact ? Json(int64_t(amount.value)) : Json(); }
+
+Json tensorJson(const Value& value, const TensorType* type) {
+    Json json{{"source", value.source}, {"type", nullptr}, {"dims", nullptr}, {"bound", nullptr}};
+    if (!type) return json;
+    json["type"] = toString(type->dtype);
+    json["dims"] = json["bound"] = Json::array();
+    for (const Dim& dim : type->shape) {
+        json["dims"].push_back(dim.isConstant() ? Json(dim.value()) : Json(toString(dim)));
+        json["bound"].push_back(dim.bound() ? Json(*dim.bound()) : Json());
+    }
+    return json;
+}
+
+Json toJson(const Model& model, const Shapes& shapes) {
+    const Graph& graph = *model.graph;
+    std::set<std::string> unknown;
+    collectUnknownOps(graph, unknown);
+    Json nodes = Json::array();
+    Totals totals;
+    for (size_t id = 0; id < graph.nodes.size(); ++id) {
+        const Node& node = graph.nodes[id];
+        Totals own;
+        own.add(shapes.nodes[id]);
+        totals.add(shapes.nodes[id]);
+        Json& json = nodes.emplace_back();
+        json["name"] = graph.label(NodeId(id));
+        json["type"] = node.type;
+        json["inputs"] = namesOf(graph, node.inputs);
+        json["outputs"] = namesOf(graph, node.outputs);
+        if (!node.captures.empty()) json["captures"] = namesOf(graph, node.captures);
+        json["flops"] = figure(own.flops);
+        json["bytes"] = figure(own.bytes);
+    }
+    Json tensors = Json::object();
+    for (size_t id = 0; id < graph.values.size(); ++id)
+        tensors[graph.values[id].name] = tensorJson(graph.values[id], shapes.type(ValueId(id)));
+    Json problems = Json::array();
+    for (const Problem& problem : shapes.problems) {
+        problems.push_back({{"op", problem.node}, {"message", problem.message}, {"advice", problem.advice}});
+    }
+    return {{"format", lowercase(toString(model.format))},
+            {"name", graph.name},
+            {"ops", graph.nodes.size()},
+            {"inputs", namesOf(graph, graph.inputs)},
+            {"outputs", namesOf(graph, graph.outputs)},
+            {"unknown_ops", unknown},
+            {"flops", figure(totals.flops)},
+            {"weight_bytes", figure(weightBytes(graph))},
+            {"nodes", std::move(nodes)},
+            {"tensors", std::move(tensors)},
+            {"problems", std::move(problems)}};
+}
+
+/// A figure that rests on an unknown size is a lower limit.
+std::string shown(const Estimate& amount, std::string (*format)(double)) {
+    return amount.exact ? format(amount.value) : amount.value == 0 ? "?" : ">= " + format(amount.value);
+}
+
+std::string shownType(const Shapes& shapes, ValueId value) {
+    const TensorType* type = value == noValue ? nullptr : shapes.type(value);
+    if (!type) return "?";
+    const std::optional<Ints> bounds = boundsOf(type->shape);
+    return bounds && !isConstant(type->shape) ? fmt::format("{} <= {}", *type, *bounds) : toString(*type);
+}
+
+void printOps(const Graph& graph, const Shapes& shapes) {
+    std::vector<std::vector<std::string>> rows{{"#", "Op", "Name", "Output", "FLOPs", "Bytes"}};
+    for (size_t id = 0; id < graph.nodes.size(); ++id) {
+        const Node& node = graph.nodes[id];
+        Totals own;
+        own.add(shapes.nodes[id]);
+        rows.push_back({std::to_string(id), node.type, graph.label(NodeId(id)),
+                        node.outputs.empty() ? "" : shownType(shapes, node.outputs[0]), shown(own.flops, formatCount),
+                        shown(own.bytes, formatBytes)});
+    }
+    printTable("rlllrr", rows);
+}
+
+void printTotals(const Graph& graph, const Shapes& shapes) {
+    std::map<std::string, Totals> byType;
+    Totals all;
+    for (size_t id = 0; id < graph.nodes.size(); ++id) {
+        byType[graph.nodes[id].type].add(shapes.nodes[id]);
+        all.add(shapes.nodes[id]);
+    }
+    std::vector<std::pair<std::string, Totals>> sorted(byType.begin(), byType.end());
+    std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second.flops.value; });
+    sorted.emplace_back("Total", all);
+    std::vector<std::vector<std::string>> rows{{"Op", "Count", "FLOPs", "Bytes"}};
+    for (const auto& [type, totals] : sorted) {
+        rows.push_back(
+            {type, std::to_string(totals.ops), shown(totals.flops, formatCount), shown(totals.bytes, formatBytes)});
+    }
+    printTable("lrrr", rows);
+}
+
+void printReport(const Model& model, const Shapes& shapes) {
+    const Graph& graph = *model.graph;
+    printOps(graph, shapes);
+    fmt::print("\n");
+    printTotals(graph, shapes);
+    fmt::print("\n");
+    std::vector<std::vector<std::string>> rows{{"Format", std::string(toString(model.format))}};
+    for (const auto& [key, text] : model.properties) rows.push_back({key, text});
+    rows.push_back({"Weights", formatBytes(weightBytes(graph).value)});
+    for (const ValueId input : graph.inputs) {
+        if (!graph.values[input].weight)
+            rows.push_back({"Input", graph.values[input].source + "  " + shownType(shapes, input)});
+    }
+    for (const ValueId output : graph.outputs)
+        rows.push_back({"Output", graph.values[output].source + "  " + shownType(shapes, output)});
+    printTable("ll", rows);
+
+    constexpr size_t mostProblems = 20;
+    if (!shapes.problems.empty()) fmt::print("\n{}\n", counted(shapes.problems.size(), "problem"));
+    for (const Problem& problem : std::span(shapes.problems).first(std::min(shapes.problems.size(), mostProblems))) {
+        fmt::print("  {}\n", printable(problem.message));
+        if (!problem.advice.empty()) fmt::print("    {}\n", printable(problem.advice));
+    }
+    if (shapes.problems.size() > mostProblems) fmt::print("  ... --json lists them all\n");
+}
+
+int inspect(const Arguments& arguments) {
+    const Model model = loadModelFrom(arguments);
+    const ShapesPtr shapes =
+        inferShapes(model.graph, shapeHintsFrom(arguments, givenInputsFrom(arguments)), boundsFrom(arguments));
+    arguments.has("json") ? printJson(toJson(model, *shapes)) : printReport(model, *shapes);
+    return 0;
+}
+
+}  // namespace
+
+Command inspectCommand() {
+    return {"inspect", "Show a net's ops, shapes, FLOPs, bytes and problems",
+            modelOption() + netOptions() +
+                Options{{"--inputs", "DIR", "A folder of .npy files that settles the input shapes"}},
+            inspect};
+}
+
+}  // namespace kerf

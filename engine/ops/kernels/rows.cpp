@@ -1,0 +1,177 @@
+#include "engine/ops/kernels/rows.h"
+
+#include "engine/ops/kernels/simd.h"
+
+namespace kerf {
+namespace {
+
+template <class Kernel>
+KERF_VECTORIZED auto runVectorized(const Kernel& kernel) noexcept {
+    return kernel();
+}
+
+/// Only floats are worth compiling for every vector width.
+template <class T, class Kernel>
+auto runFor(const Kernel& kernel) {
+    if constexpr (std::is_same_v<T, float>) {
+        return runVectorized(kernel);
+    } else {
+        return kernel();
+    }
+}
+
+template <class T, class Kernel>
+auto withFold(Reduce::Kind kind, const Kernel& kernel) {
+    switch (kind) {
+    case Reduce::Kind::Max: return kernel([](T a, T b) { return (b > a) | (b != b) ? b : a; });
+    case Reduce::Kind::Min: return kernel([](T a, T b) { return (b < a) | (b != b) ? b : a; });
+    case Reduce::Kind::Product: return kernel([](T a, T b) { return a * b; });
+    default: return kernel([](T a, T b) { return a + b; });
+    }
+}
+
+/// Folds term(0), ..., term(length - 1) in independent lanes, which vectorizes and loses less precision.
+template <class T, class Fold, class Term>
+T foldInLanes(T start, int64_t length, const Fold& fold, const Term& term) {
+    constexpr int64_t lanes = 16;
+    int64_t i = 0;
+    if (length >= lanes) {
+        T partial[lanes];
+        for (; i < lanes; ++i) partial[i] = term(i);
+        for (; i + lanes <= length; i += lanes) {
+#pragma omp simd
+            for (int64_t lane = 0; lane < lanes; ++lane) partial[lane] = fold(partial[lane], term(i + lane));
+        }
+        for (int64_t lane = 0; lane < lanes / 2; ++lane) partial[lane] = fold(partial[lane], partial[lane + lanes / 2]);
+        for (int64_t lane = 0; lane < lanes / 4; ++lane) partial[lane] = fold(partial[lane], partial[lane + lanes / 4]);
+        start = fold(start, fold(fold(partial[0], partial[1]), fold(partial[2], partial[3])));
+    }
+    for (; i < length; ++i) start = fold(start, term(i));
+    return start;
+}
+
+}  // namespace
+
+template <class T>
+T reduceRow(Reduce::Kind kind, T start, const T* row, int64_t length) {
+    return runFor<T>([=] {
+        return withFold<T>(
+            kind, [=](auto fold) { return foldInLanes(start, length, fold, [=](int64_t i) { return row[i]; }); });
+    });
+}
+
+template <class T>
+void reduceInto(Reduce::Kind kind, T* totals, const T* row, int64_t length, int64_t stride) {
+    runFor<T>([=] {
+        withFold<T>(kind, [=](auto fold) {
+            for (int64_t i = 0; i < length; ++i) totals[i] = fold(totals[i], row[i * stride]);
+        });
+    });
+}
+
+template <class T>
+void addScaled(T* y, T factor, const T* x, int64_t length, int64_t stride) {
+    runFor<T>([=] {
+        for (int64_t i = 0; i < length; ++i) y[i] += factor * x[i * stride];
+    });
+}
+
+template <class T>
+void softmaxRows(const T* x, T* y, int64_t rows, int64_t length, bool log) {
+    runFor<T>([=] {
+        for (int64_t row = 0; row < rows; ++row) {
+            const T* in = x + row * length;
+            T* out = y + row * length;
+            const T largest =
+                foldInLanes(in[0], length, [](T a, T b) { return b > a ? b : a; }, [=](int64_t i) { return in[i]; });
+            if (log) {
+                const T sum =
+                    foldInLanes(T{}, length, std::plus(), [=](int64_t i) { return std::exp(in[i] - largest); });
+                const T logSum = std::log(sum);
+                for (int64_t i = 0; i < length; ++i) out[i] = in[i] - largest - logSum;
+                continue;
+            }
+            // The vector exp is slow where it underflows, as it does at every masked position.
+            constexpr T cutoff = sizeof(T) == 4 ? -87 : -708;
+#pragma omp simd
+            for (int64_t i = 0; i < length; ++i) {
+                const T shifted = in[i] - largest;
+                const T power = std::exp(shifted < cutoff ? cutoff : shifted);
+                out[i] = shifted < cutoff ? 0 : power;
+            }
+            const T inverse = 1 / foldInLanes(T{}, length, std::plus(), [=](int64_t i) { return out[i]; });
+            for (int64_t i = 0; i < length; ++i) out[i] *= inverse;
+        }
+    });
+}
+
+template <class T>
+void normalizeRows(const T* x, T* y, int64_t rows, int64_t length, const RowNormalization<T>& how) {
+    runFor<T>([=] {
+        for (int64_t row = 0; row < rows; ++row) {
+            const T* in = x + row * length;
+            T* out = y + row * length;
+            const T mean =
+                how.centered ? foldInLanes(T{}, length, std::plus(), [=](int64_t i) { return in[i]; }) / length : 0;
+            const T squares =
+                foldInLanes(T{}, length, std::plus(), [=](int64_t i) { return (in[i] - mean) * (in[i] - mean); });
+            const T inverse = 1 / std::sqrt(squares / length + how.epsilon);
+#pragma omp simd
+            for (int64_t i = 0; i < length; ++i) out[i] = (in[i] - mean) * inverse;
+            for (int64_t i = 0; how.scale && i < length; ++i) out[i] *= how.scale[i];
+            for (int64_t i = 0; how.shift && i < length; ++i) out[i] += how.shift[i];
+        }
+    });
+}
+
+template <class T>
+void scaleByPower(const T* x, const T* squares, T* y, int64_t length, T bias, T factor, T beta) {
+    runFor<T>([=] {
+        if (beta == T(0.75)) {  // The usual value, which needs only square roots.
+            for (int64_t i = 0; i < length; ++i) {
+                const T root = std::sqrt(bias + factor * squares[i]);
+                y[i] = x[i] / (root * std::sqrt(root));
+            }
+            return;
+        }
+        for (int64_t i = 0; i < length; ++i) y[i] = x[i] * std::pow(bias + factor * squares[i], -beta);
+    });
+}
+
+template <class T>
+void sumRows(const T* table, int64_t width, const int64_t* indices, const T* weights, int64_t count, T* sum) {
+    runFor<T>([=] {
+        // A block of columns stays in registers while the rows go by.
+        const auto sumBlock = [=]<int64_t Block>(int64_t column) {
+            T totals[Block] = {};
+            for (int64_t i = 0; i < count; ++i) {
+                const T* row = table + indices[i] * width + column;
+                const T weight = weights ? weights[i] : 1;
+#pragma omp simd
+                for (int64_t j = 0; j < Block; ++j) totals[j] += weight * row[j];
+            }
+            std::copy_n(totals, Block, sum + column);
+        };
+        int64_t column = 0;
+        for (; column + 64 <= width; column += 64) sumBlock.template operator()<64>(column);
+        for (; column + 16 <= width; column += 16) sumBlock.template operator()<16>(column);
+        for (; column < width; ++column) sumBlock.template operator()<1>(column);
+    });
+}
+
+#define KERF_FOR_NUMBERS(T)                                                                       \
+    template T reduceRow(Reduce::Kind, T, const T*, int64_t);                                     \
+    template void reduceInto<T>(Reduce::Kind, std::add_pointer_t<T>, const T*, int64_t, int64_t); \
+    template void addScaled<T>(std::add_pointer_t<T>, T, const T*, int64_t, int64_t);             \
+    template void sumRows<T>(const T*, int64_t, const int64_t*, const T*, int64_t, std::add_pointer_t<T>)
+#define KERF_FOR_FLOATS(T)                                                                                         \
+    KERF_FOR_NUMBERS(T);                                                                                           \
+    template void softmaxRows<T>(const T*, std::add_pointer_t<T>, int64_t, int64_t, bool);                         \
+    template void normalizeRows<T>(const T*, std::add_pointer_t<T>, int64_t, int64_t, const RowNormalization<T>&); \
+    template void scaleByPower<T>(const T*, const T*, std::add_pointer_t<T>, int64_t, T, T, T)
+
+KERF_FOR_FLOATS(float);
+KERF_FOR_FLOATS(double);
+KERF_FOR_NUMBERS(int64_t);
+
+}  // namespace kerf

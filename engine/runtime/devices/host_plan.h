@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "engine/runtime/device.h"
+#include "engine/runtime/memory_plan.h"
+
+namespace kerf {
+
+/// Steps that run on the host, with all their tensors at fixed addresses in one planned arena.
+class HostPlan final : public CompiledSegment {
+public:
+    struct Place {
+        int buffer = -1;
+        int64_t offset = 0;
+
+        Place operator+(int64_t bytes) const { return {buffer, offset + bytes}; }
+        bool operator==(const Place&) const = default;
+    };
+    using Kernel = std::function<void()>;
+
+    /// Memory that lives from the first step that touches it to the last.
+    Place allocate(int64_t bytes);
+    Place hold(Tensor constant);
+
+    /// `makeKernel` is called by finish(), when addresses are known.
+    void addStep(Step step, NodeId origin, std::span<const Place> touched, std::function<Kernel()> makeKernel);
+    /// A step that calls the reference kernel. `places` has the instruction's inputs and then its outputs.
+    void addReferenceStep(const Program& program, InstructionId id, std::vector<Place> places);
+    void finish(std::vector<Place> inputs, std::vector<Place> outputs);
+    std::byte* address(Place place) const { return m_buffers[place.buffer].start + place.offset; }
+
+    const std::vector<Step>& steps() const override { return m_steps; }
+    void run(Inputs inputs, Outputs outputs, std::span<Milliseconds> times) override;
+
+private:
+    struct Buffer {
+        Lifetime life;
+        Tensor constant{};
+        std::byte* start = nullptr;
+    };
+    void touch(Place place, int step);
+
+    std::vector<Buffer> m_buffers;
+    std::vector<Step> m_steps;
+    std::vector<NodeId> m_origins;
+    std::vector<std::function<Kernel()>> m_makers;
+    std::vector<Kernel> m_kernels;
+    std::vector<Place> m_inputs;
+    std::vector<Place> m_outputs;
+    Tensor m_arena;
+};
+
+/// "Conv", or the function's name for an Elementwise.
+std::string_view labelOf(const Op& op);
+
+int64_t bytesOf(const Program& program, SlotId slot);
+
+}  // namespace kerf

@@ -1,0 +1,169 @@
+#include "engine/runtime/sample_inputs.h"
+
+#include <unordered_map>
+
+#include "engine/base/text.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/movement.h"
+#include "engine/ops/reduce.h"
+#include "engine/ops/sources.h"
+
+namespace kerf {
+namespace {
+
+/// What the ops that read an integer input demand of it.
+struct Demand {
+    std::optional<Dim> indexLimit;
+    std::optional<Dim> total;          ///< It holds lengths that must add up to this.
+    std::optional<double> comparedTo;  ///< A switch, such as a sample rate, is tested for this value.
+};
+
+class Sampler {
+public:
+    Sampler(const Shapes& shapes, const SampleOptions& options)
+        : m_shapes(shapes), m_graph(*shapes.graph), m_options(options) {
+        findDemands();
+    }
+
+    NamedTensors complete(NamedTensors tensors) {
+        const Readers readers(m_graph);
+        for (const auto& [name, tensor] : tensors) {
+            const auto isNamed = [&](ValueId input) { return m_graph.values[input].source == name; };
+            const auto input = std::ranges::find_if(m_graph.inputs, isNamed);
+            require(input != m_graph.inputs.end(), "\"{}\" is not an input of the net", name);
+            learnSizes(*input, tensor);
+        }
+        std::vector<ValueId> missing;
+        for (const ValueId input : m_graph.inputs) {
+            const Value& value = m_graph.values[input];
+            if (tensors.contains(value.source) || value.weight) continue;
+            if (!m_shapes.type(input) && readers.of(input).empty() && !readers.isOutput(input)) continue;
+            chooseSizes(input);
+            missing.push_back(input);
+        }
+        for (const ValueId input : missing) tensors[m_graph.values[input].source] = draw(input);
+        return tensors;
+    }
+
+private:
+    /// Walks the program backwards, carrying demands through ops that keep the elements as they are.
+    void findDemands() {
+        const Program& program = m_shapes.program;
+        const auto limit = [&](SlotId slot, const Dim& rows) {
+            std::optional<Dim>& known = m_demands[slot].indexLimit;
+            known = known ? min(*known, rows) : rows;
+        };
+        for (auto instruction = program.instructions.rbegin(); instruction != program.instructions.rend();
+             ++instruction) {
+            const auto& [op, inputs, outputs, origin] = *instruction;
+            if (op.is<Gather>()) limit(inputs[1], program.type(inputs[0]).shape[op.as<Gather>()->axis]);
+            if (op.is<SegmentSum>()) {
+                limit(inputs[1], program.type(inputs[0]).shape[0]);
+                m_demands[inputs[2]].total = program.type(inputs[1]).shape[0];
+            }
+            if (op.is<Elementwise>() && op.as<Elementwise>()->fn == Fn::Equal &&
+                program.type(outputs[0]).elements() == 1 && program.slots[inputs[1]].weight) {
+                m_demands[inputs[0]].comparedTo = program.slots[inputs[1]].weight->load().item();
+            }
+            if ((op.traits().movesInputs == 0 && !op.is<Cast>()) || !m_demands.contains(outputs[0])) continue;
+            const Demand passed = m_demands.at(outputs[0]);
+            for (const SlotId input : std::span(inputs).first(op.traits().movesInputs < 0 ? inputs.size() : 1)) {
+                if (passed.indexLimit) limit(input, *passed.indexLimit);
+                if (passed.total) m_demands[input].total = passed.total;
+                if (passed.comparedTo) m_demands[input].comparedTo = passed.comparedTo;
+            }
+        }
+    }
+
+    void learnSizes(ValueId input, const Tensor& tensor) {
+        const TensorType* type = m_shapes.type(input);
+        for (int axis = 0; type && axis < std::min(type->rank(), tensor.rank()); ++axis) {
+            m_sizes.emplace(toString(type->shape[axis]), tensor.dim(axis));
+        }
+    }
+
+    void chooseSizes(ValueId input) {
+        const TensorType* type = m_shapes.type(input);
+        const std::string& source = m_graph.values[input].source;
+        const auto isOpen = [](const Dim& dim) { return std::ranges::any_of(dim.symbols(), Symbols::isFresh); };
+        require(type && std::ranges::none_of(type->shape, isOpen),
+                "nothing gives the shape of \"{}\": give it, or the init net if this is a weight", source);
+        for (const Dim& dim : type->shape) {
+            for (const std::string& name : dim.symbols()) m_sizes.emplace(name, sizeFor(name));
+        }
+    }
+
+    int64_t sizeFor(const std::string& symbol) const {
+        const auto found = m_shapes.symbolTypes.find(symbol);
+        const DimType role = found == m_shapes.symbolTypes.end() ? DimType::Unknown : found->second;
+        if (role == DimType::Unknown) return 224 + 32 * m_options.grow;  // An image, which strides must divide.
+        const int64_t bound = role == DimType::Batch ? m_shapes.spec.maxBatchSize : m_shapes.spec.maxSeqSize;
+        if (bound > 0) return std::max<int64_t>(bound - m_options.grow, 1);
+        return (role == DimType::Batch ? 1 : 16) + m_options.grow;
+    }
+
+    int64_t resolve(const Dim& dim) const {
+        return dim
+            .substituted([&](const std::string& name) { return Dim(m_sizes.contains(name) ? m_sizes.at(name) : 1); })
+            .value();
+    }
+
+    /// Steps that any recurrent input has, whichever of its first two axes is time.
+    int64_t shortestSequence() const {
+        for (const ValueId input : m_graph.inputs) {
+            const TensorType* type = m_shapes.type(input);
+            if (type && type->rank() >= 2) return std::min(resolve(type->shape[0]), resolve(type->shape[1]));
+        }
+        return 1;
+    }
+
+    Tensor draw(ValueId input) {
+        const TensorType& type = *m_shapes.type(input);
+        const std::string name = lowercase(m_graph.values[input].source);
+        Shape shape;
+        for (const Dim& dim : type.shape) shape.emplace_back(resolve(dim));
+        const bool isMask = name.find("mask") != std::string::npos;
+        const Tensor random = withContext(fmt::format("input \"{}\"", m_graph.values[input].source), [&] {
+            return Op(Random{shape, isFloat(type.dtype), m_options.seed * 1'000'003 + input}).evaluate({})[0];
+        });
+        if (isFloat(type.dtype) && !isMask) return random.cast(type.dtype);
+
+        const Demand& demand = m_demands[m_shapes.slots[input]];
+        const int64_t typeLimit =
+            type.dtype == DType::Bool ? 2 : int64_t{1} << std::min(elementBits(type.dtype) - 1, 31);
+        const int64_t limit = std::min(typeLimit, demand.indexLimit              ? resolve(*demand.indexLimit)
+                                                  : elementBits(type.dtype) == 8 ? 128
+                                                                                 : 2);
+        std::optional<int64_t> fixed;
+        if (demand.comparedTo) fixed = int64_t(*demand.comparedTo);
+        if (isMask && !demand.indexLimit) fixed = 1;
+        if (name.find("len") != std::string::npos && !demand.indexLimit) fixed = shortestSequence();
+        const int64_t total = demand.total ? resolve(*demand.total) : 0;
+        Ints values(random.size());
+        for (int64_t i = 0; i < random.size(); ++i) {
+            values[i] = demand.total ? total / random.size() + (i < total % random.size())
+                                     : fixed.value_or(int64_t(double(random.data<float>()[i]) * double(limit)));
+        }
+        return Tensor::of(random.dims(), values).cast(type.dtype);
+    }
+
+    const Shapes& m_shapes;
+    const Graph& m_graph;
+    SampleOptions m_options;
+    std::unordered_map<SlotId, Demand> m_demands;
+    std::map<std::string, int64_t> m_sizes;
+};
+
+}  // namespace
+
+NamedTensors drawInputs(const Shapes& shapes, NamedTensors given, const SampleOptions& options) {
+    return Sampler(shapes, options).complete(std::move(given));
+}
+
+ShapeHints hintsFrom(const NamedTensors& tensors) {
+    ShapeHints hints;
+    for (const auto& [name, tensor] : tensors) hints.emplace(name, tensor.type());
+    return hints;
+}
+
+}  // namespace kerf

@@ -1,0 +1,176 @@
+#include "engine/runtime/simplify.h"
+
+#include <unordered_map>
+#include <utility>
+
+#include "engine/lowering/builder.h"
+#include "engine/lowering/op_error.h"
+#include "engine/ops/conv.h"
+#include "engine/ops/elementwise.h"
+#include "engine/ops/movement.h"
+
+namespace kerf {
+namespace {
+
+Tensor combine(Fn fn, const Tensor& a, const Tensor& b) { return Op(Elementwise{fn}).evaluate(Tensors{a, b})[0]; }
+
+class Simplifier {
+public:
+    Simplifier(Program& program, const MayFuse& mayFuse) : m_program(program), m_mayFuse(mayFuse) {}
+
+    void run(std::span<const SlotId> results, const std::function<void()>& poll) {
+        const std::vector<InstructionId> live = liveInstructions(m_program, results);
+        for (const SlotId result : results) ++m_readers[result];
+        for (const InstructionId id : live) {
+            for (const SlotId input : m_program.instructions[id].inputs) ++m_readers[input];
+        }
+        for (const InstructionId id : live) {
+            poll();
+            Instruction& instruction = m_program.instructions[id];
+            blaming(instruction.origin, [&] {
+                if (isScaleOrShift(instruction)) foldScaleOrShift(instruction);
+                if (instruction.op.is<Conv>()) absorbPad(instruction);
+                if (instruction.op.is<Transpose>()) mergeTransposes(instruction);
+            });
+        }
+    }
+
+private:
+    bool isConstant(SlotId slot) const { return m_program.slots[slot].constant; }
+    static bool is(const Instruction& instruction, Fn fn) {
+        return instruction.op.is<Elementwise>() && instruction.op.as<Elementwise>()->fn == fn;
+    }
+
+    /// The maker of the instruction's first input, if nothing else reads that.
+    Instruction* soleSource(const Instruction& reader) {
+        const InstructionId id = m_program.slots[reader.inputs[0]].producer;
+        if (id == noInstruction || isConstant(reader.inputs[0]) || m_readers[reader.inputs[0]] != 1) return nullptr;
+        return m_mayFuse(m_program.instructions[id], reader) ? &m_program.instructions[id] : nullptr;
+    }
+
+    /// A Mul or Add of floats by a constant that varies along the channels alone. Puts the constant second.
+    bool isScaleOrShift(Instruction& instruction) const {
+        if (!is(instruction, Fn::Mul) && !is(instruction, Fn::Add)) return false;
+        if (isConstant(instruction.inputs[0])) std::swap(instruction.inputs[0], instruction.inputs[1]);
+        const TensorType& x = m_program.type(instruction.inputs[0]);
+        const TensorType& constant = m_program.type(instruction.inputs[1]);
+        if (!isConstant(instruction.inputs[1]) || x.dtype != DType::Float32 || x.rank() < 2 ||
+            x.shape != m_program.type(instruction.outputs[0]).shape) {
+            return false;
+        }
+        const int channelAxis = 1 - (x.rank() - constant.rank());
+        return constant.elements() == (channelAxis < 0 ? Dim(1) : constant.shape[channelAxis]);
+    }
+
+    void foldScaleOrShift(Instruction& later) {
+        Instruction* earlier = soleSource(later);
+        if (!earlier) return;
+        const Tensor constant = m_program.evaluate(later.inputs[1]);
+        // Moving an infinite factor across a sum could turn it into NaN.
+        if (!std::ranges::all_of(constant.span<float>(), [](float value) { return std::isfinite(value); })) return;
+        const Fn fn = later.op.as<Elementwise>()->fn;
+        if (earlier->op.is<Conv>() || earlier->op.is<ConvTranspose>()) {
+            if (!std::ranges::all_of(std::span(earlier->inputs).subspan(1),
+                                     [&](SlotId slot) { return isConstant(slot); }))
+                return;
+            foldIntoConvolution(*earlier, fn, constant);
+        } else if (constant.size() == 1 || !isScaleOrShift(*earlier)) {
+            return;  // Adding and taking away a large scalar is how some nets round, so scalars do not merge.
+        } else if (is(*earlier, fn)) {
+            update(earlier->inputs[1], fn, constant);
+        } else if (Instruction* scale = fn == Fn::Mul ? soleSource(*earlier) : nullptr;
+                   scale && is(*scale, Fn::Mul) && isScaleOrShift(*scale)) {
+            update(scale->inputs[1], fn, constant);  // (x*a + b)*c is x*(a*c) + b*c.
+            update(earlier->inputs[1], fn, constant);
+        } else {
+            return;
+        }
+        m_program.slots[later.outputs[0]].producer = m_program.slots[earlier->outputs[0]].producer;
+        earlier->outputs = std::exchange(later.outputs, {});
+        later.inputs.clear();
+    }
+
+    void foldIntoConvolution(Instruction& conv, Fn fn, const Tensor& constant) {
+        const int64_t channels = m_program.dims(conv.outputs[0])[1];
+        if (conv.inputs.size() < 3)
+            conv.inputs.push_back(m_program.addConstant(Tensor::zeros(DType::Float32, {channels})));
+        conv.inputs[2] = m_program.addConstant(
+            combine(fn, m_program.evaluate(conv.inputs[2]).reshaped({channels}), constant.reshaped({constant.size()})));
+        if (fn != Fn::Mul || channels == 0) return;
+
+        const Tensor weight = m_program.evaluate(conv.inputs[1]);
+        // As [groups, inputs, outputs, taps]. A plain convolution keeps its inputs among the taps.
+        const auto* transposed = conv.op.as<ConvTranspose>();
+        const int64_t groups = transposed ? transposed->groups : 1;
+        const int64_t inputs = transposed ? weight.dim(0) / groups : 1;
+        const Ints grouped{groups, inputs, channels / groups, weight.size() / std::max<int64_t>(inputs * channels, 1)};
+        const Tensor factors = constant.reshaped(constant.size() == 1 ? Ints{} : Ints{groups, 1, channels / groups, 1});
+        m_program.setValue(conv.inputs[1], {});
+        conv.inputs[1] = m_program.addConstant(combine(fn, weight.reshaped(grouped), factors).reshaped(weight.dims()));
+    }
+
+    void update(SlotId& constant, Fn fn, const Tensor& operand) {
+        constant = m_program.addConstant(combine(fn, m_program.evaluate(constant), operand));
+    }
+
+    void absorbPad(Instruction& instruction) {
+        const Instruction* source = soleSource(instruction);
+        const Pad* pad = source ? source->op.as<Pad>() : nullptr;
+        if (!pad || pad->mode != Pad::Mode::Constant || !isConstant(source->inputs[1]) ||
+            m_program.evaluate(source->inputs[1]).item() != 0)
+            return;
+        Conv conv = *instruction.op.as<Conv>();
+        for (int axis = 0; axis < conv.window.rank() + 2; ++axis) {
+            const int64_t before = pad->before[axis].value();
+            const int64_t after = pad->after[axis].value();
+            if (before < 0 || after < 0 || (axis < 2 && before + after > 0)) return;
+            if (axis < 2) continue;
+            conv.window.padsBefore[axis - 2] = conv.window.padsBefore[axis - 2] + before;
+            conv.window.padsAfter[axis - 2] = conv.window.padsAfter[axis - 2] + after;
+        }
+        instruction.op = conv;
+        instruction.inputs[0] = source->inputs[0];
+    }
+
+    void mergeTransposes(Instruction& outer) {
+        const Instruction* inner = soleSource(outer);
+        if (!inner || !inner->op.is<Transpose>()) return;
+        Ints perm = outer.op.as<Transpose>()->perm;
+        for (int64_t& axis : perm) axis = inner->op.as<Transpose>()->perm[axis];
+        outer.op =
+            std::ranges::is_sorted(perm) ? Op(Reshape{m_program.type(outer.outputs[0]).shape}) : Op(Transpose{perm});
+        outer.inputs[0] = inner->inputs[0];
+    }
+
+    Program& m_program;
+    const MayFuse& m_mayFuse;
+    std::unordered_map<SlotId, int> m_readers;
+};
+
+}  // namespace
+
+std::vector<InstructionId> liveInstructions(const Program& program, std::span<const SlotId> results) {
+    std::vector<bool> needed(program.slots.size());
+    for (const SlotId result : results) needed[result] = true;
+    std::vector<InstructionId> live;
+    for (int id = int(program.instructions.size()) - 1; id >= 0; --id) {
+        const Instruction& instruction = program.instructions[id];
+        const auto isNeeded = [&](SlotId slot) { return needed[slot] && !program.slots[slot].constant; };
+        // Later shapes rest on those of a dynamic op even where nothing reads its elements.
+        const bool fixesShapes = instruction.op.isDynamic() && !instruction.outputs.empty() &&
+                                 !program.slots[instruction.outputs[0]].constant;
+        if (!instruction.op.is<Guard>() && !fixesShapes && std::ranges::none_of(instruction.outputs, isNeeded))
+            continue;
+        live.push_back(InstructionId(id));
+        for (const SlotId input : instruction.inputs) needed[input] = true;
+    }
+    std::ranges::reverse(live);
+    return live;
+}
+
+void simplify(Program& program, std::span<const SlotId> results, const MayFuse& mayFuse,
+              const std::function<void()>& poll) {
+    Simplifier(program, mayFuse).run(results, poll);
+}
+
+}  // namespace kerf

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+#include "engine/lowering/program.h"
+
+namespace kerf {
+
+/// The instructions that a run must carry out to give `results`, in order: no constants and nothing unused.
+std::vector<InstructionId> liveInstructions(const Program& program, std::span<const SlotId> results);
+
+/// Whether an instruction may be folded into an earlier one.
+using MayFuse = std::function<bool(const Instruction& earlier, const Instruction& later)>;
+
+/// Rewrites that pay on every device. Constant scales and shifts merge, and fold into the convolution before them;
+/// zero padding folds into the convolution after it; and chains of Transpose merge. None of this reaches an export.
+void simplify(Program& program, std::span<const SlotId> results, const MayFuse& mayFuse,
+              const std::function<void()>& poll);
+
+}  // namespace kerf

@@ -1,0 +1,51 @@
+#include "engine/base/text.h"
+#include "engine/transform/shape_inference.h"
+
+namespace kerf {
+namespace {
+
+Dim parseDim(const std::string& text, const std::string& input) {
+    if (const std::optional<int64_t> size = parseInteger(text)) {
+        require(*size >= 0, "\"{}\" has a dim of {}; write a name, such as batch, for a size that varies", input,
+                *size);
+        return *size;
+    }
+    const bool isName = std::isalpha(uint8_t(text[0])) &&
+                        std::ranges::all_of(text, [](uint8_t c) { return std::isalnum(c) || c == '_'; });
+    require(isName, "\"{}\" has a dim of \"{}\", which is neither a number nor a name", input, text);
+    const bool looksLikeType = (text.starts_with("float") || text.starts_with("int") || text.starts_with("uint")) &&
+                               std::isdigit(uint8_t(text.back()));
+    require(!looksLikeType, "\"{}\" has the type \"{}\"; a type comes last, and is float32, int64 or the like", input,
+            text);
+    return Dim::symbol(text);
+}
+
+}  // namespace
+
+ShapeHints parseShapeHints(std::string_view text) {
+    ShapeHints hints;
+    for (const std::string& entry : splitList(text, '#')) {
+        std::vector<std::string> fields = splitList(entry, ',');
+        require(!fields.empty(), "\"{}\" names no input", entry);
+        TensorType type{DType::Unknown};
+        if (fields.size() > 1 && parseDType(fields.back())) {
+            type.dtype = *parseDType(fields.back());
+            fields.pop_back();
+        }
+        for (size_t i = 1; i < fields.size(); ++i) type.shape.push_back(parseDim(fields[i], fields[0]));
+        require(hints.emplace(fields[0], type).second, "\"{}\" is given twice", fields[0]);
+    }
+    return hints;
+}
+
+std::string toString(const ShapeHints& hints) {
+    std::string text;
+    for (const auto& [name, type] : hints) {
+        text += (text.empty() ? "" : "#") + name;
+        for (const Dim& dim : type.shape) text += "," + toString(dim);
+        if (type.dtype != DType::Unknown) text += fmt::format(",{}", type.dtype);
+    }
+    return text;
+}
+
+}  // namespace kerf

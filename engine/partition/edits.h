@@ -26,7 +26,8 @@ struct Edit {
 Edit pinOps(const Partitioner& net, Plan plan, std::span<const NodeId> ops, const Target& device);
 Edit unpinOps(const Partitioner& net, Plan plan, std::span<const NodeId> ops);
 Edit blockType(Plan plan, const std::string& type);
-/// Lifts a block. Where the target has no support for the type, the plan from then on assumes that it has.
+/// Lifts the block on a type. For a type that is not blocked, the plan from then on assumes that the target supports
+/// it.
 Edit allowType(const Partitioner& net, Plan plan, const std::string& type);
 /// Makes the readers of `value` start a later group than its producer. Refused for inputs and weights.
 Edit cutAtEdge(const Partitioner& net, Plan plan, ValueId value);

@@ -61,6 +61,10 @@ struct Plan {
     BoundShapeSpec bounds() const { return {config.maxBatchSize, config.maxSeqSize}; }
     /// `target`, one of `otherTargets` or a built-in one. An Error for any other name.
     Target targetNamed(const std::string& name) const;
+    /// Makes targetNamed() know `other`, so that pins can name it.
+    void addTarget(const Target& other);
+    /// Changes `target`. Pins to the old one keep it, and what tuning chose for it is dropped.
+    void setTarget(const Target& next);
     bool operator==(const Plan&) const = default;
 };
 

@@ -23,6 +23,19 @@ void writeDim(const Dim& dim, TensorShapeProto::Dimension& message) {
     }
 }
 
+int opsetUsed(const Graph& graph, std::string_view domain) {
+    for (const Node& node : graph.nodes) {
+        if (node.domain == domain && node.opset > 0) return node.opset;
+        const GraphPtr body = functionBodyOf(node);
+        if (const int used = body ? opsetUsed(*body, domain) : 0) return used;
+    }
+    return 0;
+}
+
+bool isContainer(const TypeProto& type) {
+    return type.has_sequence_type() || type.has_map_type() || type.has_optional_type();
+}
+
 void forEachTensor(Repeated<NodeProto>& nodes, const TensorVisitor& visit) {
     for (NodeProto& node : nodes) {
         for (AttributeProto& attribute : *node.mutable_attribute()) onnx::forEachTensor(attribute, visit);
@@ -45,7 +58,9 @@ void addOpsets(const Repeated<OperatorSetIdProto>& imports, Opsets& opsets) {
 }
 
 void readDeclaredType(const TypeProto& type, Value& value) {
-    if (type.has_sequence_type() || type.has_map_type() || type.has_optional_type()) {
+    // Kerf holds a list of maps, which only ZipMap makes, as a matrix.
+    if (type.sequence_type().elem_type().has_map_type()) return;
+    if (isContainer(type)) {
         value.declared = TensorType{DType::Handle};
         return;
     }
@@ -59,6 +74,7 @@ void readDeclaredType(const TypeProto& type, Value& value) {
 }
 
 void writeDeclaredType(const Value& value, ValueInfoProto& info) {
+    if (isContainer(info.type())) return;
     const DType dtype = value.declared ? value.declared->dtype : value.declaredDType;
     Value stored;
     readDeclaredType(info.type(), stored);
@@ -105,9 +121,7 @@ int opsetOf(const Model& model, std::string_view domain) {
     Opsets opsets;
     if (const auto* source = recordOf<Source>(model)) addOpsets(source->model.opset_import(), opsets);
     if (const auto found = opsets.find(domain); found != opsets.end()) return found->second;
-    for (const Node& node : model.graph->nodes) {
-        if (node.domain == domain && node.opset > 0) return node.opset;
-    }
+    if (const int used = opsetUsed(*model.graph, domain)) return used;
     return domain.empty() ? defaultOpset : 0;
 }
 

@@ -5,6 +5,7 @@
 #include "engine/ops/conv.h"
 #include "engine/ops/indexing.h"
 #include "engine/ops/pool.h"
+#include "engine/ops/sampling.h"
 
 namespace kerf::onnx {
 namespace {
@@ -32,20 +33,6 @@ void lowerConvTranspose(NodeReader& op) {
     if (!size.empty() && spec.fit == WindowSpec::Fit::Floor) spec.fit = WindowSpec::Fit::SameLower;
     const Window window = Window::resolveTransposed(spatialDims(x), spec, op.integers("output_padding"), size);
     op.setOutput(op.add(ConvTranspose{window, op.integer("group", 1)}, withBias(x, op.input(1), op.optionalInput(2))));
-}
-
-void lowerGemm(NodeReader& op) {
-    ignore(op, {"broadcast"});
-    requireRank(op.input(0), 2, "A");
-    requireRank(op.input(1), 2, "B");
-    const auto scaled = [](const Wire& x, float factor) {
-        require(isFloat(x.dtype()) || factor == std::floor(factor), "Kerf cannot scale integers by {}", factor);
-        return factor == 1 ? x : x * factor;
-    };
-    const Wire product =
-        scaled(matMul(op.input(0), op.input(1), op.flag("transA"), op.flag("transB")), op.real("alpha", 1));
-    const float beta = op.real("beta", 1);
-    op.setOutput(op.hasInput(2) && beta != 0 ? product + scaled(op.input(2), beta) : product);
 }
 
 Window poolWindow(const NodeReader& op, const Wire& x) {
@@ -100,6 +87,62 @@ void lowerLpPool(NodeReader& op) {
     op.setOutput(cast(apply(Fn::Pow, sums, 1 / p), op.input(0).dtype()));
 }
 
+/// Where each tap of each window lies along one axis of the padded input. It broadcasts to [kernel..., output...].
+Wire tapPositions(Builder& builder, const Window& window, int axis) {
+    const int rank = window.rank();
+    const Wire taps = alongAxis(iota(builder, window.kernel[axis]), axis, 2 * rank);
+    const Wire windows = alongAxis(iota(builder, window.outputSize[axis]), rank + axis, 2 * rank);
+    return taps * double(window.dilations[axis]) + windows * double(window.strides[axis]);
+}
+
+void lowerDeformConv(NodeReader& op) {
+    const Wire x = widened(op.input(0));
+    const Wire weight = widened(op.input(1));
+    const Window window = Window::resolve(spatialDims(x), weightWindow(op, weight));
+    const int rank = window.rank();
+    const int64_t groups = op.integer("group", 1);
+    const int64_t offsetGroups = op.integer("offset_group", 1);
+    require(groups > 0 && offsetGroups > 0, "it has {} groups and {} offset groups", groups, offsetGroups);
+    const Dim images = x.dim(0) * offsetGroups;
+    const Dim taps = window.volume();
+    const Dim places = product(window.outputSize);
+    const Wire offsets = reshape(widened(op.input(2)), {images, taps, rank, places});
+    const auto number = [&](const Dim& dim) { return cast(dimScalar(op.builder(), dim), x.dtype()); };
+    Wires grid;
+    for (int axis = rank - 1; axis >= 0; --axis) {
+        const Wire regular = expand(tapPositions(op.builder(), window, axis), joined({toShape(window.kernel), window.outputSize}));
+        const Wire at = cast(reshape(regular, {taps, places}), x.dtype()) - number(window.padsBefore[axis]) + select(offsets, 2, axis);
+        grid.push_back(reshape((at * 2 + 1) / number(x.dim(2 + axis)) - 1, joined({{images, taps * places}, Shape(rank, 1)})));
+    }
+    const GridSample bilinear{GridSample::Mode::Linear, GridSample::Padding::Zeros, false};
+    Wire columns = op.add(bilinear, {reshape(x, joined({{images, x.dim(1) / offsetGroups}, spatialDims(x)})), concat(grid, -1)});
+    if (op.hasInput(4)) columns = columns * reshape(widened(op.input(4)), joined({{images, 1}, spatialDims(columns)}));
+    const Dim depth = weight.dim(1) * taps;
+    const Wire sums = matMul(reshape(weight, {groups, weight.dim(0) / groups, depth}), reshape(columns, {x.dim(0), groups, depth, places}));
+    const Wire y = reshape(sums, joined({{x.dim(0), weight.dim(0)}, window.outputSize}));
+    op.setOutput(cast(scaleAndShift(y, {}, perAxis(op.optionalInput(3), y, 1)), op.input(0).dtype()));
+}
+
+void lowerCausalConv(NodeReader& op) {
+    const Wire x = op.input(0);
+    const Wire weight = op.input(1);
+    requireRank(x, 3, "the input");
+    const WindowSpec spec{.kernel = {weight.dim(2).value()}, .dilations = {op.integer("dilation", 1)}};
+    const Dim history = (weight.dim(2) - 1) * spec.dilations[0];
+    const Wire all = op.hasInput(3) ? concat({op.input(3), x}, 2) : padAxis(x, 2, history, 0);
+    const Conv conv{Window::resolve(spatialDims(all), spec), x.dim(1).value()};
+    const Wire z = widened(op.add(conv, withBias(all, weight, op.optionalInput(2))));
+    const bool isGated = choice(op, "activation", {"none", "silu", "swish"}) > 0;
+    op.setOutputs({cast(isGated ? z * apply(Fn::Sigmoid, z) : z, x.dtype()), narrow(all, 2, x.dim(2), history)});
+}
+
+void lowerGroupedMatMul(NodeReader& op) {
+    requireRank(op.input(0), 2, "the input");
+    const Wire chosen = gather(op.input(1), op.input(2), 0);
+    const Wire y = squeeze(matMul(unsqueeze(op.input(0), {1, 2}), chosen, false, op.flag("transB")), {2});
+    op.setOutput(op.hasInput(3) ? y + gather(op.input(3), op.input(2), 0) : y);
+}
+
 void lowerCol2Im(NodeReader& op) {
     const Wire x = op.input(0);
     requireRank(x, 3, "the input");
@@ -111,10 +154,7 @@ void lowerCol2Im(NodeReader& op) {
     Shape padded;
     for (int axis = 0; axis < rank; ++axis) {
         padded.push_back(image[axis] + window.padsBefore[axis] + window.padsAfter[axis]);
-        const Wire taps = alongAxis(iota(op.builder(), window.kernel[axis]), axis, 2 * rank);
-        const Wire windows = alongAxis(iota(op.builder(), window.outputSize[axis]), rank + axis, 2 * rank);
-        places = places * dimScalar(op.builder(), padded.back()) + taps * double(window.dilations[axis]) +
-                 windows * double(window.strides[axis]);
+        places = places * dimScalar(op.builder(), padded.back()) + tapPositions(op.builder(), window, axis);
     }
     const Dim channels = x.dim(1) / window.volume();
     const Dim taps = places.type().elements();
@@ -132,6 +172,10 @@ constexpr OpKind pool = OpKind::Pool;
 constexpr DialectRow rows[] = {
     {"AveragePool", pool, "X -> Y", "Mean over sliding windows.",
      [](NodeReader& op) { op.setOutput(averagePool(op, op.input(0))); }},
+    {"CausalConvWithState", layer, "input, weight, bias, past_state -> output, present_state",
+     "Causal depthwise convolution that carries its history.", lowerCausalConv},
+    {"DeformConv", layer, "X, W, offset, B, mask -> Y", "Convolution whose taps move by given offsets.", lowerDeformConv},
+    {"GroupedMatMul", layer, "input, weights, group_indices, bias -> output", "Multiplies each row by chosen matrices.", lowerGroupedMatMul},
     {"Col2Im", OpKind::Shape, "input, image_shape, block_shape -> output", "Adds overlapping blocks up into an image.",
      lowerCol2Im},
     {"Conv", layer, "X, W, B -> Y", "Convolution.",
@@ -139,7 +183,7 @@ constexpr DialectRow rows[] = {
     {"ConvTranspose", layer, "X, W, B -> Y", "Transposed convolution.", lowerConvTranspose},
     {"Einsum", layer, "Inputs... -> Output", "Products and sums in Einstein's notation.",
      [](NodeReader& op) { op.setOutput(einsum(op.text("equation"), op.inputs())); }},
-    {"Gemm", layer, "A, B, C -> Y", "alpha * A * B + beta * C.", lowerGemm},
+    {"Gemm", layer, "A, B, C -> Y", "alpha * A * B + beta * C.", [](NodeReader& op) { op.setOutput(gemmOf(op)); }},
     {"GlobalAveragePool", pool, "X -> Y", "Mean of each channel.",
      [](NodeReader& op) { op.setOutput(overPlanes<Reduce::Kind::Mean>(op.input(0))); }},
     {"GlobalLpPool", pool, "X -> Y", "Lp norm of each channel.", lowerLpPool<true>},
@@ -167,6 +211,20 @@ Wire convolution(const NodeReader& op, const Wire& x, const Wire& weight, const 
     require(x.rank() == weight.rank(), "input {} and weight {} differ in rank", x.type(), weight.type());
     const Window window = Window::resolve(spatialDims(x), weightWindow(op, weight));
     return op.add(Conv{window, op.integer("group", 1)}, withBias(x, weight, bias));
+}
+
+Wire gemmOf(const NodeReader& op) {
+    ignore(op, {"broadcast"});
+    requireRank(op.input(0), 2, "A");
+    requireRank(op.input(1), 2, "B");
+    const auto scaled = [](const Wire& x, float factor) {
+        require(isFloat(x.dtype()) || factor == std::floor(factor), "Kerf cannot scale integers by {}", factor);
+        return factor == 1 ? x : x * factor;
+    };
+    const Wire product =
+        scaled(matMul(op.input(0), op.input(1), op.flag("transA"), op.flag("transB")), op.real("alpha", 1));
+    const float beta = op.real("beta", 1);
+    return op.hasInput(2) && beta != 0 ? product + scaled(op.input(2), beta) : product;
 }
 
 Wire averagePool(const NodeReader& op, const Wire& x) {

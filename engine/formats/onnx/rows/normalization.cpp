@@ -8,11 +8,6 @@ Wire mean(const Wire& x, const Ints& axes) { return reduce(Reduce::Kind::Mean, x
 
 Wire meanSquare(const Wire& x, const Ints& axes) { return mean(x * x, axes); }
 
-Wire scaleAndShift(const Wire& x, const Wire& scale, const Wire& bias) {
-    const Wire scaled = scale ? x * cast(scale, x.dtype()) : x;
-    return bias ? scaled + cast(bias, x.dtype()) : scaled;
-}
-
 void lowerBatchNorm(NodeReader& op) {
     ignore(op, {"is_test"});
     const Wire x = op.input(0);
@@ -48,10 +43,7 @@ void lowerInstanceNorm(NodeReader& op) {
 void lowerGroupNorm(NodeReader& op) {
     ignore(op, {"stash_type"});
     const Wire x = widened(op.input(0));
-    const int64_t groups = op.integer("num_groups");
-    require(groups > 0, "num_groups is {}", groups);
-    const Wire grouped = reshape(x, {x.dim(0), groups, x.dim(1) / groups * product(dimsOf(x, 2, x.rank()))});
-    const Wire normalized = op.add(Normalize{2, op.real("epsilon", 1e-5F)}, {grouped});
+    const Wire normalized = normalizeGroups(x, op.integer("num_groups"), op.real("epsilon", 1e-5F));
     // Opset 18 has a scale and a bias for each group, and later ones for each channel.
     const Wire y = op.opset() < 21 ? normalized : reshape(normalized, x.shape());
     const Wire result = scaleAndShift(y, perAxis(op.input(1), y, 1), perAxis(op.input(2), y, 1));
@@ -100,6 +92,17 @@ constexpr DialectRow rows[] = {
 };
 
 }  // namespace
+
+Wire scaleAndShift(const Wire& x, const Wire& scale, const Wire& bias) {
+    const Wire scaled = scale ? x * cast(scale, x.dtype()) : x;
+    return bias ? scaled + cast(bias, x.dtype()) : scaled;
+}
+
+Wire normalizeGroups(const Wire& x, int64_t groups, float epsilon) {
+    require(groups > 0, "it has {} groups", groups);
+    const Wire grouped = reshape(x, {x.dim(0), groups, x.dim(1) / groups * product(dimsOf(x, 2, x.rank()))});
+    return x.builder().add(Normalize{2, epsilon}, {grouped});
+}
 
 Wire layerNorm(const Wire& x, const Wire& scale, const Wire& bias, int64_t axis, float epsilon, bool centered) {
     const Wire normalized = x.builder().add(Normalize{normalizeAxis(axis, x.rank()), epsilon, centered}, {widened(x)});

@@ -13,19 +13,6 @@ Wire parameterOf(const NodeReader& op, int index) {
     return gather(parameter, iota(op.builder(), x.dim(axis)) / double(block), axis);
 }
 
-/// A scale or zero point of the left side of a product may have an entry for each row.
-Wire perRow(const Wire& parameter, const Wire& a) {
-    return parameter && parameter.rank() > 1 ? parameter : perAxis(parameter, a, -2);
-}
-
-Wire perColumn(const Wire& parameter, const Wire& b) {
-    return parameter && parameter.rank() > 1 ? parameter : perAxis(parameter, b, -1);
-}
-
-Wire integerProduct(const Wire& a, const Wire& aZero, const Wire& b, const Wire& bZero) {
-    return matMul(centered(a, perRow(aZero, a)), centered(b, perColumn(bZero, b)));
-}
-
 Wire integerConvolution(const NodeReader& op, const Wire& xZero, const Wire& w, const Wire& wZero, const Wire& bias) {
     const Wire x = op.input(0);
     return convolution(op, centered(x, perAxis(xZero, x, 1)), centered(w, perAxis(wZero, w, 0)), bias);
@@ -83,6 +70,18 @@ Wire perAxis(const Wire& parameter, const Wire& x, int64_t axis) {
 Wire centered(const Wire& q, const Wire& zeroPoint) {
     require(isInteger(q.dtype()), "Kerf has this op only for integers, not for {}", q.dtype());
     return zeroPoint ? cast(q, DType::Int32) - cast(zeroPoint, DType::Int32) : cast(q, DType::Int32);
+}
+
+Wire perRow(const Wire& parameter, const Wire& a) {
+    return parameter && parameter.rank() > 1 ? parameter : perAxis(parameter, a, -2);
+}
+
+Wire perColumn(const Wire& parameter, const Wire& b) {
+    return parameter && parameter.rank() > 1 ? parameter : perAxis(parameter, b, -1);
+}
+
+Wire integerProduct(const Wire& a, const Wire& aZero, const Wire& b, const Wire& bZero) {
+    return matMul(centered(a, perRow(aZero, a)), centered(b, perColumn(bZero, b)));
 }
 
 Wires quantizeDynamically(const Wire& x) {

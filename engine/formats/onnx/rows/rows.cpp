@@ -23,7 +23,9 @@ Table makeTable() {
         }
     };
     add("", {mathRows(), activationRows(), reductionRows(), sourceRows(), shapeRows(), indexingRows(), layerRows(),
-             normalizationRows(), imageRows(), quantizationRows()});
+             normalizationRows(), imageRows(), quantizationRows(), recurrentRows(), attentionRows(), signalRows(), controlRows(), sequenceRows()});
+    add("com.microsoft", {fusedRows(), fusedAttentionRows(), fusedQuantizedRows()});
+    add("ai.onnx.ml", {featureRows(), predictorRows()});
     return table;
 }
 
@@ -93,6 +95,12 @@ Wire scalarInput(const NodeReader& op, int index, double fallback, DType dtype) 
 
 void requireRank(const Wire& x, int rank, std::string_view role) {
     require(x.rank() == rank, "{} must have {}, and is {}", role, counted(rank, "dim"), x.type());
+}
+
+void requireAbsent(const NodeReader& op, std::initializer_list<int> inputs) {
+    for (const int index : inputs) {
+        require(!op.hasInput(index), "Kerf does not support its input {} {}", index, inputName(*op.node().row, index));
+    }
 }
 
 Wire dimScalar(Builder& builder, const Dim& value) { return reshape(dimValues(builder, {value}), {}); }

@@ -23,6 +23,18 @@ Rows layerRows();
 Rows normalizationRows();
 Rows imageRows();
 Rows quantizationRows();
+Rows recurrentRows();
+Rows attentionRows();
+Rows signalRows();
+Rows controlRows();
+Rows sequenceRows();
+/// The domain com.microsoft.
+Rows fusedRows();
+Rows fusedAttentionRows();
+Rows fusedQuantizedRows();
+/// The domain ai.onnx.ml.
+Rows featureRows();
+Rows predictorRows();
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
@@ -34,6 +46,8 @@ int choice(const NodeReader& op, std::string_view name, std::initializer_list<st
 DType dtypeAttribute(const NodeReader& op, std::string_view name, DType fallback = DType::Unknown);
 /// A list that was an attribute before opset `inputSince`, and is input `index` from then on. Empty where absent.
 Ints listArgument(const NodeReader& op, std::string_view name, int index, int inputSince);
+/// An attribute as a constant Float32 vector.
+Wire floatList(const NodeReader& op, std::string_view name);
 /// An input that gives one size.
 Dim inputDim(const NodeReader& op, int index);
 /// An optional input of one element, as a scalar of `dtype`.
@@ -72,6 +86,21 @@ Wires quantizeDynamically(const Wire& x);
 Wire centered(const Wire& q, const Wire& zeroPoint);
 /// A scale or zero point, which is one number or one for each index along `axis`, shaped to broadcast against `x`.
 Wire perAxis(const Wire& parameter, const Wire& x, int64_t axis);
+/// The Int32 product of two quantized matrices; zero points may be no tensor.
+Wire integerProduct(const Wire& a, const Wire& aZero, const Wire& b, const Wire& bZero);
+/// A scale or zero point of the left or right side of a product, shaped to broadcast against it.
+Wire perRow(const Wire& parameter, const Wire& a);
+Wire perColumn(const Wire& parameter, const Wire& b);
+/// alpha * A * B + beta * C with the node's attributes.
+Wire gemmOf(const NodeReader& op);
+/// x * scale + bias; either may be no tensor.
+Wire scaleAndShift(const Wire& x, const Wire& scale, const Wire& bias);
+/// Normalizes each of `groups` groups of channels, and gives [N, groups, rest].
+Wire normalizeGroups(const Wire& x, int64_t groups, float epsilon);
+/// Between each row of `a` and each row of `b`.
+Wire squaredDistances(const Wire& a, const Wire& b);
+/// Refuses the node if it has any of these inputs.
+void requireAbsent(const NodeReader& op, std::initializer_list<int> inputs);
 
 template <Fn fn>
 void lowerUnary(NodeReader& op) {

@@ -1,0 +1,138 @@
+#include "engine/formats/cut_net.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "engine/formats/onnx/records.h"
+
+namespace kerf::onnx {
+namespace {
+
+/// Runtimes infer types through a function's body from its ops' schemas, which they may lack for other ops. Nested
+/// nets stay out since they read values by name.
+bool canWrap(const Node& node) {
+    const auto isNestedNet = [](const Attribute& attribute) {
+        return attribute.as<GraphPtr>() && attribute.name != bodyAttribute;
+    };
+    return node.row && std::ranges::none_of(node.attributes, isNestedNet);
+}
+
+/// Copies nodes of one graph into another, each value on its first use.
+class GraphCopy {
+public:
+    explicit GraphCopy(const Graph& source) : m_source(source) {}
+
+    Graph& graph() { return m_graph; }
+    bool has(ValueId value) const { return m_copies.contains(value); }
+
+    ValueId copy(ValueId value) {
+        if (value == noValue) return noValue;
+        const auto [entry, isNew] = m_copies.try_emplace(value);
+        if (isNew) {
+            entry->second = m_graph.addValue(m_source.values[value]);
+            m_graph.values.back().producer = noNode;
+        }
+        return entry->second;
+    }
+
+    void add(Node node) {
+        for (auto* values : {&node.inputs, &node.captures, &node.outputs}) {
+            for (ValueId& value : *values) value = copy(value);
+        }
+        m_graph.addNode(std::move(node));
+    }
+
+private:
+    const Graph& m_source;
+    Graph m_graph;
+    std::unordered_map<ValueId, ValueId> m_copies;
+};
+
+class CutWriter {
+public:
+    explicit CutWriter(const Shapes& shapes) : m_shapes(shapes), m_source(*shapes.graph), m_readers(m_source), m_net(m_source) {}
+
+    GraphPtr write(const Cut& cut) {
+        Graph& net = m_net.graph();
+        net.name = m_source.name;
+        net.record = m_source.record;
+        for (const ValueId input : m_source.inputs) net.inputs.push_back(copyTyped(input));
+        for (const TransformSubgraph& group : cut.groups) addGroup(group);
+        for (const ValueId output : m_source.outputs) net.outputs.push_back(copyTyped(output));
+        return std::make_shared<Graph>(std::move(net));
+    }
+
+private:
+    /// Inferred dims may rest on hints that the net itself does not need, so only the element type is filled in.
+    ValueId copyTyped(ValueId value) {
+        const ValueId copy = m_net.copy(value);
+        if (const TensorType* type = m_shapes.type(value)) m_net.graph().values[copy].declaredDType = type->dtype;
+        return copy;
+    }
+
+    void addGroup(const TransformSubgraph& group) {
+        std::string name = fmt::format("group_{}_{}", group.group_id, group.device);
+        std::ranges::replace_if(name, [](unsigned char c) { return !std::isalnum(c); }, '_');
+        int functions = 0;
+        for (auto first = group.nodes.begin(); first != group.nodes.end();) {
+            const auto end = std::find_if(first, group.nodes.end(), [&](NodeId node) { return !canWrap(m_source.nodes[node]); });
+            const std::span<const NodeId> nodes(first, end == first ? end + 1 : end);
+            if (end != first && addCall(nodes, functions == 0 ? name : fmt::format("{}_{}", name, functions + 1))) {
+                ++functions;
+            } else {
+                for (const NodeId node : nodes) addInline(m_source.nodes[node], group);
+            }
+            first += std::ssize(nodes);
+        }
+    }
+
+    void addInline(Node node, const TransformSubgraph& group) {
+        setMetadata(node, "kerf.group", std::to_string(group.group_id));
+        setMetadata(node, "kerf.device", group.device);
+        m_net.add(std::move(node));
+    }
+
+    /// False for nodes whose results nothing needs, since a function must have an output.
+    bool addCall(std::span<const NodeId> nodes, const std::string& name) {
+        const std::unordered_set<NodeId> members(nodes.begin(), nodes.end());
+        const auto isOutside = [&](NodeId node) { return !members.contains(node); };
+        Node call{.type = name, .name = name, .domain = "kerf", .opset = 1, .row = &functionCallRow()};
+        GraphCopy body(m_source);
+        for (const NodeId id : nodes) {
+            const Node& node = m_source.nodes[id];
+            for (const ValueId input : node.reads()) {
+                if (body.has(input)) continue;
+                call.inputs.push_back(input);
+                body.graph().inputs.push_back(body.copy(input));
+                body.graph().values.back().weight = nullptr;
+            }
+            body.add(node);
+            for (const ValueId output : node.outputs) {
+                if (output == noValue) continue;
+                if (!m_readers.isOutput(output) && std::ranges::none_of(m_readers.of(output), isOutside)) continue;
+                call.outputs.push_back(output);
+                body.graph().outputs.push_back(body.copy(output));
+            }
+        }
+        if (call.outputs.empty()) return false;
+        body.graph().name = name;
+        call.attributes.push_back({std::string(bodyAttribute), std::make_shared<const Graph>(std::move(body.graph()))});
+        m_net.add(std::move(call));
+        return true;
+    }
+
+    const Shapes& m_shapes;
+    const Graph& m_source;
+    Readers m_readers;
+    GraphCopy m_net;
+};
+
+}  // namespace
+
+Model cutNet(const Model& model, const Shapes& shapes, const Cut& cut) {
+    Model result = model;
+    result.graph = CutWriter(shapes).write(cut);
+    return result;
+}
+
+}  // namespace kerf::onnx

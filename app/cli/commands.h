@@ -14,4 +14,6 @@ Command profileCommand();
 
 Command devicesCommand();
 
+Command opsCommand();
+
 }  // namespace kerf

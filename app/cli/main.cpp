@@ -8,6 +8,7 @@ int main(int argc, char** argv) {
         runCommand(),      //
         profileCommand(),  //
         devicesCommand(),  //
+        opsCommand(),      //
     };
     for (Command& command : commands) command.options.push_back({"--json", "", "Print the result as JSON"});
     return runCommandLine({"kerf", "View, cut, profile and export Caffe2 and ONNX nets"}, commands, argc, argv);

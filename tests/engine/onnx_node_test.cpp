@@ -1,0 +1,120 @@
+#include <cmath>
+#include <set>
+
+#include "engine/formats/model_io.h"
+#include "engine/formats/onnx/records.h"
+#include "engine/runtime/executor.h"
+#include "engine/transform/shape_inference.h"
+#include "tests/support/suite.h"
+
+using namespace kerf;
+
+namespace {
+
+enum class Outcome { Passed, Refused, NotComparable, Wrong };
+
+struct Verdict {
+    Outcome outcome;
+    std::string reason{};
+};
+
+/// Each element within 0.1%, as ONNX asks, or within 1e-5 of the largest one. 16-bit floats get 1% for both, since the
+/// expected values were rounded at each step.
+std::string mismatchOf(const Tensor& actual, const Tensor& expected) {
+    if (actual.type() != expected.type()) return fmt::format("got {}, expected {}", actual.type(), expected.type());
+    if (!isFloat(expected.dtype()))
+        return actual == expected ? "" : "other values: " + test::differenceOf(actual, expected, 0);
+    const bool isHalf = elementBits(expected.dtype()) == 16;
+    const std::vector<double> got = actual.toDoubles();
+    const std::vector<double> wanted = expected.toDoubles();
+    double largest = 0;
+    for (const double value : wanted) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+    for (size_t i = 0; i < got.size(); ++i) {
+        const double allowed =
+            isHalf ? 1e-2 * std::abs(wanted[i]) + 1e-3 * largest : 1e-3 * std::abs(wanted[i]) + 1e-5 * largest;
+        const bool same = got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]));
+        if (!same && !(std::isfinite(wanted[i]) && std::abs(got[i] - wanted[i]) <= allowed)) {
+            return fmt::format("element {} is {}, expected {}", i, got[i], wanted[i]);
+        }
+    }
+    return {};
+}
+
+bool drawsRandomNumbers(const Graph& graph, const Tensors& inputs) {
+    return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+        const bool dropsSome = node.type == "Dropout" && inputs.size() == 3 && inputs[1].item() > 0;
+        return dropsSome || node.type == "Bernoulli" || node.type.starts_with("Random");
+    });
+}
+
+Verdict judge(const Path& folder) {
+    const Model model = loadModel(folder / "model.onnx");
+    const Graph& graph = *model.graph;
+    const auto isSequence = [&](ValueId value) {
+        return graph.values[value].declared && graph.values[value].declared->dtype == DType::Handle;
+    };
+    if (std::ranges::any_of(graph.inputs, isSequence) || std::ranges::any_of(graph.outputs, isSequence)) {
+        return {Outcome::NotComparable, "it takes or gives a sequence or an optional value"};
+    }
+    const auto load = [&](std::string_view kind, size_t index) {
+        return onnx::loadTensorFile(folder / "test_data_set_0" / fmt::format("{}_{}.pb", kind, index));
+    };
+    Tensors inputs;
+    for (size_t i = 0; i < graph.inputs.size(); ++i) inputs.push_back(load("input", i));
+    const Tensors outputs = Executor(model.graph, {.options = {.threads = 1}}).run(inputs);
+    const ShapesPtr shapes = inferShapes(model.graph);
+    const bool isRandom = drawsRandomNumbers(graph, inputs);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+        const Tensor expected = load("output", i);
+        const std::string mismatch =
+            mismatchOf(outputs[i], isRandom && outputs[i].type() == expected.type() ? outputs[i] : expected);
+        if (!mismatch.empty()) return {Outcome::Wrong, fmt::format("output {}: {}", i, mismatch)};
+        const TensorType* inferred = shapes->type(graph.outputs[i]);
+        if (inferred &&
+            (inferred->dtype != expected.dtype() || !std::ranges::equal(inferred->shape, expected.dims(), mayEqual))) {
+            return {Outcome::Wrong,
+                    fmt::format("output {} is inferred as {}, and is {}", i, *inferred, expected.type())};
+        }
+    }
+    return isRandom ? Verdict{Outcome::NotComparable, "it draws random numbers"} : Verdict{Outcome::Passed};
+}
+
+Verdict verdictOf(const Path& folder) {
+    try {
+        return judge(folder);
+    } catch (const Error& error) {
+        return {Outcome::Refused, error.what()};
+    }
+}
+
+}  // namespace
+
+/// ONNX's own tests of single ops. KERF_ONNX_NODE_TESTS names another folder of them, as tools/onnx_node_tests.py
+/// writes.
+class OnnxNodeTest : public QObject {
+    Q_OBJECT
+
+private Q_SLOTS:
+    void passesOrRefuses() {
+        const bool isPackaged = !qEnvironmentVariableIsSet("KERF_ONNX_NODE_TESTS");
+        const Path root =
+            isPackaged ? "/usr/share/libonnx-testdata/data/node" : qgetenv("KERF_ONNX_NODE_TESTS").toStdString();
+        if (isPackaged && !exists(root)) QSKIP("libonnx-testdata is not installed");
+        const std::set<Path> folders(std::filesystem::directory_iterator(root), {});
+        std::array<int, 4> counts{};
+        for (const Path& folder : folders) {
+            const Verdict verdict = verdictOf(folder);
+            ++counts[int(verdict.outcome)];
+            constexpr std::array labels{"", "refused", "not comparable", "WRONG"};
+            if (verdict.outcome == Outcome::Passed) continue;
+            fmt::print("{} {}: {}\n", labels[int(verdict.outcome)], folder.filename().string(), verdict.reason);
+        }
+        fmt::print("{} cases: {} pass, {} are refused, {} cannot be compared, {} are wrong\n", folders.size(),
+                   counts[0], counts[1], counts[2], counts[3]);
+        QCOMPARE(counts[int(Outcome::Wrong)], 0);
+        QVERIFY(counts[int(Outcome::Passed)] >= double(folders.size()) * (isPackaged ? 0.9 : 0.8));
+    }
+};
+
+KERF_SUITE(OnnxNodeTest);
+#include "onnx_node_test.moc"

@@ -30,13 +30,20 @@ template <class T>
 class Stepper {
 public:
     Stepper(const Recurrent& op, Inputs inputs)
-        : m_op(op), m_batch(inputs[0].dim(1)), m_size(inputs[1].dim(1)), m_width(inputs[0].dim(2)),
-          m_lengths(inputs[2].toInts()), m_weights(inputs[1].cast(dtypeOf<T>())),
-          m_hidden(inputs[3].cast(dtypeOf<T>()).clone()), m_gates(m_batch * m_width), m_scratch(m_batch * m_size) {
+        : m_op(op),
+          m_batch(inputs[0].dim(1)),
+          m_size(inputs[1].dim(1)),
+          m_width(inputs[0].dim(2)),
+          m_lengths(inputs[2].toInts()),
+          m_weights(inputs[1].cast(dtypeOf<T>())),
+          m_hidden(inputs[3].cast(dtypeOf<T>()).clone()),
+          m_gates(m_batch * m_width),
+          m_scratch(m_batch * m_size) {
         if (op.cell != Recurrent::Cell::Plain) m_extra = inputs.back().cast(dtypeOf<T>());
         if (op.cell == Recurrent::Cell::Lstm) m_cell = inputs[4].cast(dtypeOf<T>()).clone();
         for (const int64_t length : m_lengths) {
-            require(length >= 0 && length <= inputs[0].dim(0), "a sequence has {} steps of {}", length, inputs[0].dim(0));
+            require(length >= 0 && length <= inputs[0].dim(0), "a sequence has {} steps of {}", length,
+                    inputs[0].dim(0));
         }
     }
 
@@ -73,7 +80,12 @@ private:
 
     /// Adds the product of `states` and some gates' weights to `sums`.
     void multiply(const T* states, int firstGate, int gateCount, T* sums, int64_t rowStride) const {
-        gemm({.m = m_batch, .n = gateCount * m_size, .k = m_size, .transposeB = true, .accumulate = true, .ldc = rowStride},
+        gemm({.m = m_batch,
+              .n = gateCount * m_size,
+              .k = m_size,
+              .transposeB = true,
+              .accumulate = true,
+              .ldc = rowStride},
              states, m_weights.data<T>() + firstGate * m_size * m_size, sums);
     }
 
@@ -159,7 +171,8 @@ void Recurrent::run(Inputs inputs, Outputs outputs) const {
         Stepper<T> stepper(*this, inputs);
         for (int64_t i = 0; i < steps; ++i) {
             const int64_t time = reverse ? steps - 1 - i : i;
-            stepper.step(time, projected.data<T>() + time * (projected.size() / steps), states + time * outputs[1].size());
+            stepper.step(time, projected.data<T>() + time * (projected.size() / steps),
+                         states + time * outputs[1].size());
         }
         stepper.finish(outputs);
     });

@@ -40,7 +40,9 @@ struct Recurrent {
 
     int gates() const { return cell == Cell::Plain ? 1 : cell == Cell::Gru ? 3 : 4; }
     Types infer(TypeSpan inputs) const;
-    Dim flops(TypeSpan inputs, TypeSpan /*outputs*/) const { return inputs[0].elements() * (inputs[1].shape[1] * 2 + 4); }
+    Dim flops(TypeSpan inputs, TypeSpan /*outputs*/) const {
+        return inputs[0].elements() * (inputs[1].shape[1] * 2 + 4);
+    }
     void run(Inputs inputs, Outputs outputs) const;
 };
 

@@ -69,7 +69,8 @@ void Trees::run(Inputs inputs, Outputs outputs) const {
             std::fill_n(scores, forest->targets, 0.0);
             hasVote.assign(forest->targets, false);
             for (const int64_t root : forest->roots) {
-                for (const auto& [target, weight] : leafFor(*forest, root, features.data() + row * inputs[0].dim(1)).votes) {
+                for (const auto& [target, weight] :
+                     leafFor(*forest, root, features.data() + row * inputs[0].dim(1)).votes) {
                     if (combine == Combine::Sum || combine == Combine::Average) {
                         scores[target] += combine == Combine::Sum ? weight : weight / double(trees);
                     } else if (!hasVote[target] || (weight < scores[target]) == (combine == Combine::Min)) {

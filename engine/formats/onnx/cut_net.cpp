@@ -50,7 +50,8 @@ private:
 
 class CutWriter {
 public:
-    explicit CutWriter(const Shapes& shapes) : m_shapes(shapes), m_source(*shapes.graph), m_readers(m_source), m_net(m_source) {}
+    explicit CutWriter(const Shapes& shapes)
+        : m_shapes(shapes), m_source(*shapes.graph), m_readers(m_source), m_net(m_source) {}
 
     GraphPtr write(const Cut& cut) {
         Graph& net = m_net.graph();
@@ -75,7 +76,8 @@ private:
         std::ranges::replace_if(name, [](unsigned char c) { return !std::isalnum(c); }, '_');
         int functions = 0;
         for (auto first = group.nodes.begin(); first != group.nodes.end();) {
-            const auto end = std::find_if(first, group.nodes.end(), [&](NodeId node) { return !canWrap(m_source.nodes[node]); });
+            const auto end =
+                std::find_if(first, group.nodes.end(), [&](NodeId node) { return !canWrap(m_source.nodes[node]); });
             const std::span<const NodeId> nodes(first, end == first ? end + 1 : end);
             if (end != first && addCall(nodes, functions == 0 ? name : fmt::format("{}_{}", name, functions + 1))) {
                 ++functions;

@@ -85,9 +85,11 @@ void softmaxRows(const T* x, T* y, int64_t rows, int64_t length, bool log) {
             const T largest =
                 foldInLanes(in[0], length, [](T a, T b) { return b > a ? b : a; }, [=](int64_t i) { return in[i]; });
             if (log) {
-                const T sum =
-                    foldInLanes(T{}, length, std::plus(), [=](int64_t i) { return std::exp(in[i] - largest); });
-                const T logSum = std::log(sum);
+                // The largest element's 1 stays out of the sum, where it would swallow the small terms.
+                const T ties = foldInLanes(T(-1), length, std::plus(), [=](int64_t i) { return T(in[i] == largest); });
+                const T logSum = std::log1p(foldInLanes(ties, length, std::plus(), [=](int64_t i) {
+                    return std::exp(in[i] - largest) * T(in[i] != largest);
+                }));
                 for (int64_t i = 0; i < length; ++i) out[i] = in[i] - largest - logSum;
                 continue;
             }

@@ -43,10 +43,7 @@ Wire shrink(const NodeReader& op, const Wire& input) {
 
 Wire softsign(const NodeReader& /*op*/, const Wire& x) { return x / (apply(Fn::Abs, x) + 1); }
 
-Wire swish(const NodeReader& op, const Wire& x) {
-    const float alpha = op.real("alpha", 1);
-    return x * apply(Fn::Sigmoid, alpha == 1 ? x : x * alpha);
-}
+Wire swish(const NodeReader& op, const Wire& x) { return x * apply(Fn::Sigmoid, x * op.real("alpha", 1)); }
 
 Wire swiglu(const NodeReader& op, const Wire& x) { return swish(op, x) * widened(op.input(1)); }
 

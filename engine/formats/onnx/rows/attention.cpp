@@ -66,7 +66,9 @@ void lowerAttention(NodeReader& op) {
 }
 
 void lowerRotaryEmbedding(NodeReader& op) {
-    const auto angles = [&](int index) { return op.hasInput(3) ? gather(op.input(index), op.input(3), 0) : op.input(index); };
+    const auto angles = [&](int index) {
+        return op.hasInput(3) ? gather(op.input(index), op.input(3), 0) : op.input(index);
+    };
     const Wire cos = angles(1);
     lowerRotary(op, cos, angles(2));
 }
@@ -87,11 +89,14 @@ Wire splitHeads(const Wire& x, int64_t heads) {
     return transpose(reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads}), {0, 2, 1, 3});
 }
 
-Wire mergeHeads(const Wire& x) { return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)}); }
+Wire mergeHeads(const Wire& x) {
+    return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+}
 
 Wire attentionScores(const Wire& q, const Wire& k, float scale, float softcap) {
     const Wire products = matMul(q, shareHeads(k, q.dim(1)), false, true);
-    const Wire scores = scale != 0 ? products * scale : products / apply(Fn::Sqrt, cast(dimScalar(q.builder(), q.dim(3)), q.dtype()));
+    const Wire scores =
+        scale != 0 ? products * scale : products / apply(Fn::Sqrt, cast(dimScalar(q.builder(), q.dim(3)), q.dtype()));
     return softcap > 0 ? apply(Fn::Tanh, scores / softcap) * softcap : scores;
 }
 
@@ -99,7 +104,8 @@ Wire weighValues(const Wire& weights, const Wire& v) { return matMul(weights, sh
 
 Wire keyDistances(const Dim& queries, const Dim& keys, const Wire& offset) {
     Builder& builder = offset.builder();
-    return reshape(cast(offset, DType::Int64), {-1, 1, 1, 1}) + unsqueeze(iota(builder, queries), {1}) - iota(builder, keys);
+    return reshape(cast(offset, DType::Int64), {-1, 1, 1, 1}) + unsqueeze(iota(builder, queries), {1}) -
+           iota(builder, keys);
 }
 
 Wire isKeyWithin(const Dim& keys, const Wire& lengths) {

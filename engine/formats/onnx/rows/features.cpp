@@ -45,7 +45,8 @@ void lowerFeatureVectorizer(NodeReader& op) {
 void lowerImputer(NodeReader& op) {
     ignore(op, {"replaced_value_float", "replaced_value_int64"});
     const Wire x = op.input(0);
-    const double missing = isFloat(x.dtype()) ? op.real("replaced_value_float", 0) : double(op.integer("replaced_value_int64", 0));
+    const double missing =
+        isFloat(x.dtype()) ? op.real("replaced_value_float", 0) : double(op.integer("replaced_value_int64", 0));
     const Wire isMissing = matches(x, scalarLike(x, missing));
     op.setOutput(where(isMissing, cast(tableOf(op, "imputed_value"), x.dtype()), x));
 }
@@ -55,7 +56,7 @@ void lowerLabelEncoder(NodeReader& op) {
     const Wire keys = tableOf(op, "keys");
     const Wire values = tableOf(op, "values");
     require(mayEqual(keys.dim(0), values.dim(0)), "it has the keys {} and the values {}", keys.type(), values.type());
-    const Wire fallback = op.has("default_tensor") ? op.builder().weight(op.tensor("default_tensor"))
+    const Wire fallback = op.has("default_tensor")  ? op.builder().weight(op.tensor("default_tensor"))
                           : isFloat(values.dtype()) ? scalarLike(values, op.real("default_float", -0.0F))
                                                     : scalarLike(values, double(op.integer("default_int64", -1)));
     // Counted from 1, so that 0 means no key. The last of equal keys wins.
@@ -114,12 +115,15 @@ constexpr DialectRow rows[] = {
     {"Normalizer", OpKind::Normalization, unary, "Divides each row by its norm.", lowerNormalizer},
     {"OneHotEncoder", OpKind::Lookup, unary, "Turns integer categories into one-hot vectors.", lowerOneHotEncoder},
     {"Scaler", OpKind::Normalization, unary, "(x - offset) * scale.", lowerScaler},
-    {"ZipMap", OpKind::Shape, "X -> Z", "Pairs scores with labels; Kerf gives the matrix, a column for each label.", lowerZipMap},
+    {"ZipMap", OpKind::Shape, "X -> Z", "Pairs scores with labels; Kerf gives the matrix, a column for each label.",
+     lowerZipMap},
 };
 
 }  // namespace
 
-Wire floatList(const NodeReader& op, std::string_view name) { return op.builder().constant(Tensor::of(op.reals(name))); }
+Wire floatList(const NodeReader& op, std::string_view name) {
+    return op.builder().constant(Tensor::of(op.reals(name)));
+}
 
 Rows featureRows() { return rows; }
 

@@ -22,7 +22,8 @@ void lowerQuickGelu(NodeReader& op) {
 template <bool centered>
 void lowerSkipLayerNorm(NodeReader& op) {
     const Wire sum = scaleAndShift(widened(op.input(0)), {}, op.optionalInput(centered ? 4 : 3)) + widened(op.input(1));
-    const Wire y = layerNorm(sum, op.input(2), centered ? op.optionalInput(3) : Wire(), -1, op.real("epsilon", 1e-12F), centered);
+    const Wire y =
+        layerNorm(sum, op.input(2), centered ? op.optionalInput(3) : Wire(), -1, op.real("epsilon", 1e-12F), centered);
     op.setOutput(cast(y, op.input(0).dtype()));
     if (op.hasOutput(3)) op.setOutput(3, cast(sum, op.input(0).dtype()));
 }
@@ -35,8 +36,9 @@ void lowerEmbedLayerNorm(NodeReader& op) {
     Wire sum = gather(op.input(2), ids, 0);
     sum = sum + gather(op.input(3), positions, 0);
     if (op.hasInput(1) && op.hasInput(4)) sum = sum + gather(op.input(4), op.input(1), 0);
-    const Wire lengths = op.hasInput(7) ? reduce(Reduce::Kind::Sum, cast(apply(Fn::Equal, op.input(7), 1), DType::Int32), {1}, false)
-                                        : filled(op.builder(), {ids.dim(0)}, 0, DType::Int32);
+    const Wire lengths =
+        op.hasInput(7) ? reduce(Reduce::Kind::Sum, cast(apply(Fn::Equal, op.input(7), 1), DType::Int32), {1}, false)
+                       : filled(op.builder(), {ids.dim(0)}, 0, DType::Int32);
     op.setOutputs({layerNorm(sum, op.input(5), op.input(6), -1, op.real("epsilon", 1e-12F)), lengths, sum});
 }
 
@@ -69,7 +71,8 @@ void lowerFusedConv(NodeReader& op) {
 
 void lowerFusedGemm(NodeReader& op) {
     const bool isLeaky = op.text("activation", "") == "LeakyRelu";
-    op.setOutput(activate(op, gemmOf(op), {op.real("activation_alpha", isLeaky ? 0.01F : 0.2F), op.real("activation_beta", 0.5F)}));
+    op.setOutput(activate(op, gemmOf(op),
+                          {op.real("activation_alpha", isLeaky ? 0.01F : 0.2F), op.real("activation_beta", 0.5F)}));
 }
 
 void lowerFusedMatMul(NodeReader& op) {
@@ -79,7 +82,7 @@ void lowerFusedMatMul(NodeReader& op) {
     const Wire a = side(0, "transBatchA");
     const Wire b = side(1, "transBatchB");
     const Wire product = matMul(a, b, op.flag("transA") && a.rank() > 1, op.flag("transB") && b.rank() > 1);
-    op.setOutput(op.real("alpha", 1) == 1 ? product : product * op.real("alpha"));
+    op.setOutput(product * op.real("alpha", 1));
 }
 
 void lowerCDist(NodeReader& op) {
@@ -97,7 +100,8 @@ constexpr DialectRow rows[] = {
     {"BiasSplitGelu", activation, "X, bias -> Y", "One half of X + bias times Gelu of the other.", lowerBiasSplitGelu},
     {"CDist", OpKind::Math, "A, B -> C", "Distances between the rows of two matrices.", lowerCDist},
     {"EmbedLayerNormalization", OpKind::Lookup,
-     "input_ids, segment_ids, word_embedding, position_embedding, segment_embedding, gamma, beta, mask, position_ids -> "
+     "input_ids, segment_ids, word_embedding, position_embedding, segment_embedding, gamma, beta, mask, position_ids "
+     "-> "
      "output, mask_index, embedding_sum",
      "BERT's embeddings, added and normalized.", lowerEmbedLayerNorm},
     {"FastGelu", activation, "X, bias -> Y", "The tanh form of Gelu(X + bias).", lowerBiasThen<Fn::GeluTanh>},
@@ -105,11 +109,14 @@ constexpr DialectRow rows[] = {
     {"FusedGemm", OpKind::Layer, "A, B, C -> Y", "Gemm and an activation.", lowerFusedGemm},
     {"FusedMatMul", OpKind::Layer, "A, B -> Y", "Scaled matrix product with transposes.", lowerFusedMatMul},
     {"Gelu", activation, "X -> Y", "x times the normal distribution function of x.", lowerUnary<Fn::Gelu>},
-    {"GroupNorm", normalization, "X, gamma, beta -> Y", "Normalizes groups of channels, perhaps with Swish.", lowerGroupNorm},
+    {"GroupNorm", normalization, "X, gamma, beta -> Y", "Normalizes groups of channels, perhaps with Swish.",
+     lowerGroupNorm},
     {"QuickGelu", activation, "X -> Y", "x * sigmoid(alpha * x).", lowerQuickGelu},
-    {"SkipLayerNormalization", normalization, "input, skip, gamma, beta, bias -> output, mean, inv_std_var, input_skip_bias_sum",
+    {"SkipLayerNormalization", normalization,
+     "input, skip, gamma, beta, bias -> output, mean, inv_std_var, input_skip_bias_sum",
      "A residual addition and LayerNormalization.", lowerSkipLayerNorm<true>},
-    {"SkipSimplifiedLayerNormalization", normalization, "input, skip, gamma, bias -> output, mean, inv_std_var, input_skip_bias_sum",
+    {"SkipSimplifiedLayerNormalization", normalization,
+     "input, skip, gamma, bias -> output, mean, inv_std_var, input_skip_bias_sum",
      "A residual addition and RMSNormalization.", lowerSkipLayerNorm<false>},
 };
 

@@ -13,7 +13,8 @@ Wire isKeyShown(const Wire& mask, const Wire& scores) {
     const Dim& batch = scores.dim(0);
     const Dim& keys = scores.dim(3);
     require(mask.rank() >= 1 && mask.rank() <= 3, "Kerf does not support the mask {}", mask.type());
-    if (mask.rank() > 1) return unsqueeze(apply(Fn::Less, scalarLike(mask, 0), mask), mask.rank() == 2 ? Ints{1, 2} : Ints{1});
+    if (mask.rank() > 1)
+        return unsqueeze(apply(Fn::Less, scalarLike(mask, 0), mask), mask.rank() == 2 ? Ints{1, 2} : Ints{1});
     if (mask.dim(0) != batch * 2) return isKeyWithin(keys, reshape(mask, {batch}));
     const Wires ends = split(mask, 0, {batch, batch});
     return apply(Fn::And, isKeyWithin(keys, ends[0]), apply(Fn::Not, isKeyWithin(keys, ends[1])));
@@ -43,7 +44,8 @@ struct Heads {
 };
 
 /// `projected` holds the queries, keys and values side by side.
-void lowerPackedAttention(NodeReader& op, const Wire& projected, const Wire& mask, const Wire& past, const Wire& bias, DType to) {
+void lowerPackedAttention(NodeReader& op, const Wire& projected, const Wire& mask, const Wire& past, const Wire& bias,
+                          DType to) {
     requireUnset(op, {"do_rotary", "past_present_share_buffer"});
     ignore(op, {"rotary_embedding_dim"});
     Shape sizes = toShape(op.integers("qkv_hidden_sizes"));
@@ -58,11 +60,13 @@ void lowerPackedAttention(NodeReader& op, const Wire& projected, const Wire& mas
 
 void lowerAttention(NodeReader& op) {
     const Wire projected = scaleAndShift(matMul(widened(op.input(0)), widened(op.input(1))), {}, op.optionalInput(2));
-    lowerPackedAttention(op, projected, op.optionalInput(3), op.optionalInput(4), op.optionalInput(5), op.input(0).dtype());
+    lowerPackedAttention(op, projected, op.optionalInput(3), op.optionalInput(4), op.optionalInput(5),
+                         op.input(0).dtype());
 }
 
 void lowerQAttention(NodeReader& op) {
-    const Wire sums = cast(integerProduct(op.input(0), op.optionalInput(6), op.input(1), op.optionalInput(7)), DType::Float32);
+    const Wire sums =
+        cast(integerProduct(op.input(0), op.optionalInput(6), op.input(1), op.optionalInput(7)), DType::Float32);
     const Wire projected = scaleAndShift(sums, reshape(op.input(3), {}) * perColumn(op.input(4), sums), op.input(2));
     lowerPackedAttention(op, projected, op.optionalInput(5), op.optionalInput(8), {}, op.input(2).dtype());
 }
@@ -82,7 +86,8 @@ void lowerMultiHeadAttention(NodeReader& op) {
     Heads heads{part(0), part(1), part(2)};
     if (op.hasInput(6)) heads.prepend(op.input(6), op.input(7));
     const DType to = op.input(0).dtype();
-    op.setOutputs({cast(heads.attend(op, op.optionalInput(4), op.optionalInput(5)), to), cast(heads.k, to), cast(heads.v, to)});
+    op.setOutputs(
+        {cast(heads.attend(op, op.optionalInput(4), op.optionalInput(5)), to), cast(heads.k, to), cast(heads.v, to)});
 }
 
 /// A cache of `length` steps: the first starts[example] steps of `past`, then `fresh`, then zeros.
@@ -102,9 +107,10 @@ void lowerGroupQueryAttention(NodeReader& op) {
     const int64_t queryHeads = op.integer("num_heads");
     const int64_t keyHeads = op.integer("kv_num_heads");
     const Wire query = widened(op.input(0));
-    Wires qkv = op.hasInput(1) ? Wires{splitHeads(query, queryHeads), splitHeads(widened(op.input(1)), keyHeads),
-                                       splitHeads(widened(op.input(2)), keyHeads)}
-                               : split(splitHeads(query, queryHeads + 2 * keyHeads), 1, {queryHeads, keyHeads, keyHeads});
+    Wires qkv = op.hasInput(1)
+                    ? Wires{splitHeads(query, queryHeads), splitHeads(widened(op.input(1)), keyHeads),
+                            splitHeads(widened(op.input(2)), keyHeads)}
+                    : split(splitHeads(query, queryHeads + 2 * keyHeads), 1, {queryHeads, keyHeads, keyHeads});
     const Dim steps = query.dim(1);
     const Wire totals = reshape(cast(op.input(5), DType::Int64), {-1}) + 1;
     // A first prompt that is padded on the right starts at 0 too.
@@ -145,7 +151,8 @@ void lowerRotaryEmbedding(NodeReader& op) {
 constexpr OpKind layer = OpKind::Layer;
 
 constexpr DialectRow rows[] = {
-    {"Attention", layer, "input, weights, bias, mask_index, past, attention_bias, past_sequence_length -> output, present",
+    {"Attention", layer,
+     "input, weights, bias, mask_index, past, attention_bias, past_sequence_length -> output, present",
      "Self-attention with its input projection.", lowerAttention},
     {"GroupQueryAttention", layer,
      "query, key, value, past_key, past_value, seqlens_k, total_sequence_length, cos_cache, sin_cache, position_ids, "
@@ -157,7 +164,8 @@ constexpr DialectRow rows[] = {
      "cache_indirection -> output, present_key, present_value",
      "Attention on projected queries, keys and values.", lowerMultiHeadAttention},
     {"QAttention", layer,
-     "input, weight, bias, input_scale, weight_scale, mask_index, input_zero_point, weight_zero_point, past -> output, present",
+     "input, weight, bias, input_scale, weight_scale, mask_index, input_zero_point, weight_zero_point, past -> output, "
+     "present",
      "Self-attention with a quantized input projection.", lowerQAttention},
     {"RotaryEmbedding", OpKind::Math, "input, position_ids, cos_cache, sin_cache -> output",
      "Turns pairs of elements by their position's angles.", lowerRotaryEmbedding},

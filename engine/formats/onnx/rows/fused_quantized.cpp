@@ -31,7 +31,9 @@ Wire sigmoid(const NodeReader& /*op*/, const Wire& x) { return apply(Fn::Sigmoid
 
 Wire leakyRelu(const NodeReader& op, const Wire& x) { return apply(Fn::PRelu, x, op.real("alpha", 0.01F)); }
 
-Wire globalAverage(const NodeReader& /*op*/, const Wire& x) { return reduce(Reduce::Kind::Mean, x, axisRange(2, x.rank()), true); }
+Wire globalAverage(const NodeReader& /*op*/, const Wire& x) {
+    return reduce(Reduce::Kind::Mean, x, axisRange(2, x.rank()), true);
+}
 
 Wire softmaxOf(const NodeReader& op, const Wire& x) {
     const int64_t axis = op.integer("axis", -1);
@@ -71,7 +73,8 @@ void setRealProduct(NodeReader& op, const Wires& a, const Wire& bScale, const Wi
 }
 
 void lowerIntegerToFloat(NodeReader& op) {
-    setRealProduct(op, {op.input(0), op.input(2), op.optionalInput(4)}, op.input(3), op.optionalInput(5), op.optionalInput(6));
+    setRealProduct(op, {op.input(0), op.input(2), op.optionalInput(4)}, op.input(3), op.optionalInput(5),
+                   op.optionalInput(6));
 }
 
 void lowerDynamicMatMul(NodeReader& op) {
@@ -80,10 +83,12 @@ void lowerDynamicMatMul(NodeReader& op) {
 
 /// The first `count` codes of `bits` bits in each row of bytes, from the low bits of each byte up.
 Wire unpackCodes(const Wire& bytes, int64_t bits, const Dim& count) {
-    require(bytes.dtype() == DType::UInt8 && (bits == 2 || bits == 4 || bits == 8), "Kerf cannot unpack {} bits from {}", bits, bytes.type());
+    require(bytes.dtype() == DType::UInt8 && (bits == 2 || bits == 4 || bits == 8),
+            "Kerf cannot unpack {} bits from {}", bits, bytes.type());
     const Wire shifts = cast(iota(bytes.builder(), 8 / bits) * double(bits), DType::UInt8);
     const Wire codes = apply(Fn::BitAnd, apply(Fn::ShiftRight, unsqueeze(bytes, {-1}), shifts), (1 << bits) - 1);
-    return narrow(reshape(codes, joined({dimsOf(bytes, 0, bytes.rank() - 1), {bytes.dim(-1) * (8 / bits)}})), -1, 0, count);
+    return narrow(reshape(codes, joined({dimsOf(bytes, 0, bytes.rank() - 1), {bytes.dim(-1) * (8 / bits)}})), -1, 0,
+                  count);
 }
 
 void lowerMatMulNBits(NodeReader& op) {
@@ -96,10 +101,13 @@ void lowerMatMulNBits(NodeReader& op) {
     require(block > 0 && depth > 0 && columns > 0, "its block_size, K and N must be positive");
     const Dim blocks = ceilDiv(depth, block);
     const Wire a = widened(op.input(0));
-    const Wire codes = reshape(unpackCodes(reshape(op.input(1), {columns, -1}), bits, blocks * block), {columns, blocks, block});
-    Wire zero = op.hasInput(3) ? reshape(op.input(3), {columns, -1}) : filled(op.builder(), {1, 1}, 1 << (bits - 1), a.dtype());
+    const Wire codes =
+        reshape(unpackCodes(reshape(op.input(1), {columns, -1}), bits, blocks * block), {columns, blocks, block});
+    Wire zero =
+        op.hasInput(3) ? reshape(op.input(3), {columns, -1}) : filled(op.builder(), {1, 1}, 1 << (bits - 1), a.dtype());
     if (zero.dtype() == DType::UInt8) zero = unpackCodes(zero, bits, blocks);
-    const Wire weights = dequantize(codes, reshape(cast(op.input(2), a.dtype()), {columns, blocks, 1}), unsqueeze(zero, {2}));
+    const Wire weights =
+        dequantize(codes, reshape(cast(op.input(2), a.dtype()), {columns, blocks, 1}), unsqueeze(zero, {2}));
     const Wire y = matMul(a, narrow(flatten(weights, 1), 1, 0, depth), false, true);
     op.setOutput(cast(scaleAndShift(y, {}, op.optionalInput(5)), op.input(0).dtype()));
 }
@@ -109,7 +117,8 @@ void lowerGatherBlockQuantized(NodeReader& op) {
     const int64_t bits = op.integer("bits", 4);
     const int64_t block = op.integer("block_size", 128);
     const int gatherAxis = normalizeAxis(op.integer("gather_axis", 0), data.rank());
-    require(normalizeAxis(op.integer("quantize_axis", 1), data.rank()) == data.rank() - 1 && gatherAxis < data.rank() - 1 && block > 0 && bits > 0,
+    require(normalizeAxis(op.integer("quantize_axis", 1), data.rank()) == data.rank() - 1 &&
+                gatherAxis < data.rank() - 1 && block > 0 && bits > 0,
             "Kerf needs its blocks along the last axis, and its indices along another");
     const auto picked = [&](int index) { return gather(op.input(index), op.input(1), gatherAxis); };
     const bool isPacked = data.dtype() == DType::UInt8;
@@ -126,7 +135,8 @@ constexpr std::string_view unary = "X, X_scale, X_zero_point, Y_scale, Y_zero_po
 constexpr std::string_view binary = "A, A_scale, A_zero_point, B, B_scale, B_zero_point, C_scale, C_zero_point -> C";
 
 constexpr DialectRow rows[] = {
-    {"DequantizeLinear", OpKind::Quantization, "x, x_scale, x_zero_point -> y", "(x - zero point) * scale.", lowerDequantize},
+    {"DequantizeLinear", OpKind::Quantization, "x, x_scale, x_zero_point -> y", "(x - zero point) * scale.",
+     lowerDequantize},
     {"DynamicQuantizeMatMul", layer, "A, B, b_scale, b_zero_point, bias -> Y",
      "Quantizes A by its range, and multiplies.", lowerDynamicMatMul},
     {"GatherBlockQuantized", OpKind::Lookup, "data, indices, scales, zero_points -> output",
@@ -135,7 +145,8 @@ constexpr DialectRow rows[] = {
      "Quantized matrix product with a real result.", lowerIntegerToFloat},
     {"MatMulNBits", layer, "A, B, scales, zero_points, g_idx, bias -> Y",
      "Product with weights quantized in blocks, which Kerf expands to floats.", lowerMatMulNBits},
-    {"QGemm", layer, "A, a_scale, a_zero_point, B, b_scale, b_zero_point, C, y_scale, y_zero_point -> Y", "Quantized Gemm.", lowerQGemm},
+    {"QGemm", layer, "A, a_scale, a_zero_point, B, b_scale, b_zero_point, C, y_scale, y_zero_point -> Y",
+     "Quantized Gemm.", lowerQGemm},
     {"QLinearAdd", OpKind::Math, binary, "Quantized addition.", lowerBinary<Fn::Add>},
     {"QLinearAveragePool", OpKind::Pool, unary, "Quantized AveragePool.", lowerThroughReals<averagePool>},
     {"QLinearConcat", OpKind::Shape, "Y_scale, Y_zero_point, inputs... -> Y", "Quantized Concat.", lowerConcat},
@@ -144,9 +155,11 @@ constexpr DialectRow rows[] = {
     {"QLinearMul", OpKind::Math, binary, "Quantized multiplication.", lowerBinary<Fn::Mul>},
     {"QLinearSigmoid", OpKind::Activation, unary, "Quantized Sigmoid.", lowerThroughReals<sigmoid>},
     {"QLinearSoftmax", OpKind::Activation, unary, "Quantized Softmax.", lowerThroughReals<softmaxOf>},
-    {"QLinearWhere", OpKind::Math, "condition, X, x_scale, x_zero_point, Y, y_scale, y_zero_point, z_scale, z_zero_point -> Z",
-     "Quantized Where.", lowerWhere},
-    {"QuantizeLinear", OpKind::Quantization, "x, y_scale, y_zero_point -> y", "round(x / scale) + zero point, saturated.", lowerQuantize},
+    {"QLinearWhere", OpKind::Math,
+     "condition, X, x_scale, x_zero_point, Y, y_scale, y_zero_point, z_scale, z_zero_point -> Z", "Quantized Where.",
+     lowerWhere},
+    {"QuantizeLinear", OpKind::Quantization, "x, y_scale, y_zero_point -> y",
+     "round(x / scale) + zero point, saturated.", lowerQuantize},
 };
 
 }  // namespace

@@ -110,15 +110,20 @@ void lowerDeformConv(NodeReader& op) {
     const auto number = [&](const Dim& dim) { return cast(dimScalar(op.builder(), dim), x.dtype()); };
     Wires grid;
     for (int axis = rank - 1; axis >= 0; --axis) {
-        const Wire regular = expand(tapPositions(op.builder(), window, axis), joined({toShape(window.kernel), window.outputSize}));
-        const Wire at = cast(reshape(regular, {taps, places}), x.dtype()) - number(window.padsBefore[axis]) + select(offsets, 2, axis);
-        grid.push_back(reshape((at * 2 + 1) / number(x.dim(2 + axis)) - 1, joined({{images, taps * places}, Shape(rank, 1)})));
+        const Wire regular =
+            expand(tapPositions(op.builder(), window, axis), joined({toShape(window.kernel), window.outputSize}));
+        const Wire at = cast(reshape(regular, {taps, places}), x.dtype()) - number(window.padsBefore[axis]) +
+                        select(offsets, 2, axis);
+        grid.push_back(
+            reshape((at * 2 + 1) / number(x.dim(2 + axis)) - 1, joined({{images, taps * places}, Shape(rank, 1)})));
     }
     const GridSample bilinear{GridSample::Mode::Linear, GridSample::Padding::Zeros, false};
-    Wire columns = op.add(bilinear, {reshape(x, joined({{images, x.dim(1) / offsetGroups}, spatialDims(x)})), concat(grid, -1)});
+    Wire columns =
+        op.add(bilinear, {reshape(x, joined({{images, x.dim(1) / offsetGroups}, spatialDims(x)})), concat(grid, -1)});
     if (op.hasInput(4)) columns = columns * reshape(widened(op.input(4)), joined({{images, 1}, spatialDims(columns)}));
     const Dim depth = weight.dim(1) * taps;
-    const Wire sums = matMul(reshape(weight, {groups, weight.dim(0) / groups, depth}), reshape(columns, {x.dim(0), groups, depth, places}));
+    const Wire sums = matMul(reshape(weight, {groups, weight.dim(0) / groups, depth}),
+                             reshape(columns, {x.dim(0), groups, depth, places}));
     const Wire y = reshape(sums, joined({{x.dim(0), weight.dim(0)}, window.outputSize}));
     op.setOutput(cast(scaleAndShift(y, {}, perAxis(op.optionalInput(3), y, 1)), op.input(0).dtype()));
 }
@@ -174,8 +179,10 @@ constexpr DialectRow rows[] = {
      [](NodeReader& op) { op.setOutput(averagePool(op, op.input(0))); }},
     {"CausalConvWithState", layer, "input, weight, bias, past_state -> output, present_state",
      "Causal depthwise convolution that carries its history.", lowerCausalConv},
-    {"DeformConv", layer, "X, W, offset, B, mask -> Y", "Convolution whose taps move by given offsets.", lowerDeformConv},
-    {"GroupedMatMul", layer, "input, weights, group_indices, bias -> output", "Multiplies each row by chosen matrices.", lowerGroupedMatMul},
+    {"DeformConv", layer, "X, W, offset, B, mask -> Y", "Convolution whose taps move by given offsets.",
+     lowerDeformConv},
+    {"GroupedMatMul", layer, "input, weights, group_indices, bias -> output", "Multiplies each row by chosen matrices.",
+     lowerGroupedMatMul},
     {"Col2Im", OpKind::Shape, "input, image_shape, block_shape -> output", "Adds overlapping blocks up into an image.",
      lowerCol2Im},
     {"Conv", layer, "X, W, B -> Y", "Convolution.",
@@ -215,11 +222,11 @@ Wire convolution(const NodeReader& op, const Wire& x, const Wire& weight, const 
 
 Wire gemmOf(const NodeReader& op) {
     ignore(op, {"broadcast"});
-    requireRank(op.input(0), 2, "A");
+    if (op.opset() < 29) requireRank(op.input(0), 2, "A");
     requireRank(op.input(1), 2, "B");
     const auto scaled = [](const Wire& x, float factor) {
         require(isFloat(x.dtype()) || factor == std::floor(factor), "Kerf cannot scale integers by {}", factor);
-        return factor == 1 ? x : x * factor;
+        return x * factor;
     };
     const Wire product =
         scaled(matMul(op.input(0), op.input(1), op.flag("transA"), op.flag("transB")), op.real("alpha", 1));

@@ -154,6 +154,12 @@ constexpr DialectRow rows[] = {
 }  // namespace
 
 Wire castAsAsked(const NodeReader& op, const Wire& x, DType to) {
+    if (isFloat(x.dtype()) && isInteger(to) && elementBits(to) < 8) {
+        // ONNX leaves floats out of range undefined, and its own implementation makes them 0.
+        const Wire whole = cast(x, DType::Int32);
+        const Wire fits = apply(Fn::Equal, cast(cast(whole, to), DType::Int32), whole);
+        return cast(where(fits, whole, scalarLike(whole, 0)), to);
+    }
     const bool saturates = op.flag("saturate", true) || !isFloat(to) || elementBits(to) != 8;
     return saturates ? cast(x, to) : castWithoutSaturating(cast(x, DType::Float64), to);
 }

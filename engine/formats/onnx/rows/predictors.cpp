@@ -23,21 +23,29 @@ Wire transformed(const Wire& scores, PostTransform transform) {
     }
 }
 
-Wire finalScores(const NodeReader& op, const Wire& scores) { return cast(transformed(scores, postTransformOf(op)), DType::Float32); }
+Wire finalScores(const NodeReader& op, const Wire& scores) {
+    return cast(transformed(scores, postTransformOf(op)), DType::Float32);
+}
 
 /// One example may come as a vector.
 Wire examples(const NodeReader& op) { return op.input(0).rank() == 1 ? unsqueeze(op.input(0), {0}) : op.input(0); }
 
-Ints integerLabels(const NodeReader& op) { return op.integers(op.has("classlabels_ints") ? "classlabels_ints" : "classlabels_int64s"); }
+Ints integerLabels(const NodeReader& op) {
+    return op.integers(op.has("classlabels_ints") ? "classlabels_ints" : "classlabels_int64s");
+}
 
-int64_t classCount(const NodeReader& op) { return int64_t(std::max(integerLabels(op).size(), op.texts("classlabels_strings").size())); }
+int64_t classCount(const NodeReader& op) {
+    return int64_t(std::max(integerLabels(op).size(), op.texts("classlabels_strings").size()));
+}
 
 /// `classes` is [n, 1].
 Wire labelsOf(const NodeReader& op, const Wire& classes) {
     const Wire positions = cast(squeeze(classes, {1}), DType::Int64);
     const Ints labels = integerLabels(op);
     if (!labels.empty()) return gather(op.builder().constant(Tensor::of(labels)), positions, 0);
-    return op.add(Opaque{{positions.type().withDType(DType::String)}, "its labels are strings, which Kerf does not compute on"}, {positions});
+    return op.add(
+        Opaque{{positions.type().withDType(DType::String)}, "its labels are strings, which Kerf does not compute on"},
+        {positions});
 }
 
 Wire best(const Wire& scores) { return scores.builder().add(ArgReduce{1}, {scores}); }
@@ -50,12 +58,15 @@ Wire weightedSums(const NodeReader& op, int64_t count, std::string_view offsets)
     return op.reals(offsets).empty() ? sums : sums + floatList(op, offsets);
 }
 
-void lowerLinearRegressor(NodeReader& op) { op.setOutput(finalScores(op, weightedSums(op, op.integer("targets", 1), "intercepts"))); }
+void lowerLinearRegressor(NodeReader& op) {
+    op.setOutput(finalScores(op, weightedSums(op, op.integer("targets", 1), "intercepts")));
+}
 
 void lowerLinearClassifier(NodeReader& op) {
     ignore(op, {"multi_class"});
     const auto count = int64_t(op.reals("intercepts").size());
-    require(count == classCount(op), "Kerf needs an intercept for each class, and it has {} for {}", count, classCount(op));
+    require(count == classCount(op), "Kerf needs an intercept for each class, and it has {} for {}", count,
+            classCount(op));
     const Wire scores = weightedSums(op, count, "intercepts");
     op.setOutputs({labelsOf(op, best(scores)), finalScores(op, scores)});
 }
@@ -79,7 +90,8 @@ void lowerSvmRegressor(NodeReader& op) {
     require(postTransformOf(op) == PostTransform::None, "Kerf does not support its post_transform");
     const int64_t count = op.integer("n_supports", 0);
     const Wire y = count == 0 ? weightedSums(op, 1, "rho")
-                              : matMul(svmKernel(op, count), reshape(floatList(op, "coefficients"), {count, 1})) + floatList(op, "rho");
+                              : matMul(svmKernel(op, count), reshape(floatList(op, "coefficients"), {count, 1})) +
+                                    floatList(op, "rho");
     op.setOutput(op.flag("one_class") ? cast(isAbove(y, 0), DType::Float32) * 2 - 1 : y);
 }
 
@@ -91,13 +103,16 @@ void lowerSvmClassifier(NodeReader& op) {
     Ints starts(sizes.size() + 1);
     std::partial_sum(sizes.begin(), sizes.end(), starts.begin() + 1);
     const std::vector<float> coefficients = op.reals("coefficients");
-    require(classes > 1 && sizes.size() == classes && std::ranges::min(sizes) >= 0 && coefficients.size() == (classes - 1) * starts.back(),
+    require(classes > 1 && sizes.size() == classes && std::ranges::min(sizes) >= 0 &&
+                coefficients.size() == (classes - 1) * starts.back(),
             "Kerf needs support vectors and coefficients for each class");
     std::vector<float> weights(starts.back() * pairs), ifPositive(pairs * classes), ifNot(pairs * classes);
     for (int64_t a = 0, pair = 0; a < classes; ++a) {
         for (int64_t b = a + 1; b < classes; ++b, ++pair) {
-            for (int64_t i = starts[a]; i < starts[a + 1]; ++i) weights[i * pairs + pair] = coefficients[(b - 1) * starts.back() + i];
-            for (int64_t i = starts[b]; i < starts[b + 1]; ++i) weights[i * pairs + pair] = coefficients[a * starts.back() + i];
+            for (int64_t i = starts[a]; i < starts[a + 1]; ++i)
+                weights[i * pairs + pair] = coefficients[(b - 1) * starts.back() + i];
+            for (int64_t i = starts[b]; i < starts[b + 1]; ++i)
+                weights[i * pairs + pair] = coefficients[a * starts.back() + i];
             ifPositive[pair * classes + a] = ifNot[pair * classes + b] = 1;
         }
     }
@@ -109,8 +124,11 @@ void lowerSvmClassifier(NodeReader& op) {
     const Wire votes = times(wins, classes, ifPositive);
     op.setOutput(labelsOf(op, best(votes + times(1 - wins, classes, ifNot))));
     ignore(op, {"prob_b", "post_transform"});
-    if (op.reals("prob_a").empty()) return op.setOutput(1, finalScores(op, classes == 2 ? concat({-decisions, decisions}, 1) : decisions));
-    op.setOutput(1, op.add(Opaque{{votes.type()}, "Kerf does not compute the probabilities of a support vector machine"}, {votes}));
+    if (op.reals("prob_a").empty())
+        return op.setOutput(1, finalScores(op, classes == 2 ? concat({-decisions, decisions}, 1) : decisions));
+    op.setOutput(
+        1,
+        op.add(Opaque{{votes.type()}, "Kerf does not compute the probabilities of a support vector machine"}, {votes}));
 }
 
 Wire treeScores(const NodeReader& op, Forest forest, Trees::Combine combine) {
@@ -124,7 +142,8 @@ Wire plusBase(const NodeReader& op, const Wire& scores) {
 
 void lowerTreeRegressor(NodeReader& op) {
     const auto combine = Trees::Combine(choice(op, "aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"}));
-    op.setOutput(finalScores(op, plusBase(op, treeScores(op, readNumberedForest(op, "target", op.integer("n_targets", 1)), combine))));
+    op.setOutput(finalScores(
+        op, plusBase(op, treeScores(op, readNumberedForest(op, "target", op.integer("n_targets", 1)), combine))));
 }
 
 void lowerTreeClassifier(NodeReader& op) {
@@ -138,16 +157,20 @@ void lowerTreeClassifier(NodeReader& op) {
     // Two classes with one score, which is the second one's: a probability if no vote is negative, and else a margin.
     const std::vector<double> base = numbersOf(op, "base_values");
     const Wire score = narrow(sums, 1, voted[0], 1) + (base.empty() ? 0 : base.back());
-    const bool isProbability = std::ranges::min(numbersOf(op, "class_weights")) >= 0 && postTransformOf(op) == PostTransform::None;
-    op.setOutputs({labelsOf(op, isAbove(score, isProbability ? 0.5 : 0)), finalScores(op, concat({isProbability ? 1 - score : -score, score}, 1))});
+    const bool isProbability =
+        std::ranges::min(numbersOf(op, "class_weights")) >= 0 && postTransformOf(op) == PostTransform::None;
+    op.setOutputs({labelsOf(op, isAbove(score, isProbability ? 0.5 : 0)),
+                   finalScores(op, concat({isProbability ? 1 - score : -score, score}, 1))});
 }
 
 void lowerTreeEnsemble(NodeReader& op) {
-    constexpr std::array combines{Trees::Combine::Average, Trees::Combine::Sum, Trees::Combine::Min, Trees::Combine::Max};
+    constexpr std::array combines{Trees::Combine::Average, Trees::Combine::Sum, Trees::Combine::Min,
+                                  Trees::Combine::Max};
     const int64_t combine = op.integer("aggregate_function", 1);
     const int64_t transform = op.integer("post_transform", 0);
     require(combine >= 0 && combine < combines.size(), "aggregate_function is {}", combine);
-    require(transform >= 0 && transform <= int(PostTransform::SoftmaxZero), "Kerf does not support post_transform {}", transform);
+    require(transform >= 0 && transform <= int(PostTransform::SoftmaxZero), "Kerf does not support post_transform {}",
+            transform);
     const Wire scores = treeScores(op, readIndexedForest(op), combines[combine]);
     op.setOutput(cast(transformed(scores, PostTransform(transform)), op.input(0).dtype()));
 }
@@ -159,7 +182,8 @@ constexpr std::string_view classifies = "X -> label, scores";
 constexpr DialectRow rows[] = {
     {"LinearClassifier", layer, classifies, "Classifies by weighted sums.", lowerLinearClassifier},
     {"LinearRegressor", layer, regresses, "Weighted sums of features.", lowerLinearRegressor},
-    {"SVMClassifier", layer, classifies, "Support vector classifier; for its probabilities, shapes only.", lowerSvmClassifier},
+    {"SVMClassifier", layer, classifies, "Support vector classifier; for its probabilities, shapes only.",
+     lowerSvmClassifier},
     {"SVMRegressor", layer, regresses, "Support vector regression.", lowerSvmRegressor},
     {"TreeEnsemble", layer, regresses, "Combined scores of decision trees.", lowerTreeEnsemble},
     {"TreeEnsembleClassifier", layer, classifies, "Classifies by decision trees.", lowerTreeClassifier},

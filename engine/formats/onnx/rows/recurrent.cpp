@@ -92,12 +92,14 @@ void lowerRecurrent(NodeReader& op) {
     requireRank(r, 3, "R");
     const int64_t directions = choice(op, "direction", {"forward", "reverse", "bidirectional"}) == 2 ? 2 : 1;
     require(mayEqual(r.dim(0), directions), "R is {} for {}", r.type(), counted(directions, "direction"));
-    require(!op.has("hidden_size") || mayEqual(r.dim(2), op.integer("hidden_size")), "R is {}, which does not fit hidden_size", r.type());
+    require(!op.has("hidden_size") || mayEqual(r.dim(2), op.integer("hidden_size")),
+            "R is {}, which does not fit hidden_size", r.type());
     const bool isBatchFirst = op.flag("layout");
     const Wire x = widened(isBatchFirst ? transpose(op.input(0), {1, 0, 2}) : op.input(0));
     std::vector<Wires> outputs(cell == Cell::Lstm ? 3 : 2);
     for (int64_t direction = 0; direction < directions; ++direction) {
-        const Wires results = runDirection(op, cell, direction, x, widened(select(w, 0, direction)), widened(select(r, 0, direction)));
+        const Wires results =
+            runDirection(op, cell, direction, x, widened(select(w, 0, direction)), widened(select(r, 0, direction)));
         for (size_t i = 0; i < outputs.size(); ++i) outputs[i].push_back(unsqueeze(results[i], {-3}));
     }
     for (int i = 0; i < outputs.size(); ++i) {

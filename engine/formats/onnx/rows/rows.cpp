@@ -23,7 +23,8 @@ Table makeTable() {
         }
     };
     add("", {mathRows(), activationRows(), reductionRows(), sourceRows(), shapeRows(), indexingRows(), layerRows(),
-             normalizationRows(), imageRows(), quantizationRows(), recurrentRows(), attentionRows(), signalRows(), controlRows(), sequenceRows()});
+             normalizationRows(), imageRows(), quantizationRows(), recurrentRows(), attentionRows(), signalRows(),
+             controlRows(), sequenceRows()});
     add("com.microsoft", {fusedRows(), fusedAttentionRows(), fusedQuantizedRows()});
     add("ai.onnx.ml", {featureRows(), predictorRows()});
     return table;

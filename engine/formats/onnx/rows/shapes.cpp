@@ -110,9 +110,14 @@ void lowerPad(NodeReader& op) {
     const Ints axes = op.hasInput(3) ? op.inputInts(3) : axisRange(0, x.rank());
     require(pads.size() == 2 * axes.size(), "pads {} do not give both sides of {} axes", toString(pads), axes.size());
     Pad pad{Shape(x.rank()), Shape(x.rank()), Pad::Mode(choice(op, "mode", {"constant", "reflect", "edge", "wrap"}))};
+    const std::optional<Contents> stated = op.opset() < 11 ? pads : op.input(1).contents();
     for (size_t i = 0; i < axes.size(); ++i) {
-        pad.before[normalizeAxis(axes[i], x.rank())] = pads[i];
-        pad.after[normalizeAxis(axes[i], x.rank())] = pads[axes.size() + i];
+        const int axis = normalizeAxis(axes[i], x.rank());
+        const size_t end = axes.size() + i;
+        // An amount that only a run can tell may be negative, so the symbol stands for the whole size.
+        const bool isKnown = stated && (*stated)[i] == pads[i] && (*stated)[end] == pads[end];
+        pad.before[axis] = pads[i];
+        pad.after[axis] = isKnown ? pads[end] : op.builder().symbols().fresh() - x.dim(axis) - pads[i];
     }
     const bool hasValue = op.hasInput(2) && op.input(2).type().elements() != 0;
     const Wire value = hasValue ? scalarInput(op, 2, 0, x.dtype()) : scalarLike(x, op.real("value", 0));

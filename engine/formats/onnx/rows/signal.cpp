@@ -46,7 +46,9 @@ Wire fourier(const Wire& x, const Transform& transform) {
 }
 
 void lowerDft(NodeReader& op) {
-    const int64_t axis = op.opset() < 20 ? op.integer("axis", 1) : op.hasInput(2) ? int64_t(op.inputValue(2).item()) : -2;
+    const int64_t axis = op.opset() < 20  ? op.integer("axis", 1)
+                         : op.hasInput(2) ? int64_t(op.inputValue(2).item())
+                                          : -2;
     const Wire x = moveAxis(widened(op.input(0)), axis, -2);
     Transform transform{x.dim(-2), op.flag("inverse"), op.flag("onesided")};
     if (transform.inverse && transform.onesided) transform.length = (transform.length - 1) * 2;
@@ -103,12 +105,15 @@ constexpr OpKind constant = OpKind::Constant;
 constexpr DialectRow rows[] = {
     {"BlackmanWindow", constant, "size -> output", "The Blackman window.",
      [](NodeReader& op) { setCosineWindow(op, {0.42, -0.5, 0.08}); }},
-    {"DFT", OpKind::Math, "input, dft_length, axis -> output", "Discrete Fourier transform, as a matrix product.", lowerDft},
+    {"DFT", OpKind::Math, "input, dft_length, axis -> output", "Discrete Fourier transform, as a matrix product.",
+     lowerDft},
     {"HammingWindow", constant, "size -> output", "The Hamming window.", lowerHamming},
-    {"HannWindow", constant, "size -> output", "The Hann window.", [](NodeReader& op) { setCosineWindow(op, {0.5, -0.5}); }},
+    {"HannWindow", constant, "size -> output", "The Hann window.",
+     [](NodeReader& op) { setCosineWindow(op, {0.5, -0.5}); }},
     {"MelWeightMatrix", constant, "num_mel_bins, dft_length, sample_rate, lower_edge_hertz, upper_edge_hertz -> output",
      "Triangular filters from frequency bins to mel bands.", lowerMelWeights},
-    {"STFT", OpKind::Math, "signal, frame_step, window, frame_length -> output", "Fourier transform of sliding frames.", lowerStft},
+    {"STFT", OpKind::Math, "signal, frame_step, window, frame_length -> output", "Fourier transform of sliding frames.",
+     lowerStft},
 };
 
 }  // namespace

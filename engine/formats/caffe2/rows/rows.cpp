@@ -1,0 +1,121 @@
+#include "engine/formats/caffe2/rows/rows.h"
+
+#include "engine/base/text.h"
+#include "engine/formats/dialects.h"
+
+namespace kerf::caffe2 {
+namespace {
+
+const std::vector<const DialectRow*>& sortedRows() {
+    static const std::vector<const DialectRow*> sorted = [] {
+        std::vector<const DialectRow*> rows;
+        for (const Rows family : {controlRows(), detectionRows(), elementwiseRows(), fillRows(), layerRows(), lookupRows(),
+                                  normalizationRows(), quantizedRows(), recurrentRows(), reductionRows(), segmentRows(),
+                                  shapeRows(), trainingRows()}) {
+            for (const DialectRow& row : family) rows.push_back(&row);
+        }
+        std::ranges::sort(rows, {}, &DialectRow::type);
+        return rows;
+    }();
+    return sorted;
+}
+
+}  // namespace
+
+const DialectRow* findRow(std::string_view type) {
+    const auto found = std::ranges::lower_bound(sortedRows(), type, {}, &DialectRow::type);
+    return found != sortedRows().end() && (*found)->type == type ? *found : nullptr;
+}
+
+std::vector<const DialectRow*> allRows() { return sortedRows(); }
+
+bool isChannelsLast(const AttributeReader& op) {
+    if (!op.has("order")) return false;
+    const std::string order = lowercase(op.text("order"));
+    require(order == "nchw" || order == "nhwc", "its order is \"{}\", which is neither NCHW nor NHWC", op.text("order"));
+    return order == "nhwc";
+}
+
+int channelAxis(const AttributeReader& op, int rank) { return isChannelsLast(op) ? rank - 1 : 1; }
+
+Wire toChannelsFirst(const AttributeReader& op, const Wire& x) { return isChannelsLast(op) ? moveAxis(x, -1, 1) : x; }
+
+Wire fromChannelsFirst(const AttributeReader& op, const Wire& y) { return isChannelsLast(op) ? moveAxis(y, 1, -1) : y; }
+
+int splitAxis(const AttributeReader& op, std::string_view name, int rank, int64_t fallback) {
+    const int64_t axis = op.integer(name, fallback);
+    return axis == rank ? rank : normalizeAxis(axis, rank);
+}
+
+Shape dimsBetween(const Shape& shape, int first, int end) {
+    require(0 <= first && first <= end && end <= int(shape.size()), "a tensor of shape {} has too few dims", shape);
+    return {shape.begin() + first, shape.begin() + end};
+}
+
+void requireRank(const Wire& x, int rank, std::string_view role) {
+    require(x.rank() == rank, "{} must have {}, but has the shape {}", role, counted(rank, "dim"), x.shape());
+}
+
+Dim sizeFrom(const Wire& scalar, std::optional<int64_t> bound) {
+    const std::optional<Contents> contents = scalar.contents();
+    if (!contents) return scalar.builder().symbols().fresh(bound);
+    require(contents->size() == 1, "expected one number, but got {}", scalar.type());
+    require(isLess(contents->front(), 0) != true, "a size of {} is negative", contents->front());
+    return contents->front();
+}
+
+Wire sizeAsScalar(Builder& builder, const Dim& size, DType type) { return cast(reshape(dimValues(builder, {size}), {}), type); }
+
+Wire perRow(const Wire& vector, const Wire& x) { return alongAxis(reshape(vector, {vector.type().elements()}), 0, x.rank()); }
+
+Wire rowsLike(const Wire& x, const Dim& count, const Wire& value) {
+    Shape shape = dimsBetween(x.shape(), 1, x.rank());
+    shape.insert(shape.begin(), count);
+    return expand(value, shape);
+}
+
+Wire positionsOf(const Wire& flags) {
+    requireRank(flags, 1, "the mask");
+    return squeeze(flags.builder().add(NonZero{}, {flags}), {0});
+}
+
+Wire scatterRows(const Wire& target, const Wire& indices, const Wire& rows, Scatter::Combine combine) {
+    return target.builder().add(Scatter{0, combine}, {target, perRow(indices, rows), rows});
+}
+
+Wire broadcastOperand(const AttributeReader& op, const Wire& a, const Wire& b) {
+    if (!op.flag("broadcast")) return b;
+    if (b.type().elements() == 1) return b.rank() > a.rank() ? reshape(b, {}) : b;
+    int64_t axis = op.integer("axis", -1);
+    if (const std::string letter = op.text("axis_str", ""); !letter.empty()) {
+        axis = int64_t(op.text("order", "NCHW").find(letter));
+        require(axis >= 0, "its axis_str \"{}\" is no letter of its order", letter);
+    }
+    if (axis == -1) axis = a.rank() - b.rank();
+    require(axis >= 0 && axis + b.rank() <= a.rank(), "{} does not fit into {} at axis {}", b.shape(), a.shape(), axis);
+    Shape shape = b.shape();
+    for (int i = 0; i < b.rank(); ++i) {
+        require(shape[i] == 1 || mayEqual(shape[i], a.dim(axis + i)), "{} does not match {} at axis {}", b.shape(), a.shape(), axis);
+    }
+    shape.resize(a.rank() - axis, 1);
+    return reshape(b, shape);
+}
+
+void assumePerChannel(Assumptions& op) {
+    assumeSameType(op);
+    const TensorType* x = op.input(0);
+    if (!x || x->rank() < 2) return;
+    const TensorType vector{x->dtype, {x->shape[channelAxis(op, x->rank())]}};
+    for (size_t index = 1; index < op.node().inputs.size(); ++index) op.assumeInput(int(index), vector);
+}
+
+void assumeAllAlike(Assumptions& op) {
+    const int count = int(op.node().inputs.size());
+    const TensorType* known = op.output(0);
+    for (int index = 0; index < count; ++index) known = op.input(index) ? op.input(index) : known;
+    if (!known) return;
+    const TensorType type = *known;
+    for (int index = 0; index < count; ++index) op.assumeInput(index, type);
+}
+
+}  // namespace kerf::caffe2

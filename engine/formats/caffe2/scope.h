@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "engine/runtime/executor.h"
+#include "engine/runtime/workspace_stack.h"
+
+namespace kerf::caffe2 {
+
+/// What a scope blob holds.
+struct Scope {
+    /// Stands in for the workspace around the Do ops, which in SSA form see only their own inputs.
+    Workspace parent;
+    WorkspaceStack stack;
+    /// A plan for each net that has run here.
+    std::map<GraphPtr, Executor> executors;
+};
+
+/// The scopes of one CreateScope op. One that nothing holds any more is cleared and used again, with its workspaces.
+class ScopePool : public std::enable_shared_from_this<ScopePool> {
+public:
+    /// A DType::Handle tensor of an empty Scope. Safe from any thread.
+    Tensor acquire();
+
+private:
+    std::mutex m_mutex;
+    std::vector<std::unique_ptr<Scope>> m_idle;
+};
+
+/// Throws an Error if the tensor is no scope.
+Scope& scopeIn(const Tensor& handle);
+
+}  // namespace kerf::caffe2

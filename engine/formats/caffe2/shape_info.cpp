@@ -1,0 +1,89 @@
+#include "engine/formats/caffe2/shape_info.h"
+
+#include "engine/formats/caffe2/data_types.h"
+
+namespace kerf::caffe2 {
+namespace {
+
+template <class Message>
+void describe(Message& tensor, google::protobuf::RepeatedField<int32_t>& dimTypes, const BoundShape& shape) {
+    tensor.set_name(shape.name);
+    tensor.set_data_type(TensorProto::DataType(codeOf(shape.type.dtype)));
+    for (const Dim& dim : shape.type.shape) tensor.add_dims(dim.value());
+    for (const DimType type : shape.dimTypes) dimTypes.Add(int32_t(type));
+}
+
+template <class Message>
+BoundShape described(const Message& tensor, const google::protobuf::RepeatedField<int32_t>& dimTypes) {
+    BoundShape shape{tensor.name(), {dtypeFromCode(tensor.data_type()), Shape(tensor.dims().begin(), tensor.dims().end())}};
+    for (const int32_t type : dimTypes) shape.dimTypes.push_back(DimType(type));
+    shape.dimTypes.resize(shape.type.rank(), DimType::Constant);
+    return shape;
+}
+
+}  // namespace
+
+std::optional<BoundShape> boundShapeOf(const Shapes& shapes, ValueId value) {
+    const TensorType* type = shapes.type(value);
+    const std::optional<Ints> bounds = type && codeOf(type->dtype) != 0 ? boundsOf(type->shape) : std::nullopt;
+    if (!bounds) return std::nullopt;
+    BoundShape shape{shapes.graph->values[value].name, type->withShape(toShape(*bounds))};
+    for (const Dim& dim : type->shape) shape.dimTypes.push_back(shapes.dimType(dim));
+    return shape;
+}
+
+void addShapeInfo(Arguments& arguments, std::string_view prefix, const std::vector<BoundShape>& shapes) {
+    Argument& plain = addArgument(arguments, fmt::format("{}shape_info", prefix));
+    Argument* quantized = nullptr;
+    for (const BoundShape& shape : shapes) {
+        if (!shape.type.quantization) {
+            TensorProto& tensor = *plain.add_tensors();
+            describe(tensor, *tensor.mutable_int32_data(), shape);
+            continue;
+        }
+        if (!quantized) quantized = &addArgument(arguments, fmt::format("{}qshape_info", prefix));
+        QTensorProto& tensor = *quantized->add_qtensors();
+        describe(tensor, *tensor.mutable_data(), shape);
+        tensor.set_precision(elementBits(shape.type.dtype));
+        tensor.set_is_signed(isSigned(shape.type.dtype));
+        tensor.set_scale(shape.type.quantization->scale);
+        tensor.set_bias(shape.type.quantization->zeroPoint);
+        tensor.add_scales(tensor.scale());
+        tensor.add_biases(tensor.bias());
+    }
+}
+
+std::vector<BoundShape> readShapeInfo(const Arguments& arguments, std::string_view prefix) {
+    std::vector<BoundShape> shapes;
+    if (const Argument* plain = findArgument(arguments, fmt::format("{}shape_info", prefix))) {
+        for (const TensorProto& tensor : plain->tensors()) shapes.push_back(described(tensor, tensor.int32_data()));
+    }
+    if (const Argument* quantized = findArgument(arguments, fmt::format("{}qshape_info", prefix))) {
+        for (const QTensorProto& tensor : quantized->qtensors()) {
+            const bool listed = tensor.scales_size() == 1 && tensor.biases_size() == 1;
+            shapes.push_back(described(tensor, tensor.data()));
+            shapes.back().type.quantization = {float(listed ? tensor.scales(0) : tensor.scale()),
+                                               int32_t(listed ? tensor.biases(0) : tensor.bias())};
+        }
+    }
+    std::erase_if(shapes, [](const BoundShape& shape) {
+        const auto isNegative = [](const Dim& dim) { return dim.value() < 0; };
+        return shape.type.dtype == DType::Unknown || std::ranges::any_of(shape.type.shape, isNegative);
+    });
+    return shapes;
+}
+
+bool isShapeInfo(std::string_view argumentName) { return argumentName == "shape_info" || argumentName == "qshape_info"; }
+
+TensorType symbolicType(const BoundShape& shape) {
+    TensorType type = shape.type;
+    for (int axis = 0; axis < type.rank(); ++axis) {
+        const DimType kind = shape.dimTypes[axis];
+        if (kind == DimType::Constant) continue;
+        const std::string name = kind == DimType::Batch ? "batch" : fmt::format("{}_dim{}", shape.name, axis);
+        type.shape[axis] = Dim::symbol(name, type.shape[axis].value(), kind == DimType::Batch ? 1 : 0);
+    }
+    return type;
+}
+
+}  // namespace kerf::caffe2

@@ -1,0 +1,65 @@
+#include <nlohmann/json.hpp>
+
+#include "engine/formats/caffe2/data_types.h"
+#include "engine/formats/caffe2/net_files.h"
+
+// An entry is "name": [type code, [dims]]. Kerf adds two things: a dim may be a name, and an Int8 tensor has a third
+// element, [scale, zero point].
+namespace kerf::caffe2 {
+namespace {
+
+using Json = nlohmann::json;
+
+TensorType typeFrom(const Json& entry) {
+    require(entry.is_array() && entry.size() >= 2 && entry[0].is_number_integer() && entry[1].is_array(),
+            "expected [type, [dims]]");
+    TensorType type{dtypeFromCode(entry[0].get<int64_t>())};
+    require(type.dtype != DType::Unknown, "{} is no element type", entry[0].get<int64_t>());
+    for (const Json& dim : entry[1]) {
+        require(dim.is_string() || dim.is_number_integer(), "a dim must be a whole number or a name");
+        if (dim.is_string()) {
+            type.shape.push_back(Dim::symbol(dim.get<std::string>()));
+        } else {
+            type.shape.push_back(dim.get<int64_t>() < 0 ? Dim::symbol("?") : Dim(dim.get<int64_t>()));
+        }
+    }
+    if (entry.size() > 2) type.quantization = {entry[2].at(0).get<float>(), entry[2].at(1).get<int32_t>()};
+    return type;
+}
+
+Json jsonOf(const Dim& dim) {
+    if (dim.bound()) return *dim.bound();
+    const std::vector<std::string> symbols = dim.symbols();
+    const bool isNamed = symbols.size() == 1 && symbols[0] == toString(dim) && !Symbols::isFresh(symbols[0]);
+    return isNamed ? symbols[0] : "?";
+}
+
+}  // namespace
+
+InputTypes parseValueInfo(std::string_view text) {
+    InputTypes types;
+    try {
+        const Json entries = Json::parse(text);
+        require(entries.is_object(), "expected an object of input names");
+        for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
+            types[entry.key()] = withContext(fmt::format("\"{}\"", entry.key()), [&] { return typeFrom(entry.value()); });
+        }
+    } catch (const Json::exception& error) {
+        throw Error(error.what());
+    }
+    return types;
+}
+
+std::string valueInfoText(const InputTypes& types) {
+    Json entries = Json::object();
+    for (const auto& [name, type] : types) {
+        if (codeOf(type.dtype) == 0) continue;
+        Json dims = Json::array();
+        for (const Dim& dim : type.shape) dims.push_back(jsonOf(dim));
+        Json& entry = entries[name] = Json::array({codeOf(type.dtype), dims});
+        if (type.quantization) entry.push_back({type.quantization->scale, type.quantization->zeroPoint});
+    }
+    return entries.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace kerf::caffe2

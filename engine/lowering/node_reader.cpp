@@ -108,6 +108,13 @@ Types NodeReader::probeGraph(const Graph& nested, const Wires& arguments) const 
     return types;
 }
 
+const TensorType* NodeReader::typeSeenIn(const Graph& nested, ValueId value) const {
+    const auto* seen = m_lowering.context().nestedTypes;
+    if (!seen || !seen->contains(&nested)) return nullptr;
+    const std::optional<TensorType>& type = seen->at(&nested)[value];
+    return type ? &*type : nullptr;
+}
+
 void assumeSameType(Assumptions& op) {
     if (const TensorType* output = op.output(0)) op.assumeInput(0, *output);
 }

@@ -83,6 +83,8 @@ public:
     /// Infers a nested net's shapes and gives its output types, but adds no op: for branches and loop bodies.
     /// Only while inferring.
     Types probeGraph(const Graph& nested, const Wires& arguments) const;
+    /// The type that inference has found for a value of any nested net so far, or null.
+    const TensorType* typeSeenIn(const Graph& nested, ValueId value) const;
 
 private:
     GraphLowering& m_lowering;

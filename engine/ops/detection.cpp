@@ -31,7 +31,8 @@ bool isHigher(float a, float b) { return a > b || (std::isnan(b) && !std::isnan(
 bool scoresHigher(const Candidate& a, const Candidate& b) { return isHigher(a.score, b.score); }
 
 float overlapOf(const Box& a, const Box& b, float plusOne) {
-    const Box both{std::max(a.left, b.left), std::max(a.top, b.top), std::min(a.right, b.right), std::min(a.bottom, b.bottom)};
+    const Box both{std::max(a.left, b.left), std::max(a.top, b.top), std::min(a.right, b.right),
+                   std::min(a.bottom, b.bottom)};
     const float shared = std::max(both.width(plusOne), 0.0F) * std::max(both.height(plusOne), 0.0F);
     return shared / (a.area(plusOne) + b.area(plusOne) - shared);
 }
@@ -49,7 +50,9 @@ Box moved(const Box& box, const std::array<float, 4>& delta, float plusOne) {
 }
 
 Box clipped(const Box& box, float height, float width, float plusOne) {
-    const auto clip = [&](float position, float size) { return std::max(std::min(position, std::trunc(size) - plusOne), 0.0F); };
+    const auto clip = [&](float position, float size) {
+        return std::max(std::min(position, std::trunc(size) - plusOne), 0.0F);
+    };
     return {clip(box.left, width), clip(box.top, height), clip(box.right, width), clip(box.bottom, height)};
 }
 
@@ -58,7 +61,9 @@ Candidates suppress(const Candidates& sorted, float overlap, int64_t most, float
     Candidates kept;
     for (const Candidate& candidate : sorted) {
         if (most > 0 && std::ssize(kept) == most) break;
-        const auto isApart = [&](const Candidate& better) { return overlapOf(better.box, candidate.box, plusOne) <= overlap; };
+        const auto isApart = [&](const Candidate& better) {
+            return overlapOf(better.box, candidate.box, plusOne) <= overlap;
+        };
         if (std::ranges::all_of(kept, isApart)) kept.push_back(candidate);
     }
     return kept;
@@ -84,8 +89,8 @@ Candidates suppressSoftly(Candidates pending, const SelectDetections& settings) 
 }
 
 void requireShape(const TensorType& type, const Shape& shape, std::string_view role) {
-    require(type.dtype == DType::Float32 && std::ranges::equal(type.shape, shape, mayEqual), "{} must be float32{}, but are {}", role,
-            shape, type);
+    require(type.dtype == DType::Float32 && std::ranges::equal(type.shape, shape, mayEqual),
+            "{} must be float32{}, but are {}", role, shape, type);
 }
 
 /// For inputs that are matrices, or have trailing dims of 1.
@@ -103,7 +108,8 @@ int64_t imageOf(float index, int64_t images) {
 
 Types ProposeRegions::infer(TypeSpan inputs, Symbols& symbols) const {
     const Shape& scores = inputs[0].shape;
-    require(scores.size() == 4 && inputs[0].dtype == DType::Float32, "scores must be float32 with four dims, but are {}", inputs[0]);
+    require(scores.size() == 4 && inputs[0].dtype == DType::Float32,
+            "scores must be float32 with four dims, but are {}", inputs[0]);
     requireShape(inputs[1], {scores[0], scores[1] * 4, scores[2], scores[3]}, "deltas");
     requireShape(inputs[2], {scores[0], 3}, "the rows of im_info");
     requireShape(inputs[3], {scores[1], 4}, "anchors");
@@ -142,10 +148,12 @@ Tensors ProposeRegions::evaluate(Inputs inputs) const {
             const Box base = Box::at(inputs[3].data<float>() + anchor * 4);
             const float* delta = inputs[1].data<float>() + 4 * (image * count + anchor * plane) + index % plane;
             const Box shifted{base.left + x, base.top + y, base.right + x, base.bottom + y};
-            const Box box = clipped(moved(shifted, {delta[0], delta[plane], delta[2 * plane], delta[3 * plane]}, plusOne), info[0],
-                                    info[1], plusOne);
+            const Box box =
+                clipped(moved(shifted, {delta[0], delta[plane], delta[2 * plane], delta[3 * plane]}, plusOne), info[0],
+                        info[1], plusOne);
             const bool isLarge = std::min(box.width(plusOne), box.height(plusOne)) >= smallest * info[2];
-            const bool isInside = box.left + box.width(plusOne) / 2 < info[1] && box.top + box.height(plusOne) / 2 < info[0];
+            const bool isInside =
+                box.left + box.width(plusOne) / 2 < info[1] && box.top + box.height(plusOne) / 2 < info[0];
             if (isLarge && isInside) large.push_back({box, scores[index]});
         }
         for (const Candidate& proposal : suppress(large, overlap, kept, plusOne)) {
@@ -161,9 +169,10 @@ Types MoveBoxes::infer(TypeSpan inputs) const {
     const Dim corners = columnsOf(inputs[0], "boxes");
     const Dim columns = columnsOf(inputs[1], "deltas");
     require(mayEqual(corners, 4) || mayEqual(corners, 5), "boxes must have 4 or 5 columns, but are {}", inputs[0]);
-    require(mayEqual(inputs[0].shape[0], inputs[1].shape[0]) && mayEqual(columns % 4, 0), "deltas {} do not suit the boxes {}",
-            inputs[1].shape, inputs[0].shape);
-    require(mayEqual(columnsOf(inputs[2], "the rows of im_info"), 3), "im_info must have 3 columns, but is {}", inputs[2]);
+    require(mayEqual(inputs[0].shape[0], inputs[1].shape[0]) && mayEqual(columns % 4, 0),
+            "deltas {} do not suit the boxes {}", inputs[1].shape, inputs[0].shape);
+    require(mayEqual(columnsOf(inputs[2], "the rows of im_info"), 3), "im_info must have 3 columns, but is {}",
+            inputs[2]);
     return {{DType::Float32, {inputs[1].shape[0], columns}}, {DType::Float32, {inputs[2].shape[0]}}};
 }
 
@@ -183,9 +192,11 @@ void MoveBoxes::run(Inputs inputs, Outputs outputs) const {
         for (int64_t at = row * columns; at < (row + 1) * columns; at += 4) {
             std::array<float, 4> delta{};
             for (int i = 0; i < 4; ++i) delta[i] = inputs[1].data<float>()[at + i] / weights[i];
-            const Box result = clipped(moved(box, delta, plusOne), info[0] / scale + 0.5F, info[1] / scale + 0.5F, plusOne)
-                                   .scaled(keepScale ? scale : 1);
-            std::ranges::copy(std::array{result.left, result.top, result.right, result.bottom}, outputs[0].data<float>() + at);
+            const Box result =
+                clipped(moved(box, delta, plusOne), info[0] / scale + 0.5F, info[1] / scale + 0.5F, plusOne)
+                    .scaled(keepScale ? scale : 1);
+            std::ranges::copy(std::array{result.left, result.top, result.right, result.bottom},
+                              outputs[0].data<float>() + at);
         }
     }
 }
@@ -193,8 +204,9 @@ void MoveBoxes::run(Inputs inputs, Outputs outputs) const {
 Types SelectDetections::infer(TypeSpan inputs, Symbols& symbols) const {
     const Dim classes = columnsOf(inputs[0], "scores");
     const Dim boxesPerRow = sharedBoxes ? Dim(inputHasBackground ? 2 : 1) : classes - (inputHasBackground ? 0 : 1);
-    require(mayEqual(columnsOf(inputs[1], "boxes"), boxesPerRow * 4) && mayEqual(inputs[0].shape[0], inputs[1].shape[0]),
-            "boxes {} do not suit the scores {}", inputs[1].shape, inputs[0].shape);
+    require(
+        mayEqual(columnsOf(inputs[1], "boxes"), boxesPerRow * 4) && mayEqual(inputs[0].shape[0], inputs[1].shape[0]),
+        "boxes {} do not suit the scores {}", inputs[1].shape, inputs[0].shape);
     const Dim images = inputs[2].elements();
     const Dim all = inputs[0].shape[0] * classes;
     const Dim count = symbols.fresh((mostPerImage > 0 ? min(all, images * mostPerImage) : all).bound());
@@ -219,12 +231,14 @@ Tensors SelectDetections::evaluate(Inputs inputs) const {
             const int64_t column = 4 * ((sharedBoxes ? 1 : label) - (inputHasBackground ? 0 : 1));
             Candidates likely;
             for (int32_t row = 0; row < size; ++row) {
-                const float score = inputs[0].data<float>()[(first + row) * classes + label - (inputHasBackground ? 0 : 1)];
+                const float score =
+                    inputs[0].data<float>()[(first + row) * classes + label - (inputHasBackground ? 0 : 1)];
                 const Box box = Box::at(inputs[1].data<float>() + (first + row) * columns + column);
                 if (score > lowestScore) likely.push_back({box, score, row, label});
             }
             if (decay == Decay::None) std::sort(likely.begin(), likely.end(), scoresHigher);
-            const Candidates kept = decay == Decay::None ? suppress(likely, overlap, mostPerImage, plusOne) : suppressSoftly(likely, *this);
+            const Candidates kept =
+                decay == Decay::None ? suppress(likely, overlap, mostPerImage, plusOne) : suppressSoftly(likely, *this);
             found.insert(found.end(), kept.begin(), kept.end());
         }
         if (mostPerImage > 0 && std::ssize(found) > mostPerImage) {
@@ -242,12 +256,14 @@ Tensors SelectDetections::evaluate(Inputs inputs) const {
         counts.push_back(float(found.size()));
         first += size;
     }
-    return {Tensor::of(scores), Tensor::of({std::ssize(scores), 4}, boxes), Tensor::of(labels), Tensor::of(counts), Tensor::of(rows),
-            Tensor::of({std::ssize(sizes), classes}, countsByClass)};
+    return {Tensor::of(scores), Tensor::of({std::ssize(scores), 4}, boxes),
+            Tensor::of(labels), Tensor::of(counts),
+            Tensor::of(rows),   Tensor::of({std::ssize(sizes), classes}, countsByClass)};
 }
 
 Types RoiMaxPool::infer(TypeSpan inputs) const {
-    require(inputs[0].rank() == 4 && inputs[0].dtype == DType::Float32, "its input must be float32 with four dims, but is {}", inputs[0]);
+    require(inputs[0].rank() == 4 && inputs[0].dtype == DType::Float32,
+            "its input must be float32 with four dims, but is {}", inputs[0]);
     require(mayEqual(columnsOf(inputs[1], "boxes"), 5), "boxes must have 5 columns, but are {}", inputs[1]);
     const Shape shape{inputs[1].shape[0], inputs[0].shape[1], height, width};
     return {{DType::Float32, shape}, {DType::Int32, shape}};
@@ -259,13 +275,16 @@ void RoiMaxPool::run(Inputs inputs, Outputs outputs) const {
     const auto binRange = [&](float from, float to, int64_t bin, int64_t bins, int64_t size) {
         const float start = std::round(from * spatialScale);
         const float step = std::max(std::round(to * spatialScale) - start + 1, 1.0F) / float(bins);
-        const auto inside = [&](float position) { return int64_t(std::fmin(std::fmax(position + start, 0.0F), float(size))); };
+        const auto inside = [&](float position) {
+            return int64_t(std::fmin(std::fmax(position + start, 0.0F), float(size)));
+        };
         return std::pair(inside(std::floor(float(bin) * step)), inside(std::ceil(float(bin + 1) * step)));
     };
     for (int64_t at = 0; at < outputs[0].size(); ++at) {
         const int64_t map = at / (height * width);
         const float* region = inputs[1].data<float>() + map / x.dim(1) * 5;
-        const float* plane = x.data<float>() + (imageOf(region[0], x.dim(0)) * x.dim(1) + map % x.dim(1)) * x.dim(2) * x.dim(3);
+        const float* plane =
+            x.data<float>() + (imageOf(region[0], x.dim(0)) * x.dim(1) + map % x.dim(1)) * x.dim(2) * x.dim(3);
         const auto [top, bottom] = binRange(region[2], region[4], at / width % height, height, x.dim(2));
         const auto [left, right] = binRange(region[1], region[3], at % width, width, x.dim(3));
         int64_t best = -1;

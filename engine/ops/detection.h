@@ -8,8 +8,8 @@
 /// `plusOne` is 1 where both corners lie inside the box, as in older nets, and else 0.
 namespace kerf {
 
-/// Inputs: scores [N, A, H, W], deltas [N, 4A, H, W], im_info [N, 3] and anchors [A, 4]. Gives the best boxes that do not
-/// overlap, each after its image's index, as [n, 5], and their scores [n].
+/// Inputs: scores [N, A, H, W], deltas [N, 4A, H, W], im_info [N, 3] and anchors [A, 4]. Gives the best boxes that do
+/// not overlap, each after its image's index, as [n, 5], and their scores [n].
 struct ProposeRegions {
     static constexpr std::string_view name = "ProposeRegions";
     float stride;

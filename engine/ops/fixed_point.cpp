@@ -55,7 +55,8 @@ void Requantize::run(Inputs inputs, Outputs outputs) const {
 TensorType UnpackRows::infer(TypeSpan inputs) const {
     const TensorType& rows = inputs[0];
     require(rows.dtype == DType::UInt8 && rows.rank() > 0 && isLess(rows.shape.back(), layout.parameterBytes()) != true,
-            "fused rows must be uint8, each ending in {} bytes of scale and offset, but are {}", layout.parameterBytes(), rows);
+            "fused rows must be uint8, each ending in {} bytes of scale and offset, but are {}",
+            layout.parameterBytes(), rows);
     return withLastDim(DType::Float32, rows.shape, (rows.shape.back() - layout.parameterBytes()) * layout.perByte());
 }
 
@@ -72,7 +73,8 @@ void UnpackRows::run(Inputs inputs, Outputs outputs) const {
             float* target = outputs[0].data<float>() + row * width;
             for (int64_t i = 0; i < width; ++i) {
                 const int64_t bit = i * layout.bits;
-                target[i] = float(bytes[bit >> 3] >> (bit & 7) & ((1 << layout.bits) - 1)) * parameters[0] + parameters[1];
+                target[i] =
+                    float(bytes[bit >> 3] >> (bit & 7) & ((1 << layout.bits) - 1)) * parameters[0] + parameters[1];
             }
         }
     });

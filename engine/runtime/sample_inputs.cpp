@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "engine/base/text.h"
+#include "engine/graph/missing_weight.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/movement.h"
 #include "engine/ops/reduce.h"
@@ -86,8 +87,10 @@ private:
         const TensorType* type = m_shapes.type(input);
         const std::string& source = m_graph.values[input].source;
         const auto isOpen = [](const Dim& dim) { return std::ranges::any_of(dim.symbols(), Symbols::isFresh); };
-        require(type && std::ranges::none_of(type->shape, isOpen),
-                "nothing gives the shape of \"{}\": give it, or the init net if this is a weight", source);
+        const bool isKnown = type && std::ranges::none_of(type->shape, isOpen);
+        const auto* weight = dynamic_cast<const MissingWeight*>(m_graph.values[input].record.get());
+        if (weight && !(isKnown && weight->mayBeDrawn)) throw Error(weight->message);
+        require(isKnown, "nothing gives the shape of \"{}\": give it, or the init net if this is a weight", source);
         for (const Dim& dim : type->shape) {
             for (const std::string& name : dim.symbols()) m_sizes.emplace(name, sizeFor(name));
         }

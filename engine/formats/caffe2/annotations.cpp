@@ -26,7 +26,8 @@ Model withShapeInfo(const Model& model, const Shapes& shapes) {
     record.untouched = nullptr;
     record.shapeInfo.clear();
     for (size_t id = 0; id < shapes.graph->values.size(); ++id) {
-        if (std::optional<BoundShape> shape = boundShapeOf(shapes, ValueId(id))) record.shapeInfo.push_back(std::move(*shape));
+        if (std::optional<BoundShape> shape = boundShapeOf(shapes, ValueId(id)))
+            record.shapeInfo.push_back(std::move(*shape));
     }
     std::erase_if(result.arguments, [](const Attribute& argument) { return isShapeInfo(argument.name); });
     result.arguments.push_back({"shape_info"});
@@ -52,7 +53,8 @@ ShapeHints loadBoundShapes(const Path& path) {
             BoundShape shape{entry.has_name() ? entry.name() : entry.shape().name(),
                              {dtypeFromCode(entry.shape().data_type()), Shape(dims.begin(), dims.end())}};
             require(!shape.name.empty(), "a shape has no name");
-            require(std::ranges::all_of(dims, [](int64_t dim) { return dim >= 0; }), "\"{}\" has a negative dim", shape.name);
+            require(std::ranges::all_of(dims, [](int64_t dim) { return dim >= 0; }), "\"{}\" has a negative dim",
+                    shape.name);
             for (const int type : entry.dim_type()) shape.dimTypes.push_back(DimType(type));
             shape.dimTypes.resize(dims.size(), DimType::Constant);
             if (!entry.shape().unknown_shape()) hints[shape.name] = symbolicType(shape);

@@ -34,7 +34,9 @@ constexpr GivenFill givenFills[] = {
 
 }  // namespace
 
-DType dtypeFromCode(int64_t code) { return code >= 0 && code < int64_t(typesByCode.size()) ? typesByCode[code] : Unknown; }
+DType dtypeFromCode(int64_t code) {
+    return code >= 0 && code < int64_t(typesByCode.size()) ? typesByCode[code] : Unknown;
+}
 
 int codeOf(DType type) {
     const auto found = std::ranges::find(typesByCode, type);

@@ -15,11 +15,12 @@ WeightPtr weightOf(const std::shared_ptr<const InitNet>& init, ValueId value) {
     return std::make_shared<Weight>(known.type, [init, slot, value] {
         const std::scoped_lock lock(init->evaluating);
         const Program& program = init->shapes->program;
-        return withContext(fmt::format("making \"{}\" in the init net", init->shapes->graph->values[value].source), [&] {
-            Tensor tensor = program.evaluate(slot);
-            program.forgetValues();
-            return tensor;
-        });
+        return withContext(fmt::format("making \"{}\" in the init net", init->shapes->graph->values[value].source),
+                           [&] {
+                               Tensor tensor = program.evaluate(slot);
+                               program.forgetValues();
+                               return tensor;
+                           });
     });
 }
 
@@ -36,7 +37,8 @@ void GivenBlobs::addSaved(const NamedWeights& saved) {
 
 void GivenBlobs::addInitNet(const SourcePtr& source, const NetDef& net, const Progress& progress) {
     const auto always = [](const std::string&) { return true; };
-    Graph rewritten = rewriteToSsa(source, net, {[&](const std::string& blob) { return blobs.contains(blob); }, always});
+    Graph rewritten =
+        rewriteToSsa(source, net, {[&](const std::string& blob) { return blobs.contains(blob); }, always});
     std::erase_if(rewritten.inputs, [&](ValueId input) {
         const auto saved = blobs.find(rewritten.values[input].source);
         if (saved != blobs.end()) rewritten.values[input].weight = saved->second.weight;

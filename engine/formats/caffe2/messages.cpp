@@ -59,7 +59,8 @@ Attribute::Data dataOf(const Argument& argument) {
     if (!argument.strings().empty()) {
         return std::vector<std::string>(argument.strings().begin(), argument.strings().end());
     }
-    if (argument.has_n() || argument.has_t() || argument.nets_size() + argument.tensors_size() + argument.qtensors_size()) {
+    if (argument.has_n() || argument.has_t() ||
+        argument.nets_size() + argument.tensors_size() + argument.qtensors_size()) {
         return {};
     }
     return Ints(argument.ints().begin(), argument.ints().end());
@@ -191,7 +192,8 @@ Tensor elementsOf(const TensorProto& tensor) {
 
 void addGivenFill(NetDef& net, const std::string& blob, const Weight& weight) {
     const TensorType& type = weight.type();
-    require(codeOf(type.dtype) != 0 && type.dtype != DType::String, "Kerf cannot write \"{}\": it holds {}", blob, type);
+    require(codeOf(type.dtype) != 0 && type.dtype != DType::String, "Kerf cannot write \"{}\": it holds {}", blob,
+            type);
     // Caffe2 has no fill of its own for float16 (Glow has) or for some integers, so those are converted after loading.
     const bool isHalf = type.dtype == DType::Float16;
     const std::string_view direct = isHalf ? "" : givenFillFor(type.dtype, type.quantization.has_value());

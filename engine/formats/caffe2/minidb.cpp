@@ -53,7 +53,8 @@ std::optional<TensorType> peekType(const InputFile& file, const Record& record) 
         tag = WireFormatLite::SkipField(&stream, tag) ? stream.ReadTag() : 0;
     }
     uint64_t number = 0;
-    if (WireFormatLite::GetTagFieldNumber(tag) != BlobProto::kTensorFieldNumber || !stream.ReadVarint64(&number)) return {};
+    if (WireFormatLite::GetTagFieldNumber(tag) != BlobProto::kTensorFieldNumber || !stream.ReadVarint64(&number))
+        return {};
 
     const auto varintTag = [](int field) { return WireFormatLite::MakeTag(field, WireFormatLite::WIRETYPE_VARINT); };
     TensorType type;
@@ -76,7 +77,8 @@ Tensor joinChunks(const InputFile& file, const std::vector<Record>& chunks, cons
         const int64_t begin = blob.tensor().segment().begin();
         require(elements.dtype() == type.dtype && begin >= 0 && begin <= whole.size() - elements.size(),
                 "a chunk lies outside the tensor");
-        if (elements.size() > 0) std::memcpy(whole.raw() + begin * elementSize(type.dtype), elements.raw(), elements.bytes());
+        if (elements.size() > 0)
+            std::memcpy(whole.raw() + begin * elementSize(type.dtype), elements.raw(), elements.bytes());
         filled += elements.size();
     }
     require(filled == whole.size(), "its chunks hold {} of {} elements", filled, whole.size());
@@ -86,10 +88,12 @@ Tensor joinChunks(const InputFile& file, const std::vector<Record>& chunks, cons
 /// An Int8 tensor is saved whole, as a QTensorProto.
 WeightPtr quantizedWeight(const QTensorProto& saved) {
     const Ints dims(saved.dims().begin(), saved.dims().end());
-    const Tensor elements = Tensor::fromBytes(DType::Int32, dims, saved.data().data(), saved.data_size() * sizeof(int32_t))
-                                .cast(dtypeFromCode(saved.data_type()));
+    const Tensor elements =
+        Tensor::fromBytes(DType::Int32, dims, saved.data().data(), saved.data_size() * sizeof(int32_t))
+            .cast(dtypeFromCode(saved.data_type()));
     const Quantization quantization{float(saved.scale()), int32_t(saved.bias())};
-    return std::make_shared<Weight>(TensorType{elements.dtype(), toShape(dims), quantization}, [elements] { return elements; });
+    return std::make_shared<Weight>(TensorType{elements.dtype(), toShape(dims), quantization},
+                                    [elements] { return elements; });
 }
 
 WeightPtr weightOf(const FilePtr& file, const std::string& name, const std::vector<Record>& chunks) {
@@ -118,7 +122,8 @@ void takeNets(const BlobProto& blob, NetFile& result) {
     result.net = net;
     for (const auto& entry : meta.blobs()) {
         if (entry.key() == "INPUTS_BLOB_TYPE") result.inputs.assign(entry.value().begin(), entry.value().end());
-        if (entry.key() == "OUTPUTS_BLOB_TYPE" && !entry.value().empty()) *net->mutable_external_output() = entry.value();
+        if (entry.key() == "OUTPUTS_BLOB_TYPE" && !entry.value().empty())
+            *net->mutable_external_output() = entry.value();
     }
 }
 
@@ -149,7 +154,8 @@ NetFile readMinidb(const Path& path) {
         } else if (WeightPtr weight = weightOf(file, name, chunks)) {
             result.blobs[name] = std::move(weight);
         } else {
-            result.warnings.push_back(fmt::format("The saved blob \"{}\" is no tensor of numbers, and is left out", name));
+            result.warnings.push_back(
+                fmt::format("The saved blob \"{}\" is no tensor of numbers, and is left out", name));
         }
     }
     return result;

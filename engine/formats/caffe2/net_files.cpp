@@ -34,7 +34,8 @@ std::string modelKey(const Path& path) {
 }
 
 bool mayHoldWeights(const Path& path) {
-    constexpr std::string_view extensions[] = {".pb", ".pbtxt", ".prototxt", ".txt", ".model", ".bin", ".minidb", ".db", ""};
+    constexpr std::string_view extensions[] = {".pb",  ".pbtxt",  ".prototxt", ".txt", ".model",
+                                               ".bin", ".minidb", ".db",       ""};
     const std::string extension = lowercase(path.extension().string());
     if (std::ranges::count(extensions, extension) == 0 || path.filename().string().starts_with('.')) return false;
     return isNamedAsInit(path) || extension == ".minidb";
@@ -110,7 +111,9 @@ InitChoice findInitFile(const Path& net) {
         }
     }
     const Path usual = initPathFor(net);
-    const auto rank = [&](const Path& path) { return std::tuple(path != usual, path.extension() != net.extension(), path); };
+    const auto rank = [&](const Path& path) {
+        return std::tuple(path != usual, path.extension() != net.extension(), path);
+    };
     std::ranges::sort(candidates, {}, rank);
     const std::string key = modelKey(net);
     for (const Path& candidate : candidates) {
@@ -129,7 +132,8 @@ Path initPathFor(const Path& net) {
 }
 
 Path valueInfoPathFor(const Path& net) {
-    return net.parent_path() / (net.stem() == "predict_net" ? "value_info.json" : net.stem().string() + ".value_info.json");
+    return net.parent_path() /
+           (net.stem() == "predict_net" ? "value_info.json" : net.stem().string() + ".value_info.json");
 }
 
 }  // namespace kerf::caffe2

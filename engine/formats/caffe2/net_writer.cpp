@@ -102,7 +102,8 @@ private:
         for (const ValueId id : m_graph.inputs) name(id);
         for (const ValueId id : m_graph.captures) name(id);
         for (ValueId id{0}; id < ValueId(m_graph.values.size()); id = ValueId(id + 1)) {
-            if (m_graph.values[id].producer == noNode && (!m_readers.of(id).empty() || m_readers.isOutput(id))) name(id);
+            if (m_graph.values[id].producer == noNode && (!m_readers.of(id).empty() || m_readers.isOutput(id)))
+                name(id);
         }
     }
 
@@ -240,7 +241,8 @@ private:
 
     /// A random op's numbers follow from the name of its blob, so one that is renamed takes its seed along.
     void pinSeed(const Node& node, OperatorDef& op) const {
-        constexpr std::string_view randomOps[] = {"GaussianFill", "MSRAFill", "UniformFill", "UniformIntFill", "XavierFill"};
+        constexpr std::string_view randomOps[] = {"GaussianFill", "MSRAFill", "UniformFill", "UniformIntFill",
+                                                  "XavierFill"};
         if (std::ranges::count(randomOps, node.type) == 0 || node.outputs.empty() || node.outputs[0] == noValue) return;
         if (op.output(0) != m_graph.values[node.outputs[0]].source) {
             op.mutable_device_option()->set_random_seed(randomSeedOf(m_graph, node));
@@ -258,7 +260,8 @@ private:
                 if (node.outputs[i] != noValue) renames[nesting->outputBlobs[i]] = m_blobs[node.outputs[i]];
             }
         }
-        for (const ValueId capture : node.captures) renames.try_emplace(m_graph.values[capture].source, blobToRead(capture));
+        for (const ValueId capture : node.captures)
+            renames.try_emplace(m_graph.values[capture].source, blobToRead(capture));
         return renames;
     }
 
@@ -329,7 +332,8 @@ void copySettings(const NetDef& from, NetDef& to) {
 }
 
 /// The stored shapes of the graph's values, under the names that those were written with.
-std::vector<BoundShape> shapesIn(const Graph& graph, const std::vector<std::string>& blobs, const std::vector<BoundShape>& stored) {
+std::vector<BoundShape> shapesIn(const Graph& graph, const std::vector<std::string>& blobs,
+                                 const std::vector<BoundShape>& stored) {
     std::unordered_map<std::string_view, const BoundShape*> byName;
     for (const BoundShape& shape : stored) byName[shape.name] = &shape;
     std::vector<BoundShape> shapes;

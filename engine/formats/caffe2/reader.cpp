@@ -72,7 +72,8 @@ public:
     Model read() {
         m_options.progress.report("Reading the net");
         m_file = readNetFile(m_path);
-        require(m_file.net != nullptr, "it is a checkpoint, which holds weights but no net; give it as the init file of a net");
+        require(m_file.net != nullptr,
+                "it is a checkpoint, which holds weights but no net; give it as the init file of a net");
         const NetDef& net = *m_file.net;
         require(net.op_size() + net.external_input_size() + net.external_output_size() > 0, "it holds no Caffe2 net");
         m_model.files = {m_path};
@@ -134,7 +135,8 @@ private:
 
     bool readsGivenBlob() const {
         return std::ranges::any_of(m_file.net->op(), [&](const OperatorDef& op) {
-            return std::ranges::any_of(op.input(), [&](const std::string& blob) { return m_given.blobs.contains(blob); });
+            return std::ranges::any_of(op.input(),
+                                       [&](const std::string& blob) { return m_given.blobs.contains(blob); });
         });
     }
 
@@ -147,7 +149,8 @@ private:
             if (inputs.empty()) inputs.insert(net.external_input().begin(), net.external_input().end());
             return m_given.blobs.contains(blob) || inputs.contains(blob);
         };
-        m_graph = rewriteToSsa(m_file.source, net, {holds, [&](const std::string& blob) { return outputs.contains(blob); }});
+        m_graph =
+            rewriteToSsa(m_file.source, net, {holds, [&](const std::string& blob) { return outputs.contains(blob); }});
         m_record->ssaTime = stopwatch.elapsed();
     }
 
@@ -236,7 +239,8 @@ private:
                 value.weight = blob.weight;
                 value.record = blob.record;
             }
-            if (const auto listed = m_inputTypes.find(value.source); listed != m_inputTypes.end()) declare(value, listed->second);
+            if (const auto listed = m_inputTypes.find(value.source); listed != m_inputTypes.end())
+                declare(value, listed->second);
             if (!value.weight || isListed) m_graph.inputs.push_back(id);
         }
         // Some exporters save the last batch with the weights.
@@ -269,9 +273,10 @@ private:
     const std::string& markMissing(Value& value, const Use& use) const {
         const auto record = std::make_shared<MissingWeight>();
         record->mayBeDrawn = m_given.blobs.empty();
-        record->message = fmt::format("the weight \"{}\" of {} is missing: {}", value.source, m_graph.describe(use.node),
-                                      m_initName.empty() ? "no init net was found beside the net; name one with --init"
-                                                         : m_initName + " does not make it");
+        record->message =
+            fmt::format("the weight \"{}\" of {} is missing: {}", value.source, m_graph.describe(use.node),
+                        m_initName.empty() ? "no init net was found beside the net; name one with --init"
+                                           : m_initName + " does not make it");
         value.record = record;
         return value.source;
     }

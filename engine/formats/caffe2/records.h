@@ -80,7 +80,7 @@ struct ModelRecord : SourceRecord {
     std::string valueInfo{};  ///< The text of value_info.json.
     /// While the model has this graph, `def` is saved as it is.
     GraphPtr untouched{};
-    std::vector<BoundShape> shapeInfo{};  ///< By SSA name.
+    std::vector<BoundShape> shapeInfo{};                     ///< By SSA name.
     std::optional<std::vector<PartitionInfo>> partitions{};  ///< Replaces those in `def`.
     Milliseconds ssaTime{};
 };

@@ -29,8 +29,8 @@ Tensor ScopePool::acquire() {
 }
 
 Scope& scopeIn(const Tensor& handle) {
-    require(std::get_deleter<ReturnToPool>(handle.storage()) != nullptr, "expected a scope from CreateScope, but got {}",
-            handle.type());
+    require(std::get_deleter<ReturnToPool>(handle.storage()) != nullptr,
+            "expected a scope from CreateScope, but got {}", handle.type());
     return *static_cast<Scope*>(handle.storage().get());
 }
 

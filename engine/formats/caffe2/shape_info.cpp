@@ -15,7 +15,8 @@ void describe(Message& tensor, google::protobuf::RepeatedField<int32_t>& dimType
 
 template <class Message>
 BoundShape described(const Message& tensor, const google::protobuf::RepeatedField<int32_t>& dimTypes) {
-    BoundShape shape{tensor.name(), {dtypeFromCode(tensor.data_type()), Shape(tensor.dims().begin(), tensor.dims().end())}};
+    BoundShape shape{tensor.name(),
+                     {dtypeFromCode(tensor.data_type()), Shape(tensor.dims().begin(), tensor.dims().end())}};
     for (const int32_t type : dimTypes) shape.dimTypes.push_back(DimType(type));
     shape.dimTypes.resize(shape.type.rank(), DimType::Constant);
     return shape;
@@ -73,7 +74,9 @@ std::vector<BoundShape> readShapeInfo(const Arguments& arguments, std::string_vi
     return shapes;
 }
 
-bool isShapeInfo(std::string_view argumentName) { return argumentName == "shape_info" || argumentName == "qshape_info"; }
+bool isShapeInfo(std::string_view argumentName) {
+    return argumentName == "shape_info" || argumentName == "qshape_info";
+}
 
 TensorType symbolicType(const BoundShape& shape) {
     TensorType type = shape.type;

@@ -7,15 +7,17 @@
 #include "engine/formats/caffe2/data_types.h"
 #include "engine/formats/caffe2/in_place.h"
 #include "engine/formats/caffe2/messages.h"
-#include "engine/formats/dialects.h"
 #include "engine/formats/caffe2/scope.h"
+#include "engine/formats/dialects.h"
 
 namespace kerf::caffe2 {
 namespace {
 
 using Names = std::unordered_set<std::string>;
 
-bool contains(const auto& list, const std::string& name) { return std::find(list.begin(), list.end(), name) != list.end(); }
+bool contains(const auto& list, const std::string& name) {
+    return std::find(list.begin(), list.end(), name) != list.end();
+}
 
 bool listsBlob(const OperatorDef& op, std::string_view argumentName, const std::string& blob) {
     const Argument* argument = findArgument(op.arg(), argumentName);
@@ -103,7 +105,8 @@ private:
         require(!op.type().empty(), "op {} has no type", m_graph.nodes.size());
         const auto [row, isNewType] = m_file.rows.try_emplace(op.type());
         if (isNewType) row->second = findRow(op.type());
-        Node node{.type = op.type(), .name = op.name(), .attributes = attributesOf(op, m_file.source), .row = row->second};
+        Node node{
+            .type = op.type(), .name = op.name(), .attributes = attributesOf(op, m_file.source), .row = row->second};
         node.inputs.reserve(op.input_size());
         for (const std::string& blob : op.input()) node.inputs.push_back(read(blob));
         record->source = m_file.source;
@@ -233,7 +236,8 @@ private:
             const auto record = std::make_shared<NetRecord>();
             record->source = m_file.source;
             record->def = &netIn(op.arg(index));
-            nets.push_back({index, SsaRewriter(m_file, *record->def, surroundingsIn(op, *record->def), m_depth + 1).rewrite()});
+            nets.push_back(
+                {index, SsaRewriter(m_file, *record->def, surroundingsIn(op, *record->def), m_depth + 1).rewrite()});
             nets.back().graph.record = record;
         }
         if (sharesWorkspace(op.type())) {
@@ -248,7 +252,8 @@ private:
                 capture(net.graph, node, [&](const std::string& blob) { return isOuterBlob(op, blob); });
             }
         }
-        for (NestedNet& net : nets) node.attributes[net.attribute].data = std::make_shared<const Graph>(std::move(net.graph));
+        for (NestedNet& net : nets)
+            node.attributes[net.attribute].data = std::make_shared<const Graph>(std::move(net.graph));
         if (op.type() == "Do" && !op.input().empty()) {
             GraphPtr& last = m_file.forwardNets[*op.input().rbegin()];
             nesting->forwardNet = last;
@@ -278,7 +283,8 @@ private:
         }
         for (NestedNet& net : nets) {
             // What a loop writes changes between iterations, so its nets take that as inputs.
-            capture(net.graph, node, [&](const std::string& blob) { return !isLoop || !contains(nesting.outputBlobs, blob); });
+            capture(net.graph, node,
+                    [&](const std::string& blob) { return !isLoop || !contains(nesting.outputBlobs, blob); });
             for (const ValueId value : net.graph.inputs) {
                 const std::string& blob = net.graph.values[value].source;
                 if (!condition || condition == &net.graph || !writes(*condition, blob)) addInput(blob, node, nesting);
@@ -337,7 +343,8 @@ private:
             Value& value = m_graph.values[id];
             if (!value.name.empty()) continue;
             const Version& version = m_versions[id];
-            std::string name = version.version < 0 ? value.source : value.source + '_' + std::to_string(version.version);
+            std::string name =
+                version.version < 0 ? value.source : value.source + '_' + std::to_string(version.version);
             if (version.repeat > 0 || isTaken(name)) {
                 const std::string stem = std::move(name);
                 int repeat = std::max(version.repeat, 1);

@@ -20,7 +20,8 @@ struct Surroundings {
 
 /// The net in SSA form, with Caffe2's names: writes of x are x_0, x_1 and so on, while inputs and the last versions of
 /// outputs keep their names. Where Caffe2 writes one name twice, the later values are x_0.1, x_0.2 and so on.
-/// Graph::inputs gets every blob that is read before it is written, and Graph::outputs every needed one that is written.
+/// Graph::inputs gets every blob that is read before it is written, and Graph::outputs every needed one that is
+/// written.
 Graph rewriteToSsa(const SourcePtr& source, const NetDef& net, const Surroundings& surroundings);
 
 /// Whether the op's nested nets run in the op's own workspace.

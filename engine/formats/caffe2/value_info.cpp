@@ -42,7 +42,8 @@ InputTypes parseValueInfo(std::string_view text) {
         const Json entries = Json::parse(text);
         require(entries.is_object(), "expected an object of input names");
         for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
-            types[entry.key()] = withContext(fmt::format("\"{}\"", entry.key()), [&] { return typeFrom(entry.value()); });
+            types[entry.key()] =
+                withContext(fmt::format("\"{}\"", entry.key()), [&] { return typeFrom(entry.value()); });
         }
     } catch (const Json::exception& error) {
         throw Error(error.what());

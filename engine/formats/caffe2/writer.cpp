@@ -21,11 +21,13 @@ public:
     void append(google::protobuf::Message& piece) {
         const size_t size = piece.ByteSizeLong();
         m_size += size;
-        require(m_size <= INT_MAX, "{} would pass 2 GB, which is the most that a Caffe2 file can hold", m_path.string());
+        require(m_size <= INT_MAX, "{} would pass 2 GB, which is the most that a Caffe2 file can hold",
+                m_path.string());
         if (!isTextPath(m_path)) return m_files.append(m_path, piece.SerializePartialAsString());
         piece.DiscardUnknownFields();
         require(piece.ByteSizeLong() == size,
-                "{} would lose fields that Kerf does not know, as text cannot hold those; save it as .pb", m_path.string());
+                "{} would lose fields that Kerf does not know, as text cannot hold those; save it as .pb",
+                m_path.string());
         m_files.append(m_path, textOf(piece));
     }
 
@@ -70,7 +72,8 @@ NeededBlobs neededBlobs(const Graph& graph, const std::vector<std::string>& blob
         const Value& value = graph.values[id];
         if (value.producer != noNode || blobs[id].empty()) continue;
         const auto* record = recordOf<InitBlob>(value);
-        const bool isAsMade = record && record->weight == value.weight && (!needed.init || needed.init == record->net.get()) &&
+        const bool isAsMade = record && record->weight == value.weight &&
+                              (!needed.init || needed.init == record->net.get()) &&
                               record->net->shapes->graph->values[record->value].source == blobs[id];
         if (isAsMade) {
             needed.init = record->net.get();
@@ -106,7 +109,8 @@ InputTypes inputTypesOf(const Graph& graph, const std::vector<std::string>& blob
     InputTypes types;
     for (const ValueId input : graph.inputs) {
         const Value& value = graph.values[input];
-        if (value.declared || value.weight) types[blobs[input]] = value.declared ? *value.declared : value.weight->type();
+        if (value.declared || value.weight)
+            types[blobs[input]] = value.declared ? *value.declared : value.weight->type();
     }
     return types;
 }

@@ -35,7 +35,8 @@ Names blobsOf(const Graph& net, const std::vector<ValueId>& values) {
 
 NamedTypes inputTypesOf(const NodeReader& op) {
     NamedTypes types;
-    for (int index = 0; index < op.inputCount(); ++index) types[nestingOf(op).inputBlobs.at(index)] = op.input(index).type();
+    for (int index = 0; index < op.inputCount(); ++index)
+        types[nestingOf(op).inputBlobs.at(index)] = op.input(index).type();
     return types;
 }
 
@@ -57,7 +58,9 @@ NamedTypes probe(const NodeReader& op, const Graph& net, NamedTypes blobs) {
     return blobs;
 }
 
-bool isFresh(const Dim& dim) { return Symbols::isFresh(toString(dim)) && dim.symbols().size() == 1 && dim.symbols()[0] == toString(dim); }
+bool isFresh(const Dim& dim) {
+    return Symbols::isFresh(toString(dim)) && dim.symbols().size() == 1 && dim.symbols()[0] == toString(dim);
+}
 
 /// Makes `blobs` cover `other` too, with a fresh symbol for each dim in which they differ. True if that changed a blob.
 bool widen(NamedTypes& blobs, const NamedTypes& other, Symbols& symbols, bool isLoop) {
@@ -97,7 +100,8 @@ void inlineBranch(NodeReader& op, const GraphPtr& branch) {
 void lowerIf(NodeReader& op) {
     const GraphPtr thenNet = op.graph("then_net");
     const GraphPtr elseNet = op.graph("else_net");
-    if (const std::optional<Tensor> condition = op.input(0).value()) return inlineBranch(op, isTrue(*condition) ? thenNet : elseNet);
+    if (const std::optional<Tensor> condition = op.input(0).value())
+        return inlineBranch(op, isTrue(*condition) ? thenNet : elseNet);
     const NamedTypes before = inputTypesOf(op);
     NamedTypes after = thenNet ? probe(op, *thenNet, before) : before;
     widen(after, elseNet ? probe(op, *elseNet, before) : before, op.builder().symbols(), false);
@@ -219,7 +223,8 @@ Workspace::Bindings bindingsOf(const NodeReader& op) {
     require(inner.size() == indices.size(), "it binds {} inner blobs to {} outer ones", inner.size(), indices.size());
     Workspace::Bindings bindings;
     for (size_t i = 0; i < inner.size(); ++i) {
-        require(indices[i] >= 0 && indices[i] < std::ssize(outer), "it binds \"{}\" to blob {} of {}", inner[i], indices[i], outer.size());
+        require(indices[i] >= 0 && indices[i] < std::ssize(outer), "it binds \"{}\" to blob {} of {}", inner[i],
+                indices[i], outer.size());
         bindings[inner[i]] = outer[indices[i]];
     }
     return bindings;
@@ -234,7 +239,8 @@ NamedTypes inferInScope(const NodeReader& op, const RunInScope& run) {
     if (const GraphPtr& forward = nestingOf(op).forwardNet) {
         for (const auto* values : {&forward->outputs, &forward->inputs}) {
             for (const ValueId value : *values) {
-                if (const TensorType* type = op.typeSeenIn(*forward, value)) inner.try_emplace(forward->values[value].source, *type);
+                if (const TensorType* type = op.typeSeenIn(*forward, value))
+                    inner.try_emplace(forward->values[value].source, *type);
             }
         }
     }
@@ -248,11 +254,12 @@ NamedTypes inferInScope(const NodeReader& op, const RunInScope& run) {
 void lowerDo(NodeReader& op) {
     using Mode = RunInScope::Mode;
     const Nesting& nesting = nestingOf(op);
-    const Mode mode = nesting.isGradient                 ? Mode::Pop
-                      : op.flag("reuse_workspace")       ? Mode::Reuse
+    const Mode mode = nesting.isGradient               ? Mode::Pop
+                      : op.flag("reuse_workspace")     ? Mode::Reuse
                       : op.flag("copy_external_blobs") ? Mode::PushAndCopy
-                                                         : Mode::Push;
-    RunInScope run{op.graph("net"), mode, bindingsOf(op), nesting.listedInputs - 1, nesting.inputBlobs, nesting.outputBlobs};
+                                                       : Mode::Push;
+    RunInScope run{op.graph("net"),    mode, bindingsOf(op), nesting.listedInputs - 1, nesting.inputBlobs,
+                   nesting.outputBlobs};
     require(run.net != nullptr, "it has no net");
     run.types = typesFor(run.outputBlobs, op.builder().isTracing() ? inputTypesOf(op) : inferInScope(op, run));
     op.setOutputs(op.builder().addAll(std::move(run), op.inputs()));
@@ -310,12 +317,14 @@ using OpKind::Control;
 constexpr std::string_view conditional = "condition, inputs... -> outputs...";
 
 constexpr DialectRow rows[] = {
-    {"If", Control, conditional, "Runs one of two nets", lowerIf, [](Assumptions& op) { op.assumeInput(0, {DType::Bool}); }},
+    {"If", Control, conditional, "Runs one of two nets", lowerIf,
+     [](Assumptions& op) { op.assumeInput(0, {DType::Bool}); }},
     {"AsyncIf", Control, conditional, "Runs one of two nets", lowerIf},
     {"While", Control, conditional, "Runs a net for as long as a condition holds", lowerWhile},
     {"Do", Control, "inputs... -> outputs...", "Runs a net in a workspace of its own", lowerDo},
     {"CreateScope", Control, " -> scope", "An empty stack of workspaces for Do", lowerCreateScope},
-    {"HasScope", Control, "scope -> Y", "Whether a scope holds a workspace", [](NodeReader& op) { op.setOutput(op.add(TestScope{}, {op.input(0)})); }},
+    {"HasScope", Control, "scope -> Y", "Whether a scope holds a workspace",
+     [](NodeReader& op) { op.setOutput(op.add(TestScope{}, {op.input(0)})); }},
     {"Onnxifi", Control, "inputs... -> outputs...", "A group of ops that a backend runs", lowerOnnxifi},
 };
 

@@ -13,8 +13,12 @@ void requireUpright(const NodeReader& op) { require(!op.flag("rotated"), "Kerf d
 
 void lowerGenerateProposals(NodeReader& op) {
     require(op.input(3).dim(-1) != 5, "Kerf does not support rotated boxes");
-    const ProposeRegions propose{1 / op.real("spatial_scale", 1.0F / 16), op.integer("pre_nms_topN", 6000), op.integer("post_nms_topN", 300),
-                                 op.real("nms_thresh", 0.7F), op.real("min_size", 16), plusOne(op)};
+    const ProposeRegions propose{1 / op.real("spatial_scale", 1.0F / 16),
+                                 op.integer("pre_nms_topN", 6000),
+                                 op.integer("post_nms_topN", 300),
+                                 op.real("nms_thresh", 0.7F),
+                                 op.real("min_size", 16),
+                                 plusOne(op)};
     op.setOutputs(op.builder().addAll(propose, op.inputs()));
 }
 
@@ -39,17 +43,18 @@ void lowerBoxWithNmsLimit(NodeReader& op) {
     requireUpright(op);
     const std::string method = op.text("soft_nms_method", "linear");
     require(method == "linear" || method == "gaussian", "its soft_nms_method \"{}\" has no meaning", method);
-    const SelectDetections select{
-        .lowestScore = op.real("score_thresh", 0.05F),
-        .overlap = op.real("nms", 0.3F),
-        .mostPerImage = op.integer("detections_per_im", 100),
-        .decay = !op.flag("soft_nms_enabled") ? Decay::None : method == "linear" ? Decay::Linear : Decay::Gaussian,
-        .sigma = op.real("soft_nms_sigma", 0.5),
-        .lowestDecayedScore = op.real("soft_nms_min_score_thres", 0.001F),
-        .sharedBoxes = op.flag("cls_agnostic_bbox_reg"),
-        .inputHasBackground = op.flag("input_boxes_include_bg_cls", true),
-        .outputHasBackground = op.flag("output_classes_include_bg_cls", true),
-        .plusOne = plusOne(op)};
+    const SelectDetections select{.lowestScore = op.real("score_thresh", 0.05F),
+                                  .overlap = op.real("nms", 0.3F),
+                                  .mostPerImage = op.integer("detections_per_im", 100),
+                                  .decay = !op.flag("soft_nms_enabled") ? Decay::None
+                                           : method == "linear"         ? Decay::Linear
+                                                                        : Decay::Gaussian,
+                                  .sigma = op.real("soft_nms_sigma", 0.5),
+                                  .lowestDecayedScore = op.real("soft_nms_min_score_thres", 0.001F),
+                                  .sharedBoxes = op.flag("cls_agnostic_bbox_reg"),
+                                  .inputHasBackground = op.flag("input_boxes_include_bg_cls", true),
+                                  .outputHasBackground = op.flag("output_classes_include_bg_cls", true),
+                                  .plusOne = plusOne(op)};
     const Wire sizes = op.hasInput(2) ? op.input(2) : dimValues(op.builder(), {op.input(0).dim(0)});
     op.setOutputs(op.builder().addAll(select, {op.input(0), op.input(1), sizes}));
 }
@@ -75,11 +80,14 @@ Wires distributeProposals(const NodeReader& op, const Wire& boxes) {
     constexpr double ln2 = 0.6931471805599453;
     const int64_t lowest = op.integer("roi_min_level", 2);
     const int64_t highest = op.integer("roi_max_level", 5);
-    require(highest >= lowest && highest - lowest < op.outputCount(), "its levels {} to {} do not suit its outputs", lowest, highest);
+    require(highest >= lowest && highest - lowest < op.outputCount(), "its levels {} to {} do not suit its outputs",
+            lowest, highest);
     const auto corner = [&](int index) { return squeeze(narrow(boxes, 1, boxes.dim(1) - 4 + index, 1), {1}); };
     const Wire area = (corner(2) - corner(0) + plusOne(op)) * (corner(3) - corner(1) + plusOne(op));
-    const Wire octaves = apply(Fn::Log, apply(Fn::Sqrt, area) / double(op.integer("roi_canonical_scale", 224)) + 1e-6) / ln2;
-    const Wire levels = clip(apply(Fn::Floor, octaves + double(op.integer("roi_canonical_level", 4))), double(lowest), double(highest));
+    const Wire octaves =
+        apply(Fn::Log, apply(Fn::Sqrt, area) / double(op.integer("roi_canonical_scale", 224)) + 1e-6) / ln2;
+    const Wire levels =
+        clip(apply(Fn::Floor, octaves + double(op.integer("roi_canonical_level", 4))), double(lowest), double(highest));
     Wires outputs;
     for (int64_t level = lowest; level <= highest; ++level) {
         outputs.push_back(gather(boxes, positionsOf(apply(Fn::Equal, levels, double(level))), 0));
@@ -123,12 +131,14 @@ void lowerDetectionOutput(NodeReader& op) {
 using OpKind::Detection;
 
 constexpr DialectRow rows[] = {
-    {"GenerateProposals", Detection, "scores, deltas, im_info, anchors -> boxes, box_scores", "Proposes regions from scored anchors",
-     lowerGenerateProposals, assumeProposalInputs},
-    {"GenerateProposalsCPP", Detection, "scores, deltas, im_info, anchors -> boxes, box_scores", "The old name of GenerateProposals",
-     lowerGenerateProposals, assumeProposalInputs},
-    {"BBoxTransform", Detection, "boxes, deltas, im_info -> moved, batch_splits", "Moves boxes by predicted deltas", lowerBoxTransform},
-    {"BoxWithNMSLimit", Detection, "scores, boxes, batch_splits -> scores, boxes, classes, batch_splits, keeps, keeps_size",
+    {"GenerateProposals", Detection, "scores, deltas, im_info, anchors -> boxes, box_scores",
+     "Proposes regions from scored anchors", lowerGenerateProposals, assumeProposalInputs},
+    {"GenerateProposalsCPP", Detection, "scores, deltas, im_info, anchors -> boxes, box_scores",
+     "The old name of GenerateProposals", lowerGenerateProposals, assumeProposalInputs},
+    {"BBoxTransform", Detection, "boxes, deltas, im_info -> moved, batch_splits", "Moves boxes by predicted deltas",
+     lowerBoxTransform},
+    {"BoxWithNMSLimit", Detection,
+     "scores, boxes, batch_splits -> scores, boxes, classes, batch_splits, keeps, keeps_size",
      "Suppresses overlapping boxes in each class, and keeps the best", lowerBoxWithNmsLimit},
     {"RoIAlign", Detection, "X, boxes -> Y", "Pools each box to a fixed size by bilinear sampling",
      [](NodeReader& op) { op.setOutput(alignRegions(op, op.input(0), op.input(1))); }},
@@ -137,13 +147,15 @@ constexpr DialectRow rows[] = {
      [](NodeReader& op) { op.setOutput(collectProposals(op)); }},
     {"DistributeFpnProposals", Detection, "boxes -> levels...", "Assigns boxes to the levels of a feature pyramid",
      [](NodeReader& op) { op.setOutputs(distributeProposals(op, op.input(0))); }},
-    {"CollectAndDistributeFpnRpnProposals", Detection, "levels... -> boxes, levels...", "CollectRpnProposals followed by DistributeFpnProposals",
-     lowerCollectAndDistribute},
+    {"CollectAndDistributeFpnRpnProposals", Detection, "levels... -> boxes, levels...",
+     "CollectRpnProposals followed by DistributeFpnProposals", lowerCollectAndDistribute},
     {"HeatmapMaxKeypoint", Detection, "heatmaps, boxes -> keypoints", "The peak of each heat map (shapes only)",
      [](NodeReader& op) { op.setOutputTypesOnly({{DType::Float32, {op.input(0).dim(0), 4, op.input(0).dim(1)}}}); }},
-    {"Norm", OpKind::Normalization, "X, scale -> Y", "SSD's L2 normalization with a learned scale", lowerNorm, assumePerChannel},
+    {"Norm", OpKind::Normalization, "X, scale -> Y", "SSD's L2 normalization with a learned scale", lowerNorm,
+     assumePerChannel},
     {"PriorBox", Detection, "X, image -> priors", "SSD's default boxes (shapes only)", lowerPriorBox},
-    {"DetectionOutput", Detection, "locations, confidences, priors -> detections", "SSD's final boxes (shapes only)", lowerDetectionOutput},
+    {"DetectionOutput", Detection, "locations, confidences, priors -> detections", "SSD's final boxes (shapes only)",
+     lowerDetectionOutput},
 };
 
 }  // namespace
@@ -157,7 +169,8 @@ Wire alignRegions(const NodeReader& op, const Wire& x, const Wire& regions) {
                                     : filled(op.builder(), {regions.dim(0)}, 0, DType::Int64);
     const RoiAlign align{op.integer("pooled_h", 1), op.integer("pooled_w", 1), op.real("spatial_scale", 1),
                          op.integer("sampling_ratio", -1), op.flag("aligned")};
-    return fromChannelsFirst(op, op.add(align, {toChannelsFirst(op, x), narrow(regions, 1, namesImages ? 1 : 0, 4), images}));
+    return fromChannelsFirst(
+        op, op.add(align, {toChannelsFirst(op, x), narrow(regions, 1, namesImages ? 1 : 0, 4), images}));
 }
 
 }  // namespace kerf::caffe2

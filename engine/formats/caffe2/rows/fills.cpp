@@ -8,11 +8,12 @@ namespace {
 
 /// From `shape`, or from the first input's shape or elements with `extra_shape` after them.
 Shape fillShape(const NodeReader& op) {
-    Shape shape = !op.hasInput(0)              ? toShape(op.integers("shape"))
+    Shape shape = !op.hasInput(0)             ? toShape(op.integers("shape"))
                   : op.flag("input_as_shape") ? op.inputDims(0)
                                               : op.input(0).shape();
     for (const int64_t dim : op.integers("extra_shape")) shape.emplace_back(dim);
-    require(std::ranges::none_of(shape, [](const Dim& dim) { return isLess(dim, 0) == true; }), "its shape {} is negative", shape);
+    require(std::ranges::none_of(shape, [](const Dim& dim) { return isLess(dim, 0) == true; }),
+            "its shape {} is negative", shape);
     return shape;
 }
 
@@ -36,7 +37,8 @@ void lowerGivenFill(NodeReader& op) {
     if (op.node().type == "GivenTensorFill") {
         type.dtype = dtypeFromCode(op.integer("dtype", codeOf(holdsIntegers(attribute) ? DType::Int32 : type.dtype)));
     }
-    if (op.node().type.starts_with("Int8")) type.quantization = {op.real("Y_scale", 1), int32_t(op.integer("Y_zero_point", 0))};
+    if (op.node().type.starts_with("Int8"))
+        type.quantization = {op.real("Y_scale", 1), int32_t(op.integer("Y_zero_point", 0))};
 
     const Wire values = weight ? op.builder().weight(*weight) : op.builder().constant(listedValues(op));
     require(mayEqual(values.type().elements(), type.elements()), "it holds {} values, but its shape is {}",
@@ -130,7 +132,8 @@ constexpr DialectRow rows[] = {
     {"Float16ConstantFill", Constant, given, "A float16 tensor of one value",
      [](NodeReader& op) { op.setOutput(filled(op.builder(), fillShape(op), op.real("value", 0), DType::Float16)); }},
     {"DiagonalFill", Constant, shaped, "A tensor with one value on its diagonal", lowerDiagonalFill},
-    {"UniformFill", Constant, "like, min, max -> Y", "Uniform random numbers", [](NodeReader& op) { op.setOutput(uniform(op, 0)); }},
+    {"UniformFill", Constant, "like, min, max -> Y", "Uniform random numbers",
+     [](NodeReader& op) { op.setOutput(uniform(op, 0)); }},
     {"Float16UniformFill", Constant, given, "Uniform random float16 numbers",
      [](NodeReader& op) { op.setOutput(cast(uniform(op, 0), DType::Float16)); }},
     {"UniformIntFill", Constant, "like, min, max -> Y", "Uniform random integers, both ends included",

@@ -22,7 +22,8 @@ Ints padsOf(const AttributeReader& op, int rank) {
 }
 
 WindowSpec windowOf(const AttributeReader& op, int rank) {
-    WindowSpec spec{perAxis(op, "kernel", rank), perAxis(op, "stride", rank), perAxis(op, "dilation", rank), padsOf(op, rank)};
+    WindowSpec spec{perAxis(op, "kernel", rank), perAxis(op, "stride", rank), perAxis(op, "dilation", rank),
+                    padsOf(op, rank)};
     switch (LegacyPad(op.integer("legacy_pad", 0))) {
     case LegacyPad::NotSet: break;
     case LegacyPad::Valid: spec.pads.clear(); break;
@@ -46,13 +47,16 @@ Shape spatialSize(const Wire& x) {
 }
 
 WindowSpec filterWindow(const AttributeReader& op, const Wire& x, const Wire& filter) {
-    require(filter.rank() == x.rank(), "its weight has the shape {}, which does not suit the input {}", filter.shape(), x.shape());
+    require(filter.rank() == x.rank(), "its weight has the shape {}, which does not suit the input {}", filter.shape(),
+            x.shape());
     WindowSpec spec = windowOf(op, int(spatialSize(x).size()));
     if (spec.kernel.empty()) spec.kernel = toInts(spatialSize(filter));
     return spec;
 }
 
-Wires withBias(const Wire& x, const Wire& filter, const Wire& bias) { return bias ? Wires{x, filter, bias} : Wires{x, filter}; }
+Wires withBias(const Wire& x, const Wire& filter, const Wire& bias) {
+    return bias ? Wires{x, filter, bias} : Wires{x, filter};
+}
 
 void lowerConv(NodeReader& op) { op.setOutput(convolve(op, op.input(0), op.input(1), op.optionalInput(2))); }
 
@@ -219,8 +223,8 @@ Wire fullyConnect(const NodeReader& op, const Wire& x, const Wire& weight, const
     const Wire rowsOfX = flatten(x, axis);
     const Dim& inputs = matrix.dim(weightIsTransposed ? 0 : 1);
     const Dim& outputs = matrix.dim(weightIsTransposed ? 1 : 0);
-    require(mayEqual(rowsOfX.dim(1), inputs), "its weight {} expects {} features, but the input {} has {}", weight.shape(),
-            inputs, x.shape(), rowsOfX.dim(1));
+    require(mayEqual(rowsOfX.dim(1), inputs), "its weight {} expects {} features, but the input {} has {}",
+            weight.shape(), inputs, x.shape(), rowsOfX.dim(1));
     require(mayEqual(bias.type().elements(), outputs), "its weight {} gives {} features, but the bias has the shape {}",
             weight.shape(), outputs, bias.shape());
     Shape shape = dimsBetween(x.shape(), 0, axis);

@@ -57,7 +57,8 @@ void lowerSparseLengths(NodeReader& op) {
                                          : cast(rows, DType::Float32);
         indices = iota(op.builder(), indices.dim(0));
     }
-    const Wire sums = op.add(SegmentSum{}, weights ? Wires{table, indices, lengths, weights} : Wires{table, indices, lengths});
+    const Wire sums =
+        op.add(SegmentSum{}, weights ? Wires{table, indices, lengths, weights} : Wires{table, indices, lengths});
     op.setOutput(pooling.averaged ? sums / perRow(apply(Fn::Max, cast(lengths, sums.dtype()), 1.0), sums) : sums);
 }
 
@@ -66,7 +67,8 @@ void assumeSparseLengths(Assumptions& op) {
     const int at = pooling.indicesAt();
     const TensorType* indices = op.input(at);
     const Shape ids = indices ? indices->shape : Shape{op.batch() * op.sequence()};
-    if (!op.input(0) && !pooling.fused && !pooling.separateScales) op.assumeInput(0, {DType::Float32, {op.unknown(), op.unknown()}});
+    if (!op.input(0) && !pooling.fused && !pooling.separateScales)
+        op.assumeInput(0, {DType::Float32, {op.unknown(), op.unknown()}});
     if (pooling.weighted && !pooling.positional) op.assumeInput(1, {DType::Float32, ids});
     op.assumeInput(at, {DType::Int64, ids});
     op.assumeInput(at + 1, {DType::Int32, {op.batch()}});
@@ -120,20 +122,23 @@ void lowerSparseToDense(NodeReader& op) {
     const Wire indices = op.input(0);
     const Wire values = op.input(1);
     Dim count = op.hasInput(2) ? op.input(2).dim(0) : op.integer("output_first_dim", 0);
-    if (!op.hasInput(2) && count == 0 && indices.dim(0) != 0) count = sizeFrom(reduce(Reduce::Kind::Max, indices, {0}, false) + 1.0);
+    if (!op.hasInput(2) && count == 0 && indices.dim(0) != 0)
+        count = sizeFrom(reduce(Reduce::Kind::Max, indices, {0}, false) + 1.0);
     op.setOutput(scatterRows(rowsLike(values, count, scalarLike(values, 0)), indices, values, Scatter::Combine::Add));
 }
 
 /// [batch, width] positions as rows of one flat tensor.
 Wire flatPositions(const Wire& lengths, const Wire& columns, const Dim& width) {
-    return segmentsOf(lengths, columns.dim(0)).ids * sizeAsScalar(lengths.builder(), width) + cast(columns, DType::Int64);
+    return segmentsOf(lengths, columns.dim(0)).ids * sizeAsScalar(lengths.builder(), width) +
+           cast(columns, DType::Int64);
 }
 
 void lowerBatchSparseToDense(NodeReader& op) {
     const Wire lengths = op.input(0);
     const Dim width = op.hasInput(3) ? op.input(3).dim(1) : op.integer("dense_last_dim");
     const Wire empty = filled(op.builder(), {lengths.dim(0) * width}, op.real("default_value", 0), op.input(2).dtype());
-    op.setOutput(reshape(scatterRows(empty, flatPositions(lengths, op.input(1), width), op.input(2)), {lengths.dim(0), width}));
+    op.setOutput(
+        reshape(scatterRows(empty, flatPositions(lengths, op.input(1), width), op.input(2)), {lengths.dim(0), width}));
 }
 
 void lowerSparseToDenseMask(NodeReader& op) {
@@ -171,7 +176,8 @@ void lowerBatchOneHot(NodeReader& op) {
 
 void lowerBooleanMask(NodeReader& op) {
     const Wire positions = positionsOf(op.input(1));
-    require(mayEqual(op.input(0).dim(0), op.input(1).dim(0)), "its mask {} does not suit {}", op.input(1).shape(), op.input(0).shape());
+    require(mayEqual(op.input(0).dim(0), op.input(1).dim(0)), "its mask {} does not suit {}", op.input(1).shape(),
+            op.input(0).shape());
     op.setOutputs({gather(op.input(0), positions, 0), positions});
 }
 
@@ -192,7 +198,7 @@ void lowerSparseLabelSplit(NodeReader& op) {
     const Dim examples = op.input(0).dim(0);
     Types types;
     for (int index = 0; index < op.outputCount(); ++index) {
-        const Dim count = index < labels        ? op.builder().symbols().fresh(examples.bound())
+        const Dim count = index < labels       ? op.builder().symbols().fresh(examples.bound())
                           : index < 2 * labels ? types[index - labels].shape[0]
                                                : op.input(1).dim(0);
         types.push_back({index < labels ? op.input(2).dtype() : DType::Int32, {count}});
@@ -215,10 +221,12 @@ constexpr DialectRow rows[] = {
     pooled("SparseLengthsSum", plain, "Looks up rows and sums each segment of them"),
     pooled("SparseLengthsMean", plain, "Looks up rows and averages each segment of them"),
     pooled("SparseLengthsWeightedSum", weighted, "SparseLengthsSum with a weight for each index"),
-    pooled("SparseLengthsPositionalWeightedSum", weighted, "SparseLengthsSum with a weight for each place in a segment"),
+    pooled("SparseLengthsPositionalWeightedSum", weighted,
+           "SparseLengthsSum with a weight for each place in a segment"),
     pooled("SparseLengthsSum8BitsRowwise", plain, "SparseLengthsSum on 8-bit rows with separate scales"),
     pooled("SparseLengthsMean8BitsRowwise", plain, "SparseLengthsMean on 8-bit rows with separate scales"),
-    pooled("SparseLengthsWeightedSum8BitsRowwise", weighted, "SparseLengthsWeightedSum on 8-bit rows with separate scales"),
+    pooled("SparseLengthsWeightedSum8BitsRowwise", weighted,
+           "SparseLengthsWeightedSum on 8-bit rows with separate scales"),
     pooled("SparseLengthsWeightedMean8BitsRowwise", weighted, "A weighted mean of 8-bit rows with separate scales"),
     pooled("SparseLengthsSumFused8BitRowwise", plain, "SparseLengthsSum on fused 8-bit rows"),
     pooled("SparseLengthsSumFused4BitRowwise", plain, "SparseLengthsSum on fused 4-bit rows"),
@@ -235,48 +243,70 @@ constexpr DialectRow rows[] = {
     pooled("SparseLengthsMean8BitRowwiseSparse", plain, "SparseLengthsMean on a pruned table of fused 8-bit rows"),
     pooled("SparseLengthsMean4BitRowwiseSparse", plain, "SparseLengthsMean on a pruned table of fused 4-bit rows"),
     pooled("SparseLengthsMean2BitRowwiseSparse", plain, "SparseLengthsMean on a pruned table of fused 2-bit rows"),
-    pooled("SparseLengthsWeightedSum8BitRowwiseSparse", weighted, "SparseLengthsWeightedSum on a pruned table of fused 8-bit rows"),
-    pooled("SparseLengthsWeightedSum4BitRowwiseSparse", weighted, "SparseLengthsWeightedSum on a pruned table of fused 4-bit rows"),
-    pooled("SparseLengthsWeightedSum2BitRowwiseSparse", weighted, "SparseLengthsWeightedSum on a pruned table of fused 2-bit rows"),
+    pooled("SparseLengthsWeightedSum8BitRowwiseSparse", weighted,
+           "SparseLengthsWeightedSum on a pruned table of fused 8-bit rows"),
+    pooled("SparseLengthsWeightedSum4BitRowwiseSparse", weighted,
+           "SparseLengthsWeightedSum on a pruned table of fused 4-bit rows"),
+    pooled("SparseLengthsWeightedSum2BitRowwiseSparse", weighted,
+           "SparseLengthsWeightedSum on a pruned table of fused 2-bit rows"),
 
-    {"FloatToFused8BitRowwiseQuantized", converts, one, "Packs rows into 8 bits, each with its scale and offset", lowerPack<fused8>},
-    {"FloatToFused8BitRowwiseQuantizedHalfScaleBias", converts, one, "The same with a float16 scale and offset", lowerPack<fused8Half>},
-    {"FloatToFused4BitRowwiseQuantized", converts, one, "Packs rows into 4 bits, each with its scale and offset", lowerPack<fused4>},
-    {"FloatToFused2BitRowwiseQuantized", converts, one, "Packs rows into 2 bits, each with its scale and offset", lowerPack<fused2>},
+    {"FloatToFused8BitRowwiseQuantized", converts, one, "Packs rows into 8 bits, each with its scale and offset",
+     lowerPack<fused8>},
+    {"FloatToFused8BitRowwiseQuantizedHalfScaleBias", converts, one, "The same with a float16 scale and offset",
+     lowerPack<fused8Half>},
+    {"FloatToFused4BitRowwiseQuantized", converts, one, "Packs rows into 4 bits, each with its scale and offset",
+     lowerPack<fused4>},
+    {"FloatToFused2BitRowwiseQuantized", converts, one, "Packs rows into 2 bits, each with its scale and offset",
+     lowerPack<fused2>},
     {"HalfFloatToFused8BitRowwiseQuantized", converts, one, "Packs float16 rows into 8 bits", lowerPack<fused8>},
     {"HalfToFused4BitRowwiseQuantized", converts, one, "Packs float16 rows into 4 bits", lowerPack<fused4>},
     {"HalfToFused2BitRowwiseQuantized", converts, one, "Packs float16 rows into 2 bits", lowerPack<fused2>},
     {"Fused8BitRowwiseQuantizedToFloat", converts, one, "Unpacks fused 8-bit rows", lowerUnpack<fused8>},
-    {"Fused8BitRowwiseQuantizedHalfScaleBiasToFloat", converts, one, "Unpacks 8-bit rows with a float16 scale and offset", lowerUnpack<fused8Half>},
+    {"Fused8BitRowwiseQuantizedHalfScaleBiasToFloat", converts, one,
+     "Unpacks 8-bit rows with a float16 scale and offset", lowerUnpack<fused8Half>},
     {"Fused4BitRowwiseQuantizedToFloat", converts, one, "Unpacks fused 4-bit rows", lowerUnpack<fused4>},
     {"Fused2BitRowwiseQuantizedToFloat", converts, one, "Unpacks fused 2-bit rows", lowerUnpack<fused2>},
-    {"Fused8BitRowwiseQuantizedToHalfFloat", converts, one, "Unpacks fused 8-bit rows to float16", lowerUnpack<fused8, half>},
-    {"Fused4BitRowwiseQuantizedToHalf", converts, one, "Unpacks fused 4-bit rows to float16", lowerUnpack<fused4, half>},
-    {"Fused2BitRowwiseQuantizedToHalf", converts, one, "Unpacks fused 2-bit rows to float16", lowerUnpack<fused2, half>},
+    {"Fused8BitRowwiseQuantizedToHalfFloat", converts, one, "Unpacks fused 8-bit rows to float16",
+     lowerUnpack<fused8, half>},
+    {"Fused4BitRowwiseQuantizedToHalf", converts, one, "Unpacks fused 4-bit rows to float16",
+     lowerUnpack<fused4, half>},
+    {"Fused2BitRowwiseQuantizedToHalf", converts, one, "Unpacks fused 2-bit rows to float16",
+     lowerUnpack<fused2, half>},
     {"Rowwise8BitQuantizedToFloat", converts, "X, scales_and_offsets -> Y", "Widens 8-bit rows with separate scales",
      [](NodeReader& op) { op.setOutput(rescaledRows(op.input(0), op.input(1))); }},
     {"GatherFused8BitRowwise", Lookup, "table, indices -> Y", "Looks up and unpacks fused 8-bit rows",
      [](NodeReader& op) { op.setOutput(op.add(UnpackRows{fused8}, {gather(op.input(0), op.input(1), 0)})); }},
 
     {"Gather", Lookup, "data, positions -> Y", "Takes slices by index", [](NodeReader& op) { lowerGather(op, 0); }},
-    {"BatchGather", Lookup, "data, positions -> Y", "Gather along the second axis", [](NodeReader& op) { lowerGather(op, 1); }},
-    {"BatchPermutation", Lookup, "data, positions -> Y", "Reorders the batch", [](NodeReader& op) { lowerGather(op, 0); }},
+    {"BatchGather", Lookup, "data, positions -> Y", "Gather along the second axis",
+     [](NodeReader& op) { lowerGather(op, 1); }},
+    {"BatchPermutation", Lookup, "data, positions -> Y", "Reorders the batch",
+     [](NodeReader& op) { lowerGather(op, 0); }},
     {"BooleanMask", Lookup, "data, mask -> Y, positions", "The rows where a mask holds", lowerBooleanMask},
     {"Unique", Lookup, "X -> values, positions", "The distinct integers, in ascending order", lowerUnique},
     {"OneHot", Lookup, "positions, size -> Y", "A row with a single 1 for each index", lowerOneHot},
-    {"BatchOneHot", Lookup, "X, counts, values -> Y", "Compares each feature with its own list of values", lowerBatchOneHot},
+    {"BatchOneHot", Lookup, "X, counts, values -> Y", "Compares each feature with its own list of values",
+     lowerBatchOneHot},
     {"Scatter", Lookup, "data, positions, updates -> Y", "Writes elements by index along an axis",
-     [](NodeReader& op) { op.setOutput(op.add(Scatter{normalizeAxis(op.integer("axis", 1), op.input(0).rank())}, {op.input(0), op.input(1), op.input(2)})); }},
+     [](NodeReader& op) {
+         op.setOutput(op.add(Scatter{normalizeAxis(op.integer("axis", 1), op.input(0).rank())},
+                             {op.input(0), op.input(1), op.input(2)}));
+     }},
     {"ScatterAssign", Lookup, "data, positions, rows -> Y", "Overwrites rows by index",
-     [](NodeReader& op) { op.setOutput(scatterRows(op.input(0), op.input(1), asRowsFor(op.input(2), op.input(1), op.input(0)))); }},
-    {"ScatterWeightedSum", Lookup, "data, factor, positions, more... -> Y", "WeightedSum on the rows that are named", lowerScatterWeightedSum},
+     [](NodeReader& op) {
+         op.setOutput(scatterRows(op.input(0), op.input(1), asRowsFor(op.input(2), op.input(1), op.input(0))));
+     }},
+    {"ScatterWeightedSum", Lookup, "data, factor, positions, more... -> Y", "WeightedSum on the rows that are named",
+     lowerScatterWeightedSum},
     {"SparseToDense", Lookup, "positions, values, like -> Y", "Adds rows into zeros by index", lowerSparseToDense},
-    {"BatchSparseToDense", Lookup, "lengths, indices, values, like -> Y", "A dense row from each segment of indices and values",
-     lowerBatchSparseToDense},
-    {"SparseToDenseMask", Lookup, "ids, values, default, lengths -> Y, present", "A dense row of the listed ids for each segment",
-     lowerSparseToDenseMask},
-    {"FillExamplesWithIndicator", Lookup, "data, indicator -> Y", "Spreads rows out to where an indicator is set", lowerFillExamples},
-    {"SparseLabelSplit", Lookup, "lengths, labels, values -> Y...", "Splits examples by label (shapes only)", lowerSparseLabelSplit},
+    {"BatchSparseToDense", Lookup, "lengths, indices, values, like -> Y",
+     "A dense row from each segment of indices and values", lowerBatchSparseToDense},
+    {"SparseToDenseMask", Lookup, "ids, values, default, lengths -> Y, present",
+     "A dense row of the listed ids for each segment", lowerSparseToDenseMask},
+    {"FillExamplesWithIndicator", Lookup, "data, indicator -> Y", "Spreads rows out to where an indicator is set",
+     lowerFillExamples},
+    {"SparseLabelSplit", Lookup, "lengths, labels, values -> Y...", "Splits examples by label (shapes only)",
+     lowerSparseLabelSplit},
 };
 
 }  // namespace

@@ -27,7 +27,8 @@ Wire scaledPerChannel(const NodeReader& op, const Wire& x, int axis) {
 void lowerSpatialBatchNorm(NodeReader& op) {
     // A convolution before it has the channels first, and devices fold this into that only if it has too.
     const Wire x = toChannelsFirst(op, op.input(0));
-    BatchNormParameters parameters{op.input(1), op.input(2), op.input(3), op.input(4), op.real("epsilon", defaultEpsilon)};
+    BatchNormParameters parameters{op.input(1), op.input(2), op.input(3), op.input(4),
+                                   op.real("epsilon", defaultEpsilon)};
     if (!op.flag("is_test")) {
         require(op.integer("num_batches", 1) == 1, "Kerf does not support statistics over several batches");
         Ints axes = axisRange(1, x.rank());
@@ -37,7 +38,8 @@ void lowerSpatialBatchNorm(NodeReader& op) {
         parameters.mean = reshape(moments.mean, {x.dim(1)});
         parameters.variance = reshape(moments.variance, {x.dim(1)});
         const double momentum = op.real("momentum", 0.9F);
-        const Wire count = sizeAsScalar(op.builder(), x.dim(0) * product(dimsBetween(x.shape(), 2, x.rank())), x.dtype());
+        const Wire count =
+            sizeAsScalar(op.builder(), x.dim(0) * product(dimsBetween(x.shape(), 2, x.rank())), x.dtype());
         const Wire unbiased = parameters.variance * (count / (count - 1.0));
         op.setOutput(1, op.input(3) * momentum + parameters.mean * (1 - momentum));
         op.setOutput(2, op.input(4) * momentum + unbiased * (1 - momentum));
@@ -129,7 +131,8 @@ void lowerMoments(NodeReader& op) {
     const Ints axes = op.integers("axes").empty() ? axisRange(0, x.rank()) : op.integers("axes");
     const Moments moments = momentsOf(x, axes);
     const bool keep = op.flag("keepdims", true);
-    op.setOutputs({keep ? moments.mean : squeeze(moments.mean, axes), keep ? moments.variance : squeeze(moments.variance, axes)});
+    op.setOutputs(
+        {keep ? moments.mean : squeeze(moments.mean, axes), keep ? moments.variance : squeeze(moments.variance, axes)});
 }
 
 void lowerChannelSums(NodeReader& op, Reduce::Kind kind) {
@@ -151,21 +154,24 @@ void assumePerFeature(Assumptions& op) {
 using OpKind::Math, OpKind::Normalization;
 
 constexpr DialectRow rows[] = {
-    {"SpatialBN", Normalization, "X, scale, bias, mean, variance -> Y, running_mean, running_variance, saved_mean, saved_inv_std",
+    {"SpatialBN", Normalization,
+     "X, scale, bias, mean, variance -> Y, running_mean, running_variance, saved_mean, saved_inv_std",
      "Batch normalization", lowerSpatialBatchNorm, assumePerChannel},
-    {"InstanceNorm", Normalization, "X, scale, bias -> Y, saved_mean, saved_inv_std", "Normalizes each channel of each example",
-     lowerInstanceNorm, assumePerChannel},
-    {"GroupNorm", Normalization, "X, scale, bias -> Y, saved_mean, saved_inv_std", "Normalizes groups of channels in each example",
-     lowerGroupNorm, assumePerChannel},
-    {"LayerNorm", Normalization, "X, scale, bias -> Y, saved_mean, saved_std", "Normalizes over all axes from `axis` on",
-     lowerLayerNorm, assumePerFeature},
-    {"RMSNorm", Normalization, "X, scale, bias -> Y, inverse_rms", "Divides by the root mean square over all axes from `axis` on",
-     lowerRmsNorm, assumePerFeature},
+    {"InstanceNorm", Normalization, "X, scale, bias -> Y, saved_mean, saved_inv_std",
+     "Normalizes each channel of each example", lowerInstanceNorm, assumePerChannel},
+    {"GroupNorm", Normalization, "X, scale, bias -> Y, saved_mean, saved_inv_std",
+     "Normalizes groups of channels in each example", lowerGroupNorm, assumePerChannel},
+    {"LayerNorm", Normalization, "X, scale, bias -> Y, saved_mean, saved_std",
+     "Normalizes over all axes from `axis` on", lowerLayerNorm, assumePerFeature},
+    {"RMSNorm", Normalization, "X, scale, bias -> Y, inverse_rms",
+     "Divides by the root mean square over all axes from `axis` on", lowerRmsNorm, assumePerFeature},
     {"LRN", Normalization, "X -> Y, divisor", "Local response normalization across channels", lowerLrn, assumeSameType},
     {"Normalize", Normalization, "X -> Y", "Scales to unit L2 norm along an axis", lowerNormalize, assumeSameType},
     {"NormalizeL1", Normalization, "X -> Y", "Scales to unit L1 norm along an axis", lowerNormalizeL1, assumeSameType},
     {"AffineChannel", Normalization, "X, scale, bias -> Y", "Scales and shifts each channel",
-     [](NodeReader& op) { op.setOutput(fromChannelsFirst(op, scaledPerChannel(op, toChannelsFirst(op, op.input(0)), 1))); },
+     [](NodeReader& op) {
+         op.setOutput(fromChannelsFirst(op, scaledPerChannel(op, toChannelsFirst(op, op.input(0)), 1)));
+     },
      assumePerChannel},
     {"ElementwiseLinear", Normalization, "X, scale, bias -> Y", "Scales and shifts each feature",
      [](NodeReader& op) { op.setOutput(scaledPerFeature(op, op.input(0), splitAxis(op, "axis", op.input(0).rank()))); },

@@ -10,11 +10,14 @@ namespace {
 using Rounding = Requantize::Rounding;
 
 Quantization quantizationOf(const Wire& x) {
-    require(x.type().quantization.has_value(), "it needs an Int8 tensor with a scale and a zero point, but gets plain {}", x.type());
+    require(x.type().quantization.has_value(),
+            "it needs an Int8 tensor with a scale and a zero point, but gets plain {}", x.type());
     return *x.type().quantization;
 }
 
-Quantization outputQuantization(const NodeReader& op) { return {op.real("Y_scale", 1), int32_t(op.integer("Y_zero_point", 0))}; }
+Quantization outputQuantization(const NodeReader& op) {
+    return {op.real("Y_scale", 1), int32_t(op.integer("Y_zero_point", 0))};
+}
 
 /// The stored numbers less the zero point.
 Wire centered(const Wire& x, DType type = DType::Float32) {
@@ -43,7 +46,9 @@ void lowerLayer(NodeReader& op) {
     if (isFloat(op.input(0).dtype())) {
         // How such an input is quantized on the fly depends on the engine.
         const Wire floats = layer(op, op.input(0), realValues(op.input(1)), cast(op.input(2), DType::Float32));
-        return op.setOutputTypesOnly({op.flag("dequantize_output") ? floats.type() : TensorType{DType::UInt8, floats.shape(), outputQuantization(op)}});
+        return op.setOutputTypesOnly({op.flag("dequantize_output")
+                                          ? floats.type()
+                                          : TensorType{DType::UInt8, floats.shape(), outputQuantization(op)}});
     }
     const float unit = quantizationOf(op.input(0)).scale * quantizationOf(op.input(1)).scale;
     Wire bias = op.optionalInput(2);
@@ -54,7 +59,9 @@ void lowerLayer(NodeReader& op) {
     setRequantized(op, sums, unit / outputQuantization(op).scale, Rounding::Twice);
 }
 
-Wire connect(const NodeReader& op, const Wire& x, const Wire& weight, const Wire& bias) { return fullyConnect(op, x, weight, bias); }
+Wire connect(const NodeReader& op, const Wire& x, const Wire& weight, const Wire& bias) {
+    return fullyConnect(op, x, weight, bias);
+}
 
 /// Each input is multiplied by a 22-bit integer that stands for its scale.
 void lowerSum(NodeReader& op) {
@@ -65,7 +72,8 @@ void lowerSum(NodeReader& op) {
     const int shift = 21 - std::ilogb(largest) - (op.inputCount() > 2 ? std::ilogb(op.inputCount()) : 0);
     Wire sum;
     for (const Wire& x : op.inputs()) {
-        const Wire term = centered(x, DType::Int32) * std::nearbyint(std::ldexp(quantizationOf(x).scale / outputScale, shift));
+        const Wire term =
+            centered(x, DType::Int32) * std::nearbyint(std::ldexp(quantizationOf(x).scale / outputScale, shift));
         sum = sum ? sum + term : term;
     }
     setRequantized(op, sum, std::ldexp(1.0F, -shift), Rounding::Once);
@@ -114,7 +122,8 @@ constexpr std::string_view many = "X... -> Y";
 constexpr DialectRow rows[] = {
     {"Int8Quantize", OpKind::Quantization, one, "From float32 to uint8 with a scale and a zero point",
      [](NodeReader& op) { op.setOutput(quantized(op.input(0), outputQuantization(op))); }, assumeFloatInput},
-    {"Int8Dequantize", OpKind::Quantization, one, "From quantized uint8 to float32", [](NodeReader& op) { op.setOutput(realValues(op.input(0))); }},
+    {"Int8Dequantize", OpKind::Quantization, one, "From quantized uint8 to float32",
+     [](NodeReader& op) { op.setOutput(realValues(op.input(0))); }},
     {"Int8Conv", Layer, linear, "Quantized Conv", lowerLayer<convolve>, assumeQuantizedConv},
     {"Int8ConvRelu", Layer, linear, "Quantized Conv followed by Relu", lowerLayer<convolve>, assumeQuantizedConv},
     {"Int8ConvTranspose", Layer, linear, "Quantized ConvTranspose", lowerLayer<convolveTransposed>,
@@ -135,7 +144,8 @@ constexpr DialectRow rows[] = {
     {"Int8Softmax", Activation, one, "Quantized Softmax", lowerOnReals<softmaxOfRows>},
     {"Int8RoIAlign", OpKind::Detection, "X, boxes -> Y", "Quantized RoIAlign", lowerOnReals<regions>},
     {"Int8ResizeNearest", moves, one, "Quantized ResizeNearest", lowerOnStored<resizeNearest>},
-    {"Int8ChannelShuffle", moves, one, "Quantized ChannelShuffle", [](NodeReader& op) { op.setOutput(shuffleChannels(op, op.input(0))); }},
+    {"Int8ChannelShuffle", moves, one, "Quantized ChannelShuffle",
+     [](NodeReader& op) { op.setOutput(shuffleChannels(op, op.input(0))); }},
     {"Int8Concat", moves, "X... -> Y, sizes", "Quantized Concat", lowerConcat},
     {"Int8Flatten", moves, one, "Quantized Flatten", lowerFlatten},
     {"Int8Reshape", moves, "X, shape -> Y, old_shape", "Quantized Reshape", lowerReshape},

@@ -38,7 +38,8 @@ void assumeUnitInputs(Assumptions& op, int gatesAt, int gateCount) {
     const TensorType* gates = op.input(gatesAt);
     if (!gates || gates->rank() != 3) return;
     const Shape& shape = gates->shape;
-    for (int index = 0; index < gatesAt; ++index) op.assumeInput(index, gates->withShape({1, shape[1], shape[2] / gateCount}));
+    for (int index = 0; index < gatesAt; ++index)
+        op.assumeInput(index, gates->withShape({1, shape[1], shape[2] / gateCount}));
     const int last = int(op.node().inputs.size()) - 1;
     if (op.flag("sequence_lengths", true)) op.assumeInput(last - 1, {DType::Int32, {shape[1]}});
     op.assumeInput(last, {DType::Int32, {1}});
@@ -59,8 +60,9 @@ public:
     void lower() {
         // Shapes need one step. More are inlined only so that devices can be asked and the cost is counted.
         constexpr int64_t mostOpsToInfer = 20'000;
-        const bool unrolls = m_op.builder().isTracing() ||
-                             (m_steps.isConstant() && m_steps.value() <= mostOpsToInfer / (std::ssize(m_step->nodes) + 1));
+        const bool unrolls =
+            m_op.builder().isTracing() ||
+            (m_steps.isConstant() && m_steps.value() <= mostOpsToInfer / (std::ssize(m_step->nodes) + 1));
         if (!unrolls) m_op.probeGraph(*m_step, argumentsAt(0));
         for (int64_t time = 0; unrolls && time < m_steps.value(); ++time) {
             store(time, m_op.inlineGraph(*m_step, argumentsAt(time)));
@@ -116,7 +118,8 @@ private:
         const int64_t start = time + link.offset;
         if (const auto state = m_states.find(link.series); state != m_states.end()) {
             const Wires& steps = state->second.steps;
-            require(start + link.window <= std::ssize(steps), "its step net reads \"{}\" before writing it", link.series);
+            require(start + link.window <= std::ssize(steps), "its step net reads \"{}\" before writing it",
+                    link.series);
             return concat({steps.begin() + start, steps.begin() + start + link.window}, 0);
         }
         const auto input = std::ranges::find(m_nesting->inputBlobs, link.series);
@@ -129,7 +132,8 @@ private:
         for (const ValueId input : m_step->inputs) {
             const std::string& blob = m_step->values[input].source;
             const auto link = m_links.find(blob);
-            require(link != m_links.end() || blob == m_op.text("timestep", "timestep"), "its step net reads \"{}\", which nothing gives", blob);
+            require(link != m_links.end() || blob == m_op.text("timestep", "timestep"),
+                    "its step net reads \"{}\", which nothing gives", blob);
             arguments.push_back(link == m_links.end() ? m_op.builder().constant(Tensor::of<int32_t>({int32_t(time)}))
                                                       : windowAt(link->second, time));
         }
@@ -152,7 +156,8 @@ private:
         const std::vector<std::string> sources = m_op.texts("alias_src");
         const std::vector<std::string> targets = m_op.texts("alias_dst");
         const Ints offsets = m_op.integers("alias_offset");
-        require(targets.size() == sources.size() && offsets.size() == sources.size(), "its lists of aliases differ in length");
+        require(targets.size() == sources.size() && offsets.size() == sources.size(),
+                "its lists of aliases differ in length");
         std::vector<Alias> list;
         for (size_t i = 0; i < sources.size(); ++i) {
             const auto output = std::ranges::find(m_nesting->outputBlobs, targets[i]);
@@ -197,8 +202,8 @@ private:
 using OpKind::Layer;
 
 constexpr DialectRow rows[] = {
-    {"LSTMUnit", Layer, "hidden, cell, gates, steps, timestep -> hidden, cell", "One step of an LSTM, from its gates", lowerLstmUnit,
-     [](Assumptions& op) { assumeUnitInputs(op, 2, 4); }},
+    {"LSTMUnit", Layer, "hidden, cell, gates, steps, timestep -> hidden, cell", "One step of an LSTM, from its gates",
+     lowerLstmUnit, [](Assumptions& op) { assumeUnitInputs(op, 2, 4); }},
     {"GRUUnit", Layer, "hidden, gates, steps, timestep -> hidden", "One step of a GRU, from its gates", lowerGruUnit,
      [](Assumptions& op) { assumeUnitInputs(op, 1, 3); }},
     {"RecurrentNetwork", Layer, "sequence, inputs... -> outputs...", "Runs a step net over a sequence",

@@ -25,12 +25,14 @@ void lowerEnd(NodeReader& op) {
     const int64_t count = op.integer("num_reduce_dim", 1);
     require(count >= 0 && count <= x.rank(), "it cannot reduce {} dims of {}", count, x.shape());
     const int split = int(front ? count : x.rank() - count);
-    if (!op.hasInput(1)) return op.setOutput(reduce(kind, x, front ? axisRange(0, split) : axisRange(split, x.rank()), false));
+    if (!op.hasInput(1))
+        return op.setOutput(reduce(kind, x, front ? axisRange(0, split) : axisRange(split, x.rank()), false));
 
     const int axis = front ? 0 : 1;
     const Wire matrix = flatten(x, split);
     const Wire lengths = alongAxis(op.input(1), 1 - axis, 2);
-    const Wire counts = apply(Fn::Less, alongAxis(iota(op.builder(), matrix.dim(axis)), axis, 2), cast(lengths, DType::Int64));
+    const Wire counts =
+        apply(Fn::Less, alongAxis(iota(op.builder(), matrix.dim(axis)), axis, 2), cast(lengths, DType::Int64));
     const Wire masked = where(counts, matrix, scalarLike(x, kind == Kind::Max ? -INFINITY : 0));
     Wire result = reduce(kind == Kind::Max ? kind : Kind::Sum, masked, {axis}, true);
     if (kind == Kind::Mean) result = result / cast(lengths, x.dtype());
@@ -55,7 +57,8 @@ void lowerSumReduceLike(NodeReader& op) {
     const int64_t given = op.integer("axis", -1);
     const int64_t first = given == -1 ? a.rank() - b.rank() : given;
     Ints axes = axisRange(0, a.rank());
-    std::erase_if(axes, [&](int64_t axis) { return axis >= first && axis < first + b.rank() && b.dim(axis - first) != 1; });
+    std::erase_if(axes,
+                  [&](int64_t axis) { return axis >= first && axis < first + b.rank() && b.dim(axis - first) != 1; });
     op.setOutput(reshape(reduce(Kind::Sum, a, axes, true), b.shape()));
 }
 
@@ -111,12 +114,15 @@ constexpr DialectRow rows[] = {
      [](NodeReader& op) { op.setOutput(reduce(Kind::Max, op.input(0), {2}, false)); }},
     {"ColwiseMax", Math, one, "The largest element of each column of each matrix",
      [](NodeReader& op) { op.setOutput(reduce(Kind::Max, op.input(0), {1}, false)); }},
-    {"SumElements", Math, one, "The sum, or mean, of all elements", [](NodeReader& op) { op.setOutput(total(op, op.input(0))); }},
-    {"SumElementsInt", Math, one, "The sum of all integers", [](NodeReader& op) { op.setOutput(total(op, op.input(0))); }},
+    {"SumElements", Math, one, "The sum, or mean, of all elements",
+     [](NodeReader& op) { op.setOutput(total(op, op.input(0))); }},
+    {"SumElementsInt", Math, one, "The sum of all integers",
+     [](NodeReader& op) { op.setOutput(total(op, op.input(0))); }},
     {"SumSqrElements", Math, one, "The sum, or mean, of all squares",
      [](NodeReader& op) { op.setOutput(total(op, op.input(0) * op.input(0))); }},
     {"LpNorm", Math, one, "The sum of absolute values, or of squares", lowerLpNorm},
-    {"SumReduceLike", Math, "A, like -> C", "Sums A down to the shape of a tensor that broadcasts to it", lowerSumReduceLike},
+    {"SumReduceLike", Math, "A, like -> C", "Sums A down to the shape of a tensor that broadcasts to it",
+     lowerSumReduceLike},
     {"ArgMax", Math, one, "The position of the largest element along an axis", lowerArgReduce<true>},
     {"ArgMin", Math, one, "The position of the smallest element along an axis", lowerArgReduce<false>},
     {"TopK", Math, "X, k -> values, positions, flat_positions", "The k largest elements along an axis", lowerTopK},

@@ -9,9 +9,9 @@ namespace {
 const std::vector<const DialectRow*>& sortedRows() {
     static const std::vector<const DialectRow*> sorted = [] {
         std::vector<const DialectRow*> rows;
-        for (const Rows family : {controlRows(), detectionRows(), elementwiseRows(), fillRows(), layerRows(), lookupRows(),
-                                  normalizationRows(), quantizedRows(), recurrentRows(), reductionRows(), segmentRows(),
-                                  shapeRows(), trainingRows()}) {
+        for (const Rows family : {controlRows(), detectionRows(), elementwiseRows(), fillRows(), layerRows(),
+                                  lookupRows(), normalizationRows(), quantizedRows(), recurrentRows(), reductionRows(),
+                                  segmentRows(), shapeRows(), trainingRows()}) {
             for (const DialectRow& row : family) rows.push_back(&row);
         }
         std::ranges::sort(rows, {}, &DialectRow::type);
@@ -32,7 +32,8 @@ std::vector<const DialectRow*> allRows() { return sortedRows(); }
 bool isChannelsLast(const AttributeReader& op) {
     if (!op.has("order")) return false;
     const std::string order = lowercase(op.text("order"));
-    require(order == "nchw" || order == "nhwc", "its order is \"{}\", which is neither NCHW nor NHWC", op.text("order"));
+    require(order == "nchw" || order == "nhwc", "its order is \"{}\", which is neither NCHW nor NHWC",
+            op.text("order"));
     return order == "nhwc";
 }
 
@@ -64,9 +65,13 @@ Dim sizeFrom(const Wire& scalar, std::optional<int64_t> bound) {
     return contents->front();
 }
 
-Wire sizeAsScalar(Builder& builder, const Dim& size, DType type) { return cast(reshape(dimValues(builder, {size}), {}), type); }
+Wire sizeAsScalar(Builder& builder, const Dim& size, DType type) {
+    return cast(reshape(dimValues(builder, {size}), {}), type);
+}
 
-Wire perRow(const Wire& vector, const Wire& x) { return alongAxis(reshape(vector, {vector.type().elements()}), 0, x.rank()); }
+Wire perRow(const Wire& vector, const Wire& x) {
+    return alongAxis(reshape(vector, {vector.type().elements()}), 0, x.rank());
+}
 
 Wire rowsLike(const Wire& x, const Dim& count, const Wire& value) {
     Shape shape = dimsBetween(x.shape(), 1, x.rank());
@@ -95,7 +100,8 @@ Wire broadcastOperand(const AttributeReader& op, const Wire& a, const Wire& b) {
     require(axis >= 0 && axis + b.rank() <= a.rank(), "{} does not fit into {} at axis {}", b.shape(), a.shape(), axis);
     Shape shape = b.shape();
     for (int i = 0; i < b.rank(); ++i) {
-        require(shape[i] == 1 || mayEqual(shape[i], a.dim(axis + i)), "{} does not match {} at axis {}", b.shape(), a.shape(), axis);
+        require(shape[i] == 1 || mayEqual(shape[i], a.dim(axis + i)), "{} does not match {} at axis {}", b.shape(),
+                a.shape(), axis);
     }
     shape.resize(a.rank() - axis, 1);
     return reshape(b, shape);

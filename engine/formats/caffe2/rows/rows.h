@@ -53,7 +53,8 @@ Wire positionsOf(const Wire& flags);
 Wire broadcastOperand(const AttributeReader& op, const Wire& a, const Wire& b);
 
 /// `target` with row indices[i] replaced by, or combined with, row i of `rows`.
-Wire scatterRows(const Wire& target, const Wire& indices, const Wire& rows, Scatter::Combine combine = Scatter::Combine::Replace);
+Wire scatterRows(const Wire& target, const Wire& indices, const Wire& rows,
+                 Scatter::Combine combine = Scatter::Combine::Replace);
 
 /// For `count` elements in segments of the given lengths: the segment of each, and its place there. Both are int64.
 struct Segments {
@@ -68,7 +69,8 @@ Wire convolveTransposed(const NodeReader& op, const Wire& x, const Wire& weight,
 Wire pool(const NodeReader& op, const Wire& x, Pool::Kind kind);
 /// How many elements each window of a pool over `x` spans.
 Dim windowVolume(const NodeReader& op, const Wire& x);
-Wire fullyConnect(const NodeReader& op, const Wire& x, const Wire& weight, const Wire& bias, bool weightIsTransposed = false);
+Wire fullyConnect(const NodeReader& op, const Wire& x, const Wire& weight, const Wire& bias,
+                  bool weightIsTransposed = false);
 Wire softmaxOfRows(const NodeReader& op, const Wire& x);
 Wire resizeNearest(const NodeReader& op, const Wire& x);
 Wire alignRegions(const NodeReader& op, const Wire& x, const Wire& regions);

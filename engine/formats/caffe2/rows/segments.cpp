@@ -11,14 +11,18 @@ using Kind = Reduce::Kind;
 
 Wire startsOf(const Wire& lengths) { return lengths.builder().add(Cumulative{0, true}, {lengths}); }
 
-Segments allSegments(const Wire& lengths) { return segmentsOf(lengths, sizeFrom(reduce(Kind::Sum, lengths, {0}, false))); }
+Segments allSegments(const Wire& lengths) {
+    return segmentsOf(lengths, sizeFrom(reduce(Kind::Sum, lengths, {0}, false)));
+}
 
 /// One more than the largest id, or 0 where there is none.
 Dim countOf(const Wire& ids) { return ids.dim(0) == 0 ? Dim(0) : sizeFrom(reduce(Kind::Max, ids, {0}, false) + 1.0); }
 
 Wire zeroRows(const Wire& like, const Dim& count) { return rowsLike(like, count, scalarLike(like, 0)); }
 
-Wire meanFrom(const Wire& sums, const Wire& counts) { return sums / perRow(apply(Fn::Max, cast(counts, sums.dtype()), 1.0), sums); }
+Wire meanFrom(const Wire& sums, const Wire& counts) {
+    return sums / perRow(apply(Fn::Max, cast(counts, sums.dtype()), 1.0), sums);
+}
 
 Wire sumByLengths(const Wire& data, const Wire& lengths) {
     return data.builder().add(SegmentSum{}, {data, iota(data.builder(), data.dim(0)), lengths});
@@ -28,7 +32,9 @@ Wire sumByIds(const Wire& data, const Wire& ids, const Dim& count) {
     return scatterRows(zeroRows(data, count), ids, data, Scatter::Combine::Add);
 }
 
-Wire lengthsFrom(const Wire& ids, const Dim& count) { return sumByIds(filled(ids.builder(), ids.shape(), 1, DType::Int32), ids, count); }
+Wire lengthsFrom(const Wire& ids, const Dim& count) {
+    return sumByIds(filled(ids.builder(), ids.shape(), 1, DType::Int32), ids, count);
+}
 
 void lowerLengthsMax(NodeReader& op) {
     const Wire data = op.input(0);
@@ -83,9 +89,11 @@ void lowerPackSegments(NodeReader& op) {
     const Wire lengths = op.input(0);
     const Wire data = op.input(1);
     Dim width = op.integer("max_length", -1);
-    if (width == -1) width = lengths.dim(0) == 0 ? Dim(0) : sizeFrom(reduce(Kind::Max, lengths, {0}, false), data.dim(0).bound());
+    if (width == -1)
+        width = lengths.dim(0) == 0 ? Dim(0) : sizeFrom(reduce(Kind::Max, lengths, {0}, false), data.dim(0).bound());
     op.setOutput(packed(data, lengths, width, op.flag("pad_minf") && isFloat(data.dtype()) ? -INFINITY : 0));
-    if (op.hasOutput(1)) op.setOutput(1, apply(Fn::Less, iota(op.builder(), width), unsqueeze(cast(lengths, DType::Int64), {1})));
+    if (op.hasOutput(1))
+        op.setOutput(1, apply(Fn::Less, iota(op.builder(), width), unsqueeze(cast(lengths, DType::Int64), {1})));
 }
 
 /// The first two dims as one.
@@ -116,7 +124,8 @@ void lowerSplitByLengths(NodeReader& op) {
     const int64_t axis = op.integer("axis", isChannelsLast(op) ? 3 : 1);
     const Wire totals = reduce(Kind::Sum, reshape(op.input(1), {op.outputCount(), -1}), {1}, false);
     Shape sizes;
-    for (int index = 0; index < op.outputCount(); ++index) sizes.push_back(sizeFrom(narrow(totals, 0, index, 1), x.dim(axis).bound()));
+    for (int index = 0; index < op.outputCount(); ++index)
+        sizes.push_back(sizeFrom(narrow(totals, 0, index, 1), x.dim(axis).bound()));
     require(!op.flag("use_scaling_lengths"), "Kerf does not support use_scaling_lengths");
     op.setOutputs(split(x, axis, sizes));
 }
@@ -144,9 +153,11 @@ constexpr DialectRow rows[] = {
     {"LengthsSum", Lookup, ragged, "The sum of each segment of rows",
      [](NodeReader& op) { op.setOutput(sumByLengths(op.input(0), op.input(1))); }, assumeLengths<1>},
     {"LengthsMean", Lookup, ragged, "The mean of each segment of rows",
-     [](NodeReader& op) { op.setOutput(meanFrom(sumByLengths(op.input(0), op.input(1)), op.input(1))); }, assumeLengths<1>},
+     [](NodeReader& op) { op.setOutput(meanFrom(sumByLengths(op.input(0), op.input(1)), op.input(1))); },
+     assumeLengths<1>},
     {"LengthsWeightedSum", Lookup, "X, weights, lengths -> Y", "The weighted sum of each segment of rows",
-     [](NodeReader& op) { op.setOutput(sumByLengths(op.input(0) * perRow(op.input(1), op.input(0)), op.input(2))); }, assumeLengths<2>},
+     [](NodeReader& op) { op.setOutput(sumByLengths(op.input(0) * perRow(op.input(1), op.input(0)), op.input(2))); },
+     assumeLengths<2>},
     {"LengthsMax", Lookup, ragged, "The largest elements of each segment of rows", lowerLengthsMax, assumeLengths<1>},
 
     {"SortedSegmentSum", Lookup, "X, ids -> Y", "The sum of the rows of each id", lowerByIds},
@@ -156,29 +167,42 @@ constexpr DialectRow rows[] = {
     {"SortedSegmentWeightedSum", Lookup, "X, weights, ids -> Y", "The weighted sum of the rows of each id", lowerByIds},
     {"UnsortedSegmentSum", Lookup, "X, ids -> Y", "The sum of the rows of each id, in any order", lowerByIds},
     {"UnsortedSegmentMean", Lookup, "X, ids -> Y", "The mean of the rows of each id, in any order", lowerByIds},
-    {"UnsortedSegmentWeightedSum", Lookup, "X, weights, ids -> Y", "The weighted sum of the rows of each id, in any order", lowerByIds},
+    {"UnsortedSegmentWeightedSum", Lookup, "X, weights, ids -> Y",
+     "The weighted sum of the rows of each id, in any order", lowerByIds},
     {"SparseSortedSegmentSum", Lookup, "table, indices, ids -> Y", "Gather followed by SortedSegmentSum", lowerByIds},
     {"SparseSortedSegmentMean", Lookup, "table, indices, ids -> Y", "Gather followed by SortedSegmentMean", lowerByIds},
-    {"SparseSortedSegmentWeightedSum", Lookup, "table, weights, indices, ids -> Y", "Gather followed by SortedSegmentWeightedSum", lowerByIds},
-    {"SparseUnsortedSegmentSum", Lookup, "table, indices, ids -> Y", "Gather followed by UnsortedSegmentSum", lowerByIds},
-    {"SparseUnsortedSegmentMean", Lookup, "table, indices, ids -> Y", "Gather followed by UnsortedSegmentMean", lowerByIds},
-    {"SparseUnsortedSegmentWeightedSum", Lookup, "table, weights, indices, ids -> Y", "Gather followed by UnsortedSegmentWeightedSum", lowerByIds},
+    {"SparseSortedSegmentWeightedSum", Lookup, "table, weights, indices, ids -> Y",
+     "Gather followed by SortedSegmentWeightedSum", lowerByIds},
+    {"SparseUnsortedSegmentSum", Lookup, "table, indices, ids -> Y", "Gather followed by UnsortedSegmentSum",
+     lowerByIds},
+    {"SparseUnsortedSegmentMean", Lookup, "table, indices, ids -> Y", "Gather followed by UnsortedSegmentMean",
+     lowerByIds},
+    {"SparseUnsortedSegmentWeightedSum", Lookup, "table, weights, indices, ids -> Y",
+     "Gather followed by UnsortedSegmentWeightedSum", lowerByIds},
 
-    {"LengthsToRanges", Lookup, ofLengths, "The start and length of each segment", lowerLengthsToRanges, assumeLengths<0>},
+    {"LengthsToRanges", Lookup, ofLengths, "The start and length of each segment", lowerLengthsToRanges,
+     assumeLengths<0>},
     {"LengthsToOffsets", Lookup, ofLengths, "The start of each segment", lowerLengthsToOffsets, assumeLengths<0>},
     {"LengthsToSegmentIds", Lookup, ofLengths, "The segment of each element",
      [](NodeReader& op) { op.setOutput(cast(allSegments(op.input(0)).ids, DType::Int32)); }, assumeLengths<0>},
     {"LengthsRangeFill", Lookup, ofLengths, "The place of each element in its segment",
      [](NodeReader& op) { op.setOutput(cast(allSegments(op.input(0)).places, DType::Int32)); }, assumeLengths<0>},
     {"SegmentIdsToLengths", Lookup, "ids, like -> Y", "How often each id occurs",
-     [](NodeReader& op) { op.setOutput(lengthsFrom(op.input(0), op.hasInput(1) ? op.input(1).dim(0) : countOf(op.input(0)))); }},
+     [](NodeReader& op) {
+         op.setOutput(lengthsFrom(op.input(0), op.hasInput(1) ? op.input(1).dim(0) : countOf(op.input(0))));
+     }},
     {"LengthsTile", Lookup, ragged, "Repeats each row its own number of times",
      [](NodeReader& op) { op.setOutput(gather(op.input(0), allSegments(op.input(1)).ids, 0)); }},
     {"LengthsGather", Lookup, "X, lengths, positions -> Y", "Takes whole segments by index", lowerLengthsGather},
-    {"GatherRanges", Lookup, "X, ranges -> Y, lengths", "Joins the given ranges of a vector for each example", lowerGatherRanges},
+    {"GatherRanges", Lookup, "X, ranges -> Y, lengths", "Joins the given ranges of a vector for each example",
+     lowerGatherRanges},
     {"LengthsPad", Lookup, ragged, "Pads each segment to one length",
-     [](NodeReader& op) { op.setOutput(mergedRows(packed(op.input(0), op.input(1), op.integer("target_length"), op.real("padding_value", -1)))); }},
-    {"PackSegments", Lookup, "lengths, X -> Y, present", "Pads segments into one tensor", lowerPackSegments, assumeLengths<0>},
+     [](NodeReader& op) {
+         op.setOutput(
+             mergedRows(packed(op.input(0), op.input(1), op.integer("target_length"), op.real("padding_value", -1))));
+     }},
+    {"PackSegments", Lookup, "lengths, X -> Y, present", "Pads segments into one tensor", lowerPackSegments,
+     assumeLengths<0>},
     {"UnpackSegments", Lookup, "lengths, X -> Y", "Undoes PackSegments", lowerUnpackSegments, assumeLengths<0>},
     {"SplitByLengths", OpKind::Shape, "X, lengths -> Y...", "Splits a tensor at sums of lengths", lowerSplitByLengths},
     {"ReversePackedSegs", OpKind::Shape, ragged, "Reverses each sequence within its length", lowerReversePackedSegs},

@@ -29,7 +29,8 @@ void lowerSplit(NodeReader& op) {
     require(int(sizes.size()) == count, "it has {} outputs, but the sizes {}", count, sizes);
     const Wires parts = split(x, axis, sizes);
     const bool dropsAxis = op.has("axis") && op.flag("add_axis");
-    for (int index = 0; index < count; ++index) op.setOutput(index, dropsAxis ? squeeze(parts[index], {axis}) : parts[index]);
+    for (int index = 0; index < count; ++index)
+        op.setOutput(index, dropsAxis ? squeeze(parts[index], {axis}) : parts[index]);
 }
 
 Ints distinctDims(const NodeReader& op) {
@@ -99,8 +100,11 @@ void lowerPadImage(NodeReader& op) {
     const std::string name = op.text("mode", "constant");
     require(name == "constant" || name == "reflect" || name == "edge", "its mode \"{}\" has no meaning", name);
     require(op.integer("legacy_pad", 0) == 0, "it cannot have a legacy_pad");
-    const Pad::Mode mode = name == "constant" ? Pad::Mode::Constant : name == "edge" ? Pad::Mode::Edge : Pad::Mode::Reflect;
-    op.setOutput(fromChannelsFirst(op, padImage(toChannelsFirst(op, op.input(0)), imagePads(op), 1, mode, op.real("value", 0))));
+    const Pad::Mode mode = name == "constant" ? Pad::Mode::Constant
+                           : name == "edge"   ? Pad::Mode::Edge
+                                              : Pad::Mode::Reflect;
+    op.setOutput(
+        fromChannelsFirst(op, padImage(toChannelsFirst(op, op.input(0)), imagePads(op), 1, mode, op.real("value", 0))));
 }
 
 int64_t blockSize(const NodeReader& op) {
@@ -139,7 +143,8 @@ Wire resizeImage(const NodeReader& op, const Wire& image, Resize::Mode mode) {
     const Wire x = toChannelsFirst(op, image);
     requireRank(x, 4, "its input");
     Resize resize{x.shape(), imageScales(op), mode};
-    for (const int axis : {2, 3}) resize.shape[axis] = scaledSize(x.dim(axis), resize.scales[axis], op.builder().symbols());
+    for (const int axis : {2, 3})
+        resize.shape[axis] = scaledSize(x.dim(axis), resize.scales[axis], op.builder().symbols());
     if (mode == Resize::Mode::Linear) {
         resize.coordinates = Resize::Coordinates::AlignCorners;
         resize.scales.clear();
@@ -198,16 +203,21 @@ constexpr DialectRow rows[] = {
     {"Flatten", moves, one, "Flattens to two dims, parted at `axis`", lowerFlatten},
     {"FlattenToVec", moves, one, "Flattens to one dim",
      [](NodeReader& op) { op.setOutput(reshape(op.input(0), {op.input(0).type().elements()})); }},
-    {"ExpandDims", moves, one, "Inserts dims of 1", [](NodeReader& op) { op.setOutput(unsqueeze(op.input(0), distinctDims(op))); }},
-    {"Squeeze", moves, one, "Removes dims of 1", [](NodeReader& op) { op.setOutput(squeeze(op.input(0), distinctDims(op))); }},
+    {"ExpandDims", moves, one, "Inserts dims of 1",
+     [](NodeReader& op) { op.setOutput(unsqueeze(op.input(0), distinctDims(op))); }},
+    {"Squeeze", moves, one, "Removes dims of 1",
+     [](NodeReader& op) { op.setOutput(squeeze(op.input(0), distinctDims(op))); }},
     {"PrependDim", moves, one, "Splits the first dim in two", lowerPrependDim},
     {"MergeDim", moves, one, "Merges the first two dims", lowerMergeDim},
     {"Transpose", moves, one, "Permutes the axes", lowerTranspose},
-    {"NCHW2NHWC", moves, one, "Moves the channels to the last axis", [](NodeReader& op) { op.setOutput(moveAxis(op.input(0), 1, -1)); },
+    {"NCHW2NHWC", moves, one, "Moves the channels to the last axis",
+     [](NodeReader& op) { op.setOutput(moveAxis(op.input(0), 1, -1)); },
      [](Assumptions& op) { assumeChannelsMoved(op, true); }},
-    {"NHWC2NCHW", moves, one, "Moves the channels to the second axis", [](NodeReader& op) { op.setOutput(moveAxis(op.input(0), -1, 1)); },
+    {"NHWC2NCHW", moves, one, "Moves the channels to the second axis",
+     [](NodeReader& op) { op.setOutput(moveAxis(op.input(0), -1, 1)); },
      [](Assumptions& op) { assumeChannelsMoved(op, false); }},
-    {"ChannelShuffle", moves, one, "Interleaves groups of channels", [](NodeReader& op) { op.setOutput(shuffleChannels(op, op.input(0))); }, same},
+    {"ChannelShuffle", moves, one, "Interleaves groups of channels",
+     [](NodeReader& op) { op.setOutput(shuffleChannels(op, op.input(0))); }, same},
     {"SpaceToBatch", moves, one, "Moves blocks of an image into the batch", lowerSpaceToBatch},
     {"BatchToSpace", moves, one, "Moves examples of the batch into blocks of an image", lowerBatchToSpace},
 
@@ -230,7 +240,9 @@ constexpr DialectRow rows[] = {
     {"Size", OpKind::Constant, "X -> size", "The number of elements",
      [](NodeReader& op) { op.setOutput(sizeAsScalar(op.builder(), op.input(0).type().elements())); }},
     {"IsEmpty", OpKind::Constant, one, "Whether a tensor has no elements",
-     [](NodeReader& op) { op.setOutput(apply(Fn::Equal, sizeAsScalar(op.builder(), op.input(0).type().elements()), 0.0)); }},
+     [](NodeReader& op) {
+         op.setOutput(apply(Fn::Equal, sizeAsScalar(op.builder(), op.input(0).type().elements()), 0.0));
+     }},
     {"HasElements", OpKind::Constant, "X... -> Y", "Whether any input has an element", lowerHasElements},
 };
 
@@ -270,12 +282,14 @@ void lowerSlice(NodeReader& op) {
     Wire x = op.input(0);
     const Shape starts = op.hasInput(1) ? op.inputDims(1) : toShape(op.integers("starts"));
     const Shape ends = op.hasInput(2) ? op.inputDims(2) : toShape(op.integers("ends"));
-    require(starts.size() == ends.size() && int(starts.size()) <= x.rank(), "its starts {} and ends {} do not suit the input {}",
-            starts, ends, x.shape());
+    require(starts.size() == ends.size() && int(starts.size()) <= x.rank(),
+            "its starts {} and ends {} do not suit the input {}", starts, ends, x.shape());
     for (int axis = 0; axis < int(starts.size()); ++axis) {
         const Dim size = x.dim(axis);
         // -1 is the end itself, not the last element.
-        const auto position = [&](const Dim& index) { return isLess(index, 0) == true ? size + 1 + index : min(index, size); };
+        const auto position = [&](const Dim& index) {
+            return isLess(index, 0) == true ? size + 1 + index : min(index, size);
+        };
         const Dim start = position(starts[axis]);
         if (size != 0) x = narrow(x, axis, start, position(ends[axis]) - start);
     }

@@ -34,7 +34,8 @@ void lowerFullyConnectedGradient(NodeReader& op) {
     const int axis = splitAxis(op, "axis", x.rank());
     const Wire dY = flatten(op.input(2), axis);
     op.setOutputs({reshape(matMul(dY, flatten(x, axis), true), weight.shape()), reduce(Kind::Sum, dY, {0}, false)});
-    if (op.hasOutput(2)) op.setOutput(2, reshape(matMul(dY, flatten(weight, splitAxis(op, "axis_w", weight.rank()))), x.shape()));
+    if (op.hasOutput(2))
+        op.setOutput(2, reshape(matMul(dY, flatten(weight, splitAxis(op, "axis_w", weight.rank()))), x.shape()));
 }
 
 /// Sums a gradient over the axes along which `operand` was broadcast, and gives it the shape of `original`.
@@ -79,10 +80,14 @@ void lowerSoftmaxWithLoss(NodeReader& op) {
     const Wire x = op.input(0);
     const Wire logs = softmax(flatten(x, splitAxis(op, "axis", x.rank())), 1, true);
     const Wire probabilities = apply(Fn::Exp, logs);
-    const Wire losses = op.flag("label_prob") ? -reduce(Kind::Sum, safeLog(probabilities) * reshape(op.input(1), logs.shape()), {1}, false)
-                                              : -atLabels(logs, op.input(1));
-    const Wire weights = op.hasInput(2) ? reshape(op.input(2), losses.shape()) : filled(op.builder(), losses.shape(), 1, x.dtype());
-    const Wire total = op.flag("average_by_batch_size") ? sizeAsScalar(op.builder(), logs.dim(0), x.dtype()) : reduce(Kind::Sum, weights, {0}, false);
+    const Wire losses =
+        op.flag("label_prob")
+            ? -reduce(Kind::Sum, safeLog(probabilities) * reshape(op.input(1), logs.shape()), {1}, false)
+            : -atLabels(logs, op.input(1));
+    const Wire weights =
+        op.hasInput(2) ? reshape(op.input(2), losses.shape()) : filled(op.builder(), losses.shape(), 1, x.dtype());
+    const Wire total = op.flag("average_by_batch_size") ? sizeAsScalar(op.builder(), logs.dim(0), x.dtype())
+                                                        : reduce(Kind::Sum, weights, {0}, false);
     const Wire loss = reduce(Kind::Sum, losses * weights, {0}, false) * op.real("scale", 1) / total;
     op.setOutputs({reshape(probabilities, x.shape()), where(apply(Fn::Equal, total, 0.0), scalarLike(x, 0), loss)});
 }
@@ -101,7 +106,8 @@ void lowerAccuracy(NodeReader& op) {
     const Wire isEarlier = apply(Fn::Less, iota(op.builder(), scores.dim(1)), labels);
     const Wire isBetter = where(isEarlier, apply(Fn::LessOrEqual, own, scores), apply(Fn::Less, own, scores));
     const Wire ranks = reduce(Kind::Sum, cast(isBetter, DType::Int32), {1}, false);
-    op.setOutput(reduce(Kind::Mean, cast(apply(Fn::Less, ranks, double(op.integer("top_k", 1))), DType::Float32), {0}, false));
+    op.setOutput(
+        reduce(Kind::Mean, cast(apply(Fn::Less, ranks, double(op.integer("top_k", 1))), DType::Float32), {0}, false));
 }
 
 /// Inputs: gradient, momentum, rate, and for the Update form the parameter.
@@ -131,25 +137,34 @@ void lowerSparseLengthsGradient(NodeReader& op) {
 }
 
 constexpr DialectRow shapesOnly(std::string_view type, void (*lower)(NodeReader&)) {
-    return {type, OpKind::Training, "inputs... -> outputs...",
-            type.find("Grad") != std::string_view::npos ? "A gradient (shapes only)" : "A step of training (shapes only)", lower};
+    return {
+        type, OpKind::Training, "inputs... -> outputs...",
+        type.find("Grad") != std::string_view::npos ? "A gradient (shapes only)" : "A step of training (shapes only)",
+        lower};
 }
 
 using OpKind::Training;
 
 constexpr DialectRow rows[] = {
-    {"SoftmaxWithLoss", Training, "X, labels, weights -> probabilities, loss", "Softmax and its mean cross entropy", lowerSoftmaxWithLoss,
+    {"SoftmaxWithLoss", Training, "X, labels, weights -> probabilities, loss", "Softmax and its mean cross entropy",
+     lowerSoftmaxWithLoss,
      [](Assumptions& op) {
          const TensorType* x = op.input(0);
-         if (x && x->rank() == 2) op.assumeInput(1, op.flag("label_prob") ? *x : TensorType{DType::Int32, {x->shape[0]}});
+         if (x && x->rank() == 2)
+             op.assumeInput(1, op.flag("label_prob") ? *x : TensorType{DType::Int32, {x->shape[0]}});
      }},
     {"LabelCrossEntropy", Training, "X, labels -> Y", "Minus the logarithm of each label's probability",
      [](NodeReader& op) { op.setOutput(-safeLog(atLabels(asMatrix(op.input(0)), op.input(1)))); }},
     {"CrossEntropy", Training, "X, targets -> Y", "The cross entropy of each row",
-     [](NodeReader& op) { op.setOutput(-reduce(Kind::Sum, safeLog(asMatrix(op.input(0))) * asMatrix(op.input(1)), {1}, false)); }},
-    {"SigmoidCrossEntropyWithLogits", Training, "X, targets -> Y", "The mean binary cross entropy of each row", lowerSigmoidCrossEntropy},
+     [](NodeReader& op) {
+         op.setOutput(-reduce(Kind::Sum, safeLog(asMatrix(op.input(0))) * asMatrix(op.input(1)), {1}, false));
+     }},
+    {"SigmoidCrossEntropyWithLogits", Training, "X, targets -> Y", "The mean binary cross entropy of each row",
+     lowerSigmoidCrossEntropy},
     {"MakeTwoClass", Training, "X -> Y", "Pairs each probability with its complement",
-     [](NodeReader& op) { op.setOutput(concat({unsqueeze(1.0 - op.input(0), {-1}), unsqueeze(op.input(0), {-1})}, -1)); }},
+     [](NodeReader& op) {
+         op.setOutput(concat({unsqueeze(1.0 - op.input(0), {-1}), unsqueeze(op.input(0), {-1})}, -1));
+     }},
     {"AveragedLoss", Training, "X -> Y", "The mean of all elements",
      [](NodeReader& op) { op.setOutput(reduce(Kind::Mean, op.input(0), axisRange(0, op.input(0).rank()), false)); }},
     {"Accuracy", Training, "X, labels -> Y", "The share of labels that are among the top k", lowerAccuracy},
@@ -160,7 +175,8 @@ constexpr DialectRow rows[] = {
     {"DivGradient", Training, "dC, A, B, C -> dA, dB", "The gradient of Div", lowerBinaryGradient<Fn::Div>},
     {"FCGradient", Training, "X, W, dY -> dW, dBias, dX", "The gradient of FC", lowerFullyConnectedGradient},
     {"SoftmaxGradient", Training, "Y, dY -> dX", "The gradient of Softmax", lowerSoftmaxGradient},
-    {"TanhGradient", Training, "Y, dY -> dX", "The gradient of Tanh", [](NodeReader& op) { op.setOutput(op.input(1) * (1.0 - op.input(0) * op.input(0))); }},
+    {"TanhGradient", Training, "Y, dY -> dX", "The gradient of Tanh",
+     [](NodeReader& op) { op.setOutput(op.input(1) * (1.0 - op.input(0) * op.input(0))); }},
     {"SigmoidGradient", Training, "Y, dY -> dX", "The gradient of Sigmoid",
      [](NodeReader& op) { op.setOutput(op.input(1) * op.input(0) * (1.0 - op.input(0))); }},
     {"ReluGradient", Training, "Y, dY -> dX", "The gradient of Relu",
@@ -168,7 +184,8 @@ constexpr DialectRow rows[] = {
          const Wire zero = scalarLike(op.input(0), 0);
          op.setOutput(where(apply(Fn::Less, zero, op.input(0)), op.input(1), zero));
      }},
-    {"SparseLengthsIndicesInGradientSumGradient", Training, "dY, lengths, indices -> dRows", "The gradient of SparseLengthsSum", lowerSparseLengthsGradient},
+    {"SparseLengthsIndicesInGradientSumGradient", Training, "dY, lengths, indices -> dRows",
+     "The gradient of SparseLengthsSum", lowerSparseLengthsGradient},
     {"ZeroGradient", Training, "X -> ", "Marks a blob whose gradient is zero", ignore},
 
     shapesOnly("ConvGradient", lowerConvGradient),
@@ -228,10 +245,12 @@ constexpr DialectRow rows[] = {
     shapesOnly("SoftmaxWithLossGradient", like<0>),
     shapesOnly("SigmoidCrossEntropyWithLogitsGradient", like<1>),
 
-    {"MomentumSGD", Training, "gradient, momentum, rate -> step, momentum", "A step of SGD with momentum", lowerMomentumSgd},
+    {"MomentumSGD", Training, "gradient, momentum, rate -> step, momentum", "A step of SGD with momentum",
+     lowerMomentumSgd},
     {"MomentumSGDUpdate", Training, "gradient, momentum, rate, parameter -> step, momentum, parameter",
      "MomentumSGD, applied to the parameter", lowerMomentumSgd},
-    {"Adagrad", Training, "parameter, squares, gradient, rate -> parameter, squares, rates, step", "A step of Adagrad", lowerAdagrad},
+    {"Adagrad", Training, "parameter, squares, gradient, rate -> parameter, squares, rates, step", "A step of Adagrad",
+     lowerAdagrad},
     {"Iter", Training, "count -> count", "Counts iterations", lowerIter},
     {"AtomicIter", Training, "mutex, count -> count", "Counts iterations across threads", lowerIter},
     shapesOnly("Adadelta", like<0, 1, 2>),
@@ -251,7 +270,8 @@ constexpr DialectRow rows[] = {
 
     {"CreateMutex", Training, " -> mutex", "A lock for AtomicIter", makeHandle},
     {"CreateDB", Training, " -> reader", "A reader of a database, which Kerf does not open", makeHandle},
-    {"TensorProtosDBInput", Training, "reader -> batches...", "Reads a batch from a database, whose shapes Kerf cannot know",
+    {"TensorProtosDBInput", Training, "reader -> batches...",
+     "Reads a batch from a database, whose shapes Kerf cannot know",
      [](NodeReader& /*op*/) { fail("its shapes are in a database, which Kerf does not read"); }},
     {"Print", Training, "X -> ", "Logs a tensor, which Kerf skips", ignore},
     {"Summarize", Training, "X -> ", "Logs statistics of a tensor, which Kerf skips", ignore},

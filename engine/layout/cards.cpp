@@ -1,0 +1,202 @@
+#include "engine/layout/cards.h"
+
+#include <algorithm>
+#include <map>
+
+#include "engine/base/text.h"
+#include "engine/layout/text_metrics.h"
+
+namespace kerf::layout {
+namespace {
+
+constexpr int mostRows = 6;
+constexpr int mostShownElements = 6;
+constexpr double widestTitle = 220;
+constexpr double widestText = 170;
+constexpr double narrowestCard = 80;
+constexpr double columnGap = 12;
+
+/// Widths come in steps, so that like cards line up and like bands are laid out once.
+double stepped(double width) { return std::ceil(width / 8) * 8; }
+
+void fitToText(Card& card) {
+    double width = textWidth(card.title, titleFont) + (card.role == Card::Role::Fold ? foldSignWidth : 0);
+    if (!card.detail.empty()) width += columnGap + textWidth(card.detail, smallFont);
+    for (const Row& row : card.rows) {
+        const double gap = row.text.empty() ? 0 : columnGap;
+        width = std::max(width, textWidth(row.label, smallFont) + gap + textWidth(row.text, smallFont));
+    }
+    const double body = card.rows.empty() ? 0 : rowHeight * card.rows.size() + 2 * rowMargin;
+    card.rect = Rect::sized({}, stepped(std::max(width + 2 * cardPadding, narrowestCard)), headerHeight + body);
+}
+
+template <class Number>
+std::string joined(const std::vector<Number>& numbers, std::string_view separator) {
+    return fmt::format("{}", fmt::join(numbers, separator));
+}
+
+/// The first of these attributes that the op has, as a list.
+Ints intsOf(const Node& node, std::initializer_list<std::string_view> names) {
+    for (const std::string_view name : names) {
+        const Attribute* attribute = node.attribute(name);
+        if (!attribute) continue;
+        if (const auto* list = attribute->as<Ints>()) return *list;
+        if (const auto* single = attribute->as<int64_t>()) return {*single};
+    }
+    return {};
+}
+
+/// The few attributes that tell one op of a type from the next.
+std::string detailOf(const Node& node) {
+    if (const Ints kernel = intsOf(node, {"kernel_shape", "kernels", "kernel"}); !kernel.empty()) {
+        if (kernel.front() == 0) return {};
+        std::string text = joined(node.attribute("kernel") ? Ints(2, kernel.front()) : kernel, "×");
+        Ints strides = intsOf(node, {"strides", "stride"});
+        if (std::ranges::adjacent_find(strides, std::not_equal_to()) == strides.end()) strides.resize(!strides.empty());
+        if (!strides.empty() && strides != Ints{1}) text += " /" + joined(strides, ",");
+        const Ints group = intsOf(node, {"group"});
+        return group.empty() || group.front() == 1 ? text : fmt::format("{} g{}", text, group.front());
+    }
+    if (const Ints order = intsOf(node, {"perm"}); !order.empty()) return joined(order, ",");
+    if (const Ints axes = intsOf(node, {"axis", "axes"}); !axes.empty()) {
+        return (axes.size() == 1 ? "axis " : "axes ") + joined(axes, ",");
+    }
+    return {};
+}
+
+WeightPtr weightOf(const Graph& graph, ValueId id) {
+    const Value& value = graph.values[id];
+    if (value.producer == noNode) return value.weight;
+    const Node& producer = graph.nodes[value.producer];
+    const Attribute* stored = producer.type == "Constant" ? producer.attribute("value") : nullptr;
+    return stored && stored->as<WeightPtr>() ? *stored->as<WeightPtr>() : nullptr;
+}
+
+/// A few numbers say more than their shape. Empty for anything else.
+std::string elementsText(const Weight& weight) {
+    const TensorType& type = weight.type();
+    const int64_t count = type.elements().value();
+    if (type.rank() > 1 || elementSize(type.dtype) == 0 || count > (isFloat(type.dtype) ? 1 : mostShownElements)) return {};
+    try {
+        const Tensor tensor = weight.load();
+        const std::string text = isFloat(type.dtype) ? fmt::format("{:.4g}", fmt::join(tensor.toDoubles(), ""))
+                                                     : joined(tensor.toInts(), ", ");
+        return type.rank() == 0 ? "= " + text : "= [" + text + "]";
+    } catch (const Error&) {
+        return {};  // The shape will do. The inspector says why the values cannot be read.
+    }
+}
+
+std::string parameterText(const ShownNet& net, ValueId value) {
+    const WeightPtr weight = weightOf(net.graph(), value);
+    std::string text = weight ? elementsText(*weight) : "";
+    const TensorType* type = weight ? &weight->type() : net.type(value);
+    if (text.empty()) text = type ? shapeLabel(*type) : net.graph().values[value].source;
+    return elided(text, smallFont, widestText);
+}
+
+void addParameterRows(const ShownNet& net, const Node& node, std::vector<Row>& rows) {
+    for (int i = 0; i < node.inputs.size(); ++i) {
+        const ValueId value = node.inputs[i];
+        if (value == noValue || !net.isParameter(value)) continue;
+        if (rows.size() == mostRows) {
+            const auto isParameter = [&](ValueId other) { return other != noValue && net.isParameter(other); };
+            rows.push_back({fmt::format("and {} more", std::count_if(&node.inputs[i], &node.inputs.back() + 1, isParameter))});
+            return;
+        }
+        std::string name(node.row ? inputName(*node.row, i) : "");
+        if (name.empty()) name = fmt::format("#{}", i);
+        std::string text = parameterText(net, value);
+        // The four vectors of a batch norm take one line.
+        Row* last = rows.empty() || rows.back().values.empty() ? nullptr : &rows.back();
+        if (last && last->text == text && textWidth(last->label + name, smallFont) < widestText) {
+            last->label += ' ' + name;
+            last->values.push_back(value);
+        } else {
+            rows.push_back({std::move(name), std::move(text), {value}});
+        }
+    }
+}
+
+}  // namespace
+
+std::string shapeLabel(const TensorType& type) {
+    std::string text = type.dtype == DType::Float32 ? "" : std::string(toString(type.dtype));
+    if (type.dtype == DType::Handle) return text;
+    if (!text.empty()) text += ' ';
+    for (int axis = 0; axis < type.rank(); ++axis) {
+        const Dim& dim = type.shape[axis];
+        if (axis > 0) text += "×";
+        const std::string size = toString(dim);
+        const bool needsBrackets = type.rank() > 1 && size.find_first_of("+-", 1) != std::string::npos;
+        text += dim.isConstant() ? size : elided(needsBrackets ? '(' + size + ')' : size, smallFont, 84);
+    }
+    return type.rank() == 0 ? text + "scalar" : text;
+}
+
+std::string wireLabel(const ShownNet& net, ValueId value) {
+    if (const TensorType* type = net.type(value)) return elided(shapeLabel(*type), smallFont, widestTitle);
+    return net.hasShapes() ? "?" : "";
+}
+
+Card opCard(const ShownNet& net, NodeId id, bool withName) {
+    const Node& node = net.graph().nodes[id];
+    Card card{.kind = node.row ? node.row->kind : OpKind::Unknown,
+              .node = id,
+              .title = elided(node.type, titleFont, widestTitle),
+              .detail = elided(detailOf(node), smallFont, widestText / 2)};
+    if (withName) card.rows.push_back({elided(net.graph().label(id), smallFont, widestTitle)});
+    addParameterRows(net, node, card.rows);
+    for (int i = 0; i < node.attributes.size(); ++i) {
+        const auto* nested = node.attributes[i].as<GraphPtr>();
+        if (!nested || !*nested) continue;
+        card.rows.push_back({elided(node.attributes[i].name, smallFont, widestText),
+                             counted(int64_t((*nested)->nodes.size()), "op") + " ›", {}, i});
+    }
+    fitToText(card);
+    return card;
+}
+
+Card foldCard(const ShownNet& net, const Outline& outline, int index, std::span<const int> nodes) {
+    const Fold& fold = outline.folds[index];
+    Card card{.role = Card::Role::Fold,
+              .node = NodeId(nodes.front()),
+              .fold = index,
+              .title = elided(fold.label, titleFont, widestTitle),
+              .detail = counted(fold.ops, "op")};
+    if (fold.repeats > 1) card.title += fmt::format("  ×{}", fold.repeats);
+
+    // Layers say most about a block, however many small ops lie between them.
+    std::map<std::pair<bool, std::string_view>, int> counts;
+    for (const int id : nodes) {
+        const Node& node = net.graph().nodes[id];
+        ++counts[{!node.row || node.row->kind != OpKind::Layer, node.type}];
+    }
+    std::vector<std::pair<std::pair<bool, std::string_view>, int>> types(counts.begin(), counts.end());
+    std::ranges::stable_sort(types, {}, [](const auto& type) { return std::pair(type.first.first, -type.second); });
+    types.resize(std::min<size_t>(types.size(), 3));
+    for (const auto& [type, count] : types) {
+        card.rows.push_back({elided(type.second, smallFont, widestText), std::to_string(count)});
+    }
+    fitToText(card);
+    return card;
+}
+
+Card valueCard(const ShownNet& net, Card::Role role, ValueId value) {
+    Card card{.role = role, .value = value, .title = elided(net.graph().values[value].source, nameFont, widestTitle)};
+    card.rect = Rect::sized({}, stepped(std::max(textWidth(card.title, nameFont) + 3 * cardPadding, 48.0)), 24);
+    return card;
+}
+
+Card connectorCard(Card::Role role, int host, ValueId value, std::string_view title) {
+    Card card{.role = role, .value = value, .host = host, .title = elided(title, smallFont, 130)};
+    card.rect = Rect::sized({}, stepped(textWidth(card.title, smallFont) + 3 * cardPadding), 18);
+    return card;
+}
+
+Rect rowRect(const Card& card, int row) {
+    return Rect::sized({card.rect.left, card.rect.top + headerHeight + rowMargin + row * rowHeight}, card.rect.width(),
+                       rowHeight);
+}
+
+}  // namespace kerf::layout

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/base/progress.h"
+
+namespace kerf::layout {
+
+/// Graphviz's dot, run as child processes. It remembers its answers, so that after an edit only the bands which
+/// changed are laid out again. Safe from any thread.
+class Graphviz {
+public:
+    explicit Graphviz(std::string program = "dot") : m_program(std::move(program)) {}
+
+    /// Each graph is the statements of a digraph whose nodes are named 0, 1, 2 and so on. Gives the x of every node of
+    /// each, in points; nothing for a graph that dot gave up on. Throws an Error if dot does not work at all.
+    std::vector<std::vector<double>> place(const std::vector<std::string>& graphs, const Progress& progress);
+
+    /// How many graphs dot has been given so far.
+    int graphsRun() const;
+
+private:
+    std::string m_program;
+    mutable std::mutex m_mutex;
+    std::unordered_map<std::string, std::vector<double>> m_answers;
+    size_t m_answerBytes = 0;
+    int m_graphsRun = 0;
+};
+
+}  // namespace kerf::layout

@@ -1,0 +1,123 @@
+#include "engine/layout/repeats.h"
+
+#include <utility>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <unordered_map>
+
+namespace kerf::layout {
+namespace {
+
+constexpr int mostPeriods = 48;
+constexpr uint64_t hashBase = 0x100000001b3;
+
+/// Two Convs in a row are no block, but two residual units are, and so is a long row of one op.
+bool isWorthFolding(const Repeat& repeat) { return repeat.count >= 2 && repeat.period * repeat.count >= 8; }
+
+}  // namespace
+
+RepeatFinder::RepeatFinder(const ShownNet& net) : m_live(net.drawnNodes().size() + 2) {
+    const Graph& graph = net.graph();
+    std::vector<int> positionOf(graph.nodes.size());
+    std::vector<int> lastRead(graph.values.size());
+    for (const NodeId id : net.drawnNodes()) {
+        const int position = positionOf[id] = int(m_signatures.size());
+        const Node& node = graph.nodes[id];
+        m_signatures.push_back(std::hash<std::string>()(node.type) * hashBase + node.inputs.size());
+        std::vector<int>& distances = m_distances.emplace_back();
+        for (const ValueId value : node.reads()) {
+            const NodeId producer = net.isParameter(value) ? noNode : graph.values[value].producer;
+            distances.push_back(producer == noNode ? 0 : position - positionOf[producer]);
+            if (producer == noNode) continue;
+            ++m_live[std::max(lastRead[value], positionOf[producer]) + 1];
+            --m_live[position + 1];
+            lastRead[value] = position;
+        }
+    }
+    std::partial_sum(m_live.begin(), m_live.end(), m_live.begin());
+}
+
+/// In a repeat, any stretch of ops that occurs once in a block comes again one period later.
+std::vector<int> RepeatFinder::likelyPeriods(int begin, int end) const {
+    std::map<int, int> votes;
+    for (const int length : {1, 4, 16, 64}) {
+        uint64_t leadingFactor = 1;
+        for (int i = 0; i < length; ++i) leadingFactor *= hashBase;
+        std::unordered_map<uint64_t, int> lastSeen;
+        uint64_t hash = 0;
+        for (int i = begin; i < end; ++i) {
+            hash = hash * hashBase + m_signatures[i];
+            if (i - length >= begin) hash -= m_signatures[i - length] * leadingFactor;
+            const auto [entry, isNew] = lastSeen.try_emplace(hash, i);
+            if (!isNew) ++votes[i - std::exchange(entry->second, i)];
+        }
+    }
+    std::vector<int> periods;
+    for (const auto& [period, count] : votes) periods.push_back(period);
+    std::ranges::stable_sort(periods, std::greater(), [&](int period) { return votes[period]; });
+    periods.resize(std::min<size_t>(periods.size(), mostPeriods));
+    return periods;
+}
+
+/// A periodic stretch does not say where a block starts. That is where the fewest values pass.
+Repeat RepeatFinder::aligned(int begin, int end, int period) const {
+    Repeat best{begin, period, (end - begin) / period};
+    const auto cost = [&](const Repeat& repeat) { return std::pair(m_live[repeat.begin + period], -repeat.count); };
+    for (int start = begin + 1; start < begin + period && start + 2 * period <= end; ++start) {
+        const Repeat shifted{start, period, (end - start) / period};
+        if (cost(shifted) <= cost(best)) best = shifted;
+    }
+    return best;
+}
+
+bool RepeatFinder::isWiredAlike(int first, int second, int period) const {
+    for (int i = 0; i < period; ++i) {
+        const auto withinBlock = [i](int distance) { return distance <= i ? distance : 0; };
+        if (!std::ranges::equal(m_distances[first + i], m_distances[second + i], {}, withinBlock, withinBlock)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void RepeatFinder::addBlocks(const Repeat& run, std::vector<Repeat>& found) const {
+    for (int begin = run.begin; begin < run.end();) {
+        Repeat alike{begin, run.period, 1};
+        while (alike.end() < run.end() && isWiredAlike(begin, alike.end(), run.period)) ++alike.count;
+        if (isWorthFolding(alike)) found.push_back(alike);
+        begin = alike.end();
+    }
+}
+
+std::vector<Repeat> RepeatFinder::find(int begin, int end) const {
+    std::vector<Repeat> candidates;
+    for (const int period : likelyPeriods(begin, end)) {
+        for (int i = begin; i + period < end; ++i) {
+            const int start = i;
+            while (i + period < end && m_signatures[i] == m_signatures[i + period]) ++i;
+            if (i - start >= period) addBlocks(aligned(start, i + period, period), candidates);
+        }
+    }
+    std::ranges::stable_sort(candidates, {}, [](const Repeat& r) { return std::pair(r.begin - r.end(), r.period); });
+
+    std::vector<Repeat> chosen;
+    std::vector<bool> taken(end - begin);
+    for (Repeat repeat : candidates) {
+        const auto isFree = [&](int block) {
+            const auto first = taken.begin() + (block - begin);
+            return std::find(first, first + repeat.period, true) == first + repeat.period;
+        };
+        for (; repeat.count > 0 && !isFree(repeat.begin); --repeat.count) repeat.begin += repeat.period;
+        const int most = std::exchange(repeat.count, 0);
+        while (repeat.count < most && isFree(repeat.end())) ++repeat.count;
+        if (!isWorthFolding(repeat)) continue;
+        std::fill(taken.begin() + (repeat.begin - begin), taken.begin() + (repeat.end() - begin), true);
+        chosen.push_back(repeat);
+    }
+    std::ranges::sort(chosen, {}, &Repeat::begin);
+    return chosen;
+}
+
+}  // namespace kerf::layout

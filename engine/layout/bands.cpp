@@ -145,7 +145,8 @@ private:
         for (const int box : band.boxes) {
             if (m_boxes[box].rank == band.last) break;
             for (const int step : m_below[box]) {
-                fmt::format_to(out, "{}->{}[weight={}]", m_numbers[box], m_numbers[m_steps[step].to], m_steps[step].weight);
+                fmt::format_to(out, "{}->{}[weight={}]", m_numbers[box], m_numbers[m_steps[step].to],
+                               m_steps[step].weight);
             }
         }
         // Edges within a rank fix its order, and tie together parts of the band that only meet beyond the seam.
@@ -227,7 +228,8 @@ private:
             const auto beside = std::ranges::find(rank, box) - rank.begin() + (shift > 0 ? 1 : -1);
             if (beside < 0 || beside >= rank.size()) continue;
             const RankedBoxes::Box& other = m_boxes[rank[beside]];
-            const double room = std::abs(other.center - m_boxes[box].center) - (other.breadth + m_boxes[box].breadth) / 2;
+            const double room =
+                std::abs(other.center - m_boxes[box].center) - (other.breadth + m_boxes[box].breadth) / 2;
             if (room + nodeSeparation < std::abs(shift)) return false;
         }
         for (const int box : run) m_boxes[box].center += shift;

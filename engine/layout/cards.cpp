@@ -76,7 +76,8 @@ WeightPtr weightOf(const Graph& graph, ValueId id) {
 std::string elementsText(const Weight& weight) {
     const TensorType& type = weight.type();
     const int64_t count = type.elements().value();
-    if (type.rank() > 1 || elementSize(type.dtype) == 0 || count > (isFloat(type.dtype) ? 1 : mostShownElements)) return {};
+    if (type.rank() > 1 || elementSize(type.dtype) == 0 || count > (isFloat(type.dtype) ? 1 : mostShownElements))
+        return {};
     try {
         const Tensor tensor = weight.load();
         const std::string text = isFloat(type.dtype) ? fmt::format("{:.4g}", fmt::join(tensor.toDoubles(), ""))
@@ -101,7 +102,8 @@ void addParameterRows(const ShownNet& net, const Node& node, std::vector<Row>& r
         if (value == noValue || !net.isParameter(value)) continue;
         if (rows.size() == mostRows) {
             const auto isParameter = [&](ValueId other) { return other != noValue && net.isParameter(other); };
-            rows.push_back({fmt::format("and {} more", std::count_if(&node.inputs[i], &node.inputs.back() + 1, isParameter))});
+            rows.push_back(
+                {fmt::format("and {} more", std::count_if(&node.inputs[i], &node.inputs.back() + 1, isParameter))});
             return;
         }
         std::string name(node.row ? inputName(*node.row, i) : "");
@@ -151,7 +153,9 @@ Card opCard(const ShownNet& net, NodeId id, bool withName) {
         const auto* nested = node.attributes[i].as<GraphPtr>();
         if (!nested || !*nested) continue;
         card.rows.push_back({elided(node.attributes[i].name, smallFont, widestText),
-                             counted(int64_t((*nested)->nodes.size()), "op") + " ›", {}, i});
+                             counted(int64_t((*nested)->nodes.size()), "op") + " ›",
+                             {},
+                             i});
     }
     fitToText(card);
     return card;

@@ -1,9 +1,8 @@
 #include "engine/layout/diagram.h"
 
-#include <utility>
-
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "engine/layout/buckets.h"
 #include "engine/layout/cards.h"
@@ -56,7 +55,8 @@ private:
 
     void addOpsAndFolds(const std::vector<bool>& shown) {
         const PictureOptions& options = m_picture.options;
-        const std::vector<int> hiders = options.open.empty() ? std::vector<int>() : options.outline->hiders(options.open);
+        const std::vector<int> hiders =
+            options.open.empty() ? std::vector<int>() : options.outline->hiders(options.open);
         const auto hiderOf = [&](int node) {
             const bool mayHide = !hiders.empty() && shown[node] && m_net.host(NodeId(node)) == node;
             return mayHide && options.outline->foldOf[node] != noFold ? hiders[options.outline->foldOf[node]] : noFold;
@@ -86,7 +86,8 @@ private:
     int wireOf(ValueId value) {
         if (m_wireOf[value] != none) return m_wireOf[value];
         int card = makerOf(value);
-        if (card == none) card = addCard(valueCard(m_net, m_isInput[value] ? Card::Role::Input : Card::Role::Outside, value));
+        if (card == none)
+            card = addCard(valueCard(m_net, m_isInput[value] ? Card::Role::Input : Card::Role::Outside, value));
         m_picture.wires.push_back({value, card, wireLabel(m_net, value)});
         return m_wireOf[value] = int(m_picture.wires.size()) - 1;
     }
@@ -115,7 +116,8 @@ private:
                 if (value == noValue) continue;
                 if (m_net.readers().isOutput(value)) {
                     addEnd(Card::Role::Output, value);
-                } else if (std::ranges::any_of(m_net.readers().of(value), [&](NodeId reader) { return !shown[reader]; })) {
+                } else if (std::ranges::any_of(m_net.readers().of(value),
+                                               [&](NodeId reader) { return !shown[reader]; })) {
                     addEnd(Card::Role::Outside, value);
                 }
             }

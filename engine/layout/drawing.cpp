@@ -28,7 +28,8 @@ double radiusOf(const Card& card) { return card.holdsOps() ? cardRadius : std::m
 
 /// Text whose capitals are centred on `middle`.
 void drawText(Surface& surface, Point middle, double alignment, std::string_view text, Font font, Color color) {
-    if (!text.empty()) surface.text({middle.x, middle.y + std::round(font.size * 0.73) / 2}, alignment, text, font, color);
+    if (!text.empty())
+        surface.text({middle.x, middle.y + std::round(font.size * 0.73) / 2}, alignment, text, font, color);
 }
 
 void drawArrowhead(Surface& surface, const Picture& picture, Point tip, Point direction, Color color) {
@@ -85,7 +86,8 @@ private:
 
     Weight weightOf(const Link& link) const {
         const auto holds = [&](int card) { return !m_emphasis.selected.empty() && m_emphasis.selected[card]; };
-        if (holds(link.from) || holds(link.to) || isSelectedValue(m_picture.wires[link.wire].value)) return Weight::Selected;
+        if (holds(link.from) || holds(link.to) || isSelectedValue(m_picture.wires[link.wire].value))
+            return Weight::Selected;
         return isLit(link.from) && isLit(link.to) ? Weight::Plain : Weight::Faded;
     }
 
@@ -152,11 +154,13 @@ private:
         std::vector<std::pair<int, Weight>> wires;
         for (const int index : links) {
             const Link& link = m_picture.links[index];
-            if (!link.detached && m_picture.wires[link.wire].labelRect.touches(m_area)) wires.emplace_back(link.wire, weightOf(link));
+            if (!link.detached && m_picture.wires[link.wire].labelRect.touches(m_area))
+                wires.emplace_back(link.wire, weightOf(link));
         }
         std::ranges::sort(wires);
         for (int i = 0; i < wires.size(); ++i) {
-            if (i + 1 == wires.size() || wires[i + 1].first != wires[i].first) drawWireLabel(wires[i].first, wires[i].second);
+            if (i + 1 == wires.size() || wires[i + 1].first != wires[i].first)
+                drawWireLabel(wires[i].first, wires[i].second);
         }
     }
 
@@ -169,7 +173,8 @@ private:
             m_surface.box(wire.labelRect, rounded(labelHeight / 2), shaded(fill, lit), {});
             ink = textOn(fill);
         }
-        if (m_zoom >= detailZoom) drawText(m_surface, wire.labelRect.center(), 0.5, wire.label, smallFont, shaded(ink, lit));
+        if (m_zoom >= detailZoom)
+            drawText(m_surface, wire.labelRect.center(), 0.5, wire.label, smallFont, shaded(ink, lit));
     }
 
     void drawRing(const Card& card) {
@@ -201,7 +206,8 @@ private:
         const Color paper = shaded(m_palette.card, lit);
         const Color rim = shaded(isFold ? mixed(color, m_palette.text, 0.3) : mixed(color, m_palette.border, 0.4), lit);
         if (isFold && m_picture.options.outline->folds[card.fold].repeats > 1) {
-            for (const double step : {6.0, 3.0}) m_surface.box(card.rect.moved(step, -step), rounded(cardRadius), paper, {rim});
+            for (const double step : {6.0, 3.0})
+                m_surface.box(card.rect.moved(step, -step), rounded(cardRadius), paper, {rim});
         }
         Rect header = card.rect;
         if (!card.rows.empty()) {
@@ -226,7 +232,8 @@ private:
     }
 
     void drawRow(const Row& row, const Rect& rect, bool lit) {
-        const bool isLink = row.nested != none || std::ranges::any_of(row.values, [&](ValueId v) { return isSelectedValue(v); });
+        const bool isLink =
+            row.nested != none || std::ranges::any_of(row.values, [&](ValueId v) { return isSelectedValue(v); });
         const double middle = rect.center().y;
         drawText(m_surface, {rect.left + cardPadding, middle}, 0, row.label, smallFont,
                  shaded(isLink ? m_palette.accent : m_palette.muted, lit));
@@ -245,12 +252,14 @@ private:
     void drawValueCard(const Card& card, bool lit, bool selected) {
         const bool isEnd = card.role == Card::Role::Input || card.role == Card::Role::Output;
         if (m_zoom < titleZoom) {
-            if (m_zoom >= edgeZoom) m_surface.box(card.rect, {}, shaded(isEnd ? m_palette.edge : m_palette.neutral, lit), {});
+            if (m_zoom >= edgeZoom)
+                m_surface.box(card.rect, {}, shaded(isEnd ? m_palette.edge : m_palette.neutral, lit), {});
             return;
         }
         const Color rim = selected ? m_palette.accent : isEnd ? m_palette.muted : m_palette.border;
         m_surface.box(card.rect.grown(-0.5), rounded(radiusOf(card) - 0.5),
-                      shaded(card.isConnector() ? m_palette.canvas : m_palette.card, lit), {shaded(rim, lit), isEnd ? 1.25 : 1});
+                      shaded(card.isConnector() ? m_palette.canvas : m_palette.card, lit),
+                      {shaded(rim, lit), isEnd ? 1.25 : 1});
         if (m_zoom < detailZoom) return;
         const Color ink = shaded(selected ? m_palette.accent : isEnd ? m_palette.text : m_palette.muted, lit);
         const Point middle = card.rect.center();
@@ -305,7 +314,8 @@ std::array<Point, 4> curveBetween(const Picture& picture, Point from, Point to) 
     return {from, picture.flowDown(Point{a.x, a.y + pull}), picture.flowDown(Point{b.x, b.y - pull}), to};
 }
 
-void drawRoute(Surface& surface, const Picture& picture, const Link& link, Stroke stroke, const Rect& area, double zoom) {
+void drawRoute(Surface& surface, const Picture& picture, const Link& link, Stroke stroke, const Rect& area,
+               double zoom) {
     Point from = link.route.front();
     if (const Wire& wire = picture.wires[link.wire]; zoom >= detailZoom && !wire.label.empty()) {
         // The line breaks off for its label.

@@ -24,7 +24,8 @@ void drawPicture(Surface& surface, const Picture& picture, const Look& look, con
 
 /// The marks for what is under the pointer.
 void drawCardOutline(Surface& surface, const Card& card, Stroke stroke);
-void drawRoute(Surface& surface, const Picture& picture, const Link& link, Stroke stroke, const Rect& area, double zoom);
+void drawRoute(Surface& surface, const Picture& picture, const Link& link, Stroke stroke, const Rect& area,
+               double zoom);
 /// The Bézier curve of one step of a route.
 std::array<Point, 4> curveBetween(const Picture& picture, Point from, Point to);
 

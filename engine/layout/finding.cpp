@@ -97,9 +97,11 @@ SearchIndex::SearchIndex(ShownNetPtr net, const Progress& progress) : m_net(std:
             std::string text = attribute.name + '=' + toString(attribute);
             std::erase_if(text, [](char c) { return c == ' ' || c == '[' || c == ']' || c == '"'; });
             entry.attributes += text + ' ';
-            if (const auto* nested = attribute.as<GraphPtr>(); nested && *nested) addNestedText(**nested, entry.attributes);
+            if (const auto* nested = attribute.as<GraphPtr>(); nested && *nested)
+                addNestedText(**nested, entry.attributes);
         }
-        m_entries.push_back({lowercase(entry.type), lowercase(entry.names), lowercase(entry.attributes), lowercase(entry.shapes)});
+        m_entries.push_back(
+            {lowercase(entry.type), lowercase(entry.names), lowercase(entry.attributes), lowercase(entry.shapes)});
     }
 }
 
@@ -117,13 +119,15 @@ SearchIndex::Matches SearchIndex::findWords(const std::vector<std::string>& word
         {"type:", &Entry::type}, {"name:", &Entry::names}, {"attr:", &Entry::attributes}, {"shape:", &Entry::shapes}};
     Marks matches(m_entries.size(), true);
     for (const std::string& word : words) {
-        const Field* named = std::ranges::find_if(fields, [&](const Field& field) { return word.starts_with(field.first); });
+        const Field* named =
+            std::ranges::find_if(fields, [&](const Field& field) { return word.starts_with(field.first); });
         const bool isHeld = named != std::end(fields);
         Marks found(m_entries.size());
         for (const auto& [prefix, field] : isHeld ? std::span(named, 1) : std::span<const Field>(fields)) {
             std::string part = word.substr(isHeld ? prefix.size() : 0);
             if (field == &Entry::shapes) part = withPlainDims(part);
-            if (field == &Entry::attributes) std::erase_if(part, [](char c) { return c == '[' || c == ']' || c == '"'; });
+            if (field == &Entry::attributes)
+                std::erase_if(part, [](char c) { return c == '[' || c == ']' || c == '"'; });
             for (int node = 0; node < found.size(); ++node) {
                 if (matches[node] && (m_entries[node].*field).find(part) != std::string::npos) found[node] = true;
             }
@@ -131,7 +135,9 @@ SearchIndex::Matches SearchIndex::findWords(const std::vector<std::string>& word
         matches = std::move(found);
     }
     // A constant is found at the card that shows it, unless that is a match already.
-    const auto isMatch = [&](int node) { return matches[node] && (m_net->host(NodeId(node)) == node || !matches[m_net->host(NodeId(node))]); };
+    const auto isMatch = [&](int node) {
+        return matches[node] && (m_net->host(NodeId(node)) == node || !matches[m_net->host(NodeId(node))]);
+    };
     const std::vector<NodeId> nodes = nodesWhere(*m_net, isMatch);
     return {nodes, nodes};
 }
@@ -144,7 +150,8 @@ SearchIndex::Matches SearchIndex::findChain(const std::vector<std::string>& type
         if (step + 1 == types.size()) {
             marks.flip();
         } else {
-            visitEdges(*m_net, true, [&](int maker, int reader) { marks[maker] = marks[maker] || finishes[step + 1][reader]; });
+            visitEdges(*m_net, true,
+                       [&](int maker, int reader) { marks[maker] = marks[maker] || finishes[step + 1][reader]; });
         }
         for (int node = 0; node < marks.size(); ++node) {
             marks[node] = marks[node] && fnmatch(types[step].c_str(), m_entries[node].type.c_str(), 0) == 0;
@@ -163,15 +170,20 @@ SearchIndex::Matches SearchIndex::findChain(const std::vector<std::string>& type
             nodesWhere(*m_net, [&](int node) { return bool(all[node]); })};
 }
 
-std::vector<NodeId> upstreamOf(const ShownNet& net, std::span<const NodeId> nodes) { return withAllReached(net, nodes, false); }
+std::vector<NodeId> upstreamOf(const ShownNet& net, std::span<const NodeId> nodes) {
+    return withAllReached(net, nodes, false);
+}
 
-std::vector<NodeId> downstreamOf(const ShownNet& net, std::span<const NodeId> nodes) { return withAllReached(net, nodes, true); }
+std::vector<NodeId> downstreamOf(const ShownNet& net, std::span<const NodeId> nodes) {
+    return withAllReached(net, nodes, true);
+}
 
 std::vector<NodeId> pathsBetween(const ShownNet& net, std::span<const NodeId> nodes) {
     const Marks ends = marksOf(net, nodes);
     const Marks after = reachedFrom(net, ends, true);
     const Marks before = reachedFrom(net, ends, false);
-    return nodesWhere(net, [&](int node) { return ends[node] ? after[node] || before[node] : after[node] && before[node]; });
+    return nodesWhere(net,
+                      [&](int node) { return ends[node] ? after[node] || before[node] : after[node] && before[node]; });
 }
 
 std::vector<NodeId> neighbourhoodOf(const ShownNet& net, std::span<const NodeId> nodes, int steps) {

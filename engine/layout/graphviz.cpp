@@ -1,7 +1,5 @@
 #include "engine/layout/graphviz.h"
 
-#include <utility>
-
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
@@ -14,6 +12,7 @@
 #include <csignal>
 #include <deque>
 #include <thread>
+#include <utility>
 
 #include "engine/base/error.h"
 
@@ -51,7 +50,8 @@ public:
         // The input is a file in memory, so writing it can neither block nor raise SIGPIPE.
         const Descriptor file(memfd_create("bands", MFD_CLOEXEC));
         int ends[2];
-        if (pwrite(file.number(), input.data(), input.size(), 0) != ssize_t(input.size()) || pipe2(ends, O_CLOEXEC) != 0) {
+        if (pwrite(file.number(), input.data(), input.size(), 0) != ssize_t(input.size()) ||
+            pipe2(ends, O_CLOEXEC) != 0) {
             fail("cannot pass the net to Graphviz: {}", lastSystemError());
         }
         m_output.reset(ends[0]);
@@ -66,8 +66,8 @@ public:
         errno = posix_spawnp(&m_process, program.c_str(), &actions, nullptr, const_cast<char**>(arguments), environ);
         const std::string failure = errno == 0 ? "" : lastSystemError();
         posix_spawn_file_actions_destroy(&actions);
-        require(failure.empty(), "cannot run \"{}\" to lay out the net: {}. It comes with the package graphviz", program,
-                failure);
+        require(failure.empty(), "cannot run \"{}\" to lay out the net: {}. It comes with the package graphviz",
+                program, failure);
     }
     ~DotProcess() {
         kill(m_process, SIGKILL);

@@ -32,7 +32,8 @@ public:
           m_rankOf(std::move(ranks)),
           m_adjacency(picture),
           m_firstLane(picture.wires.size(), none),
-          m_wiresOf(int(picture.cards.size()), int(picture.wires.size()), [&](int wire) { return picture.wires[wire].card; }) {}
+          m_wiresOf(int(picture.cards.size()), int(picture.wires.size()),
+                    [&](int wire) { return picture.wires[wire].card; }) {}
 
     void run(Graphviz& graphviz, const Progress& progress) {
         for (const Link& link : m_picture.links) m_picture.wires[link.wire].drawn |= !link.detached;
@@ -72,7 +73,8 @@ private:
         for (const int index : wires) {
             Wire& wire = m_picture.wires[index];
             if (wires.size() > mostLabelsAtCard) wire.label.clear();
-            const double width = wire.label.empty() ? 8 : std::ceil(textWidth(wire.label, smallFont)) + 2 * labelPadding;
+            const double width =
+                wire.label.empty() ? 8 : std::ceil(textWidth(wire.label, smallFont)) + 2 * labelPadding;
             wire.labelRect = m_picture.flowDown(Rect::sized({}, width, wire.label.empty() ? 8 : labelHeight));
             labelsBreadth += roomFor(wire);
             labelsLength = std::max(labelsLength, labelOffset + wire.labelRect.height());
@@ -85,7 +87,8 @@ private:
 
     /// For each card, the link on its longest way up or down. Keeping those straight gives the net a spine.
     std::vector<int> mainLinks(const Buckets& links, int Link::* end, bool downwards) const {
-        const Buckets cardsIn(int(m_picture.ranks.size()), int(m_rankOf.size()), [&](int card) { return m_rankOf[card]; });
+        const Buckets cardsIn(int(m_picture.ranks.size()), int(m_rankOf.size()),
+                              [&](int card) { return m_rankOf[card]; });
         std::vector<int> main(m_rankOf.size(), none);
         std::vector<int> reach(m_rankOf.size());
         for (int i = 0; i < m_picture.ranks.size(); ++i) {
@@ -155,7 +158,8 @@ private:
 
     Rect extentOf(int piece) const {
         const int last = m_ranked.pieceStarts[piece + 1] - 1;
-        Rect extent{std::numeric_limits<double>::max(), 0, std::numeric_limits<double>::lowest(), m_picture.ranks[last].end};
+        Rect extent{std::numeric_limits<double>::max(), 0, std::numeric_limits<double>::lowest(),
+                    m_picture.ranks[last].end};
         for (int rank = m_ranked.pieceStarts[piece]; rank <= last; ++rank) {
             for (const int box : {m_boxesOf[rank].front(), m_boxesOf[rank].back()}) {
                 extent = extent.united(Rect::around({centerOf(box), 0}, m_ranked.boxes[box].breadth));
@@ -210,7 +214,8 @@ private:
         for (const auto& [toward, index] : wires) {
             Wire& wire = m_picture.wires[index];
             const double room = roomFor(wire);
-            wire.labelRect = wire.labelRect.moved(left + (room - wire.labelRect.width()) / 2, rect.bottom + labelOffset);
+            wire.labelRect =
+                wire.labelRect.moved(left + (room - wire.labelRect.width()) / 2, rect.bottom + labelOffset);
             left += room;
         }
     }
@@ -245,7 +250,9 @@ private:
         for (const Link* link : links) {
             const double from = link->route.back().x;
             const bool isOver = std::abs(from - center) <= reach;
-            ports.push_back(isOver ? from : links.size() == 1 ? center : center + std::copysign(reach * 0.7, from - center));
+            ports.push_back(isOver              ? from
+                            : links.size() == 1 ? center
+                                                : center + std::copysign(reach * 0.7, from - center));
             if (ports.size() > 1) ports.back() = std::max(ports.back(), ports[ports.size() - 2]);
         }
         spreadApart(ports, std::vector(ports.size(), spacing));
@@ -287,7 +294,8 @@ void turnAndIndex(Picture& picture) {
     for (Wire& wire : picture.wires) wire.labelRect = picture.flowDown(wire.labelRect);
     rects.clear();
     for (Link& link : picture.links) {
-        Rect& rect = rects.emplace_back(link.detached ? picture.cards[link.from].rect : picture.wires[link.wire].labelRect);
+        Rect& rect =
+            rects.emplace_back(link.detached ? picture.cards[link.from].rect : picture.wires[link.wire].labelRect);
         for (Point& point : link.route) rect = rect.united(Rect::around(point = picture.flowDown(point)));
     }
     picture.linkIndex = SpatialIndex(rects);

@@ -60,8 +60,8 @@ private:
         case ColorBy::Device: return colorByDevice();
         case ColorBy::ElementType: return colorByElementType();
         case ColorBy::Time:
-            return colorByAmount(m_options.milliseconds.empty() ? "Time (profile the net first)" : "Time", formatMilliseconds,
-                                 [&](NodeId node) -> std::optional<Estimate> {
+            return colorByAmount(m_options.milliseconds.empty() ? "Time (profile the net first)" : "Time",
+                                 formatMilliseconds, [&](NodeId node) -> std::optional<Estimate> {
                                      if (node >= m_options.milliseconds.size()) return {};
                                      return Estimate{m_options.milliseconds[node]};
                                  });
@@ -97,7 +97,8 @@ private:
     void colorByKind() {
         constexpr int foldKey = int(OpKind::Unknown) + 1;
         std::vector<int> keys;
-        for (const Card& card : m_picture.cards) keys.push_back(card.role == Card::Role::Fold ? foldKey : int(card.kind));
+        for (const Card& card : m_picture.cards)
+            keys.push_back(card.role == Card::Role::Fold ? foldKey : int(card.kind));
         const auto describe = [&](int key) -> Legend::Entry {
             if (key == foldKey) return {"Collapsed", m_palette.fold};
             std::string label(toString(OpKind(key)));
@@ -128,7 +129,8 @@ private:
         const auto keys = sharedKeys(m_picture, [&](NodeId node) { return cut ? deviceOf[cut->groupOf[node]] : none; });
         const auto describe = [&](int device) -> Legend::Entry {
             const Theme theme = m_options.theme;
-            return {devices[device], device == 0 ? kindColor(OpKind::Unknown, theme) : categoryColor(device - 1, theme)};
+            return {devices[device],
+                    device == 0 ? kindColor(OpKind::Unknown, theme) : categoryColor(device - 1, theme)};
         };
         colorByKey("Device", keys, describe, cut ? "Several" : "No cut");
     }
@@ -177,12 +179,14 @@ private:
             hasUnknown |= m_picture.cards[card].holdsOps() && !isKnown[card];
             if (!isKnown[card]) continue;
             const Estimate& total = totals[card];
-            m_look.cardColors[card] = heatColor(total.value > 0 ? std::sqrt(total.value / largest) : 0, m_options.theme);
+            m_look.cardColors[card] =
+                heatColor(total.value > 0 ? std::sqrt(total.value / largest) : 0, m_options.theme);
             if (total.value > 0) m_look.badges[card] = (total.exact ? "" : "≈ ") + format(total.value);
         }
         Legend& legend = m_look.legend = {std::move(title)};
         for (const double share : {1.0, 0.75, 0.5, 0.25, 0.0}) {
-            if (largest > 0) legend.entries.push_back({format(share * share * largest), heatColor(share, m_options.theme)});
+            if (largest > 0)
+                legend.entries.push_back({format(share * share * largest), heatColor(share, m_options.theme)});
         }
         if (hasUnknown) legend.entries.push_back({"Unknown", m_palette.neutral});
     }

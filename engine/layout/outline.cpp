@@ -126,7 +126,8 @@ private:
             fill(run.begin, run.end(), fold, {}, 0, depth);
             return;
         }
-        const auto inner = depth < deepestBlock ? m_finder.find(run.begin, run.begin + run.period) : std::vector<Repeat>();
+        const auto inner =
+            depth < deepestBlock ? m_finder.find(run.begin, run.begin + run.period) : std::vector<Repeat>();
         for (int i = 0; i < run.count; ++i) {
             const int begin = run.begin + i * run.period;
             std::string label = isNamed ? lastScopeOf(nameOfBlock(begin, run.period)) : "";

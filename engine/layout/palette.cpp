@@ -43,7 +43,8 @@ Color mixed(Color from, Color to, double share) {
 }
 
 Color textOn(Color background) {
-    const double luma = 0.299 * channel(background, 16) + 0.587 * channel(background, 8) + 0.114 * channel(background, 0);
+    const double luma =
+        0.299 * channel(background, 16) + 0.587 * channel(background, 8) + 0.114 * channel(background, 0);
     return {luma > 136 ? 0x171b24U : 0xffffffU};
 }
 

@@ -1,8 +1,7 @@
 #include "engine/layout/picking.h"
 
-#include <utility>
-
 #include <limits>
+#include <utility>
 
 #include "engine/base/text.h"
 #include "engine/layout/cards.h"
@@ -18,7 +17,8 @@ constexpr double widestLine = 520;
 double distanceToSegment(Point point, Point a, Point b) {
     const double dx = b.x - a.x;
     const double dy = b.y - a.y;
-    const double share = std::clamp(((point.x - a.x) * dx + (point.y - a.y) * dy) / (dx * dx + dy * dy + 1e-9), 0.0, 1.0);
+    const double share =
+        std::clamp(((point.x - a.x) * dx + (point.y - a.y) * dy) / (dx * dx + dy * dy + 1e-9), 0.0, 1.0);
     return std::hypot(a.x + share * dx - point.x, a.y + share * dy - point.y);
 }
 
@@ -30,7 +30,8 @@ double distanceToRoute(const Picture& picture, const Link& link, Point point) {
         Point last = curve[0];
         for (int chord = 1; chord <= chords; ++chord) {
             const double t = double(chord) / chords;
-            const double weights[] = {(1 - t) * (1 - t) * (1 - t), 3 * (1 - t) * (1 - t) * t, 3 * (1 - t) * t * t, t * t * t};
+            const double weights[] = {(1 - t) * (1 - t) * (1 - t), 3 * (1 - t) * (1 - t) * t, 3 * (1 - t) * t * t,
+                                      t * t * t};
             Point next;
             for (int k = 0; k < 4; ++k) next = {next.x + weights[k] * curve[k].x, next.y + weights[k] * curve[k].y};
             nearest = std::min(nearest, distanceToSegment(point, std::exchange(last, next), next));
@@ -65,7 +66,8 @@ using Lines = std::vector<std::string>;
 void describeValue(const ShownNet& net, ValueId id, Lines& lines) {
     const Graph& graph = net.graph();
     const Value& value = graph.values[id];
-    lines.push_back(value.name == value.source ? value.name : fmt::format("{} (a version of {})", value.name, value.source));
+    lines.push_back(value.name == value.source ? value.name
+                                               : fmt::format("{} (a version of {})", value.name, value.source));
     const TensorType* type = net.type(id);
     lines.push_back(type ? toString(*type) : "Unknown shape");
     if (const Estimate bytes = type ? estimate(type->bytes()) : Estimate(); bytes.exact && bytes.value > 0) {
@@ -117,7 +119,8 @@ std::string describe(const Picture& picture, const Hit& hit, const LookOptions& 
     Lines lines;
     if (hit.value != noValue) {
         describeValue(net, hit.value, lines);
-        if (options.cut && std::ranges::count(options.cut->boundary, hit.value) > 0) lines.emplace_back("Crosses between groups");
+        if (options.cut && std::ranges::count(options.cut->boundary, hit.value) > 0)
+            lines.emplace_back("Crosses between groups");
     } else if (hit.frame != noFold) {
         lines.push_back("Collapse " + picture.options.outline->folds[hit.frame].label);
     } else if (card && card->role == Card::Role::Fold) {
@@ -142,7 +145,8 @@ std::vector<NodeId> nodesOn(const Picture& picture, std::span<const int> cards) 
     for (int node = 0; node < picture.cardOf.size(); ++node) {
         const int card = picture.cardOf[node];
         if (card == none || !isChosen[card]) continue;
-        if (picture.cards[card].role == Card::Role::Fold || picture.cards[card].node == node) nodes.push_back(NodeId(node));
+        if (picture.cards[card].role == Card::Role::Fold || picture.cards[card].node == node)
+            nodes.push_back(NodeId(node));
     }
     return nodes;
 }
@@ -160,7 +164,8 @@ int neighbourOf(const Picture& picture, int card, Step step) {
     std::vector<int> candidates;
     if (step == Step::Back || step == Step::Ahead) {
         for (const Link& link : picture.links) {
-            if ((step == Step::Ahead ? link.from : link.to) == card) candidates.push_back(step == Step::Ahead ? link.to : link.from);
+            if ((step == Step::Ahead ? link.from : link.to) == card)
+                candidates.push_back(step == Step::Ahead ? link.to : link.from);
         }
     } else {
         const Rect all = picture.flowDown(picture.bounds);

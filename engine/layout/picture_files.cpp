@@ -119,10 +119,11 @@ std::string dotNode(const Card& card, int index, Color color) {
 
 std::string svgOf(const Picture& picture, const Look& look) {
     const Rect page = pageOf(picture, look);
-    std::string text = fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" )"
-                                   R"(font-family="{2}, Helvetica, Arial, sans-serif" fill="none" xml:space="preserve">)"
-                                   "\n<title>{3}</title>\n",
-                                   page.width(), page.height(), fontFamily, xmlEscaped(printable(picture.net->graph().name)));
+    std::string text =
+        fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" )"
+                    R"(font-family="{2}, Helvetica, Arial, sans-serif" fill="none" xml:space="preserve">)"
+                    "\n<title>{3}</title>\n",
+                    page.width(), page.height(), fontFamily, xmlEscaped(printable(picture.net->graph().name)));
     SvgSurface surface(text);
     drawPage(surface, picture, look, page);
     return text + "</svg>\n";
@@ -145,13 +146,15 @@ std::string dotOf(const Picture& picture, const Look& look, const Cut* cut) {
         (inGroup ? clusters[cut->groupOf[card.node]] : text) += "  " + dotNode(card, index, look.cardColors[index]);
     }
     for (const auto& [group, nodes] : clusters) {
-        text += fmt::format("  subgraph cluster_{0} {{\n  label=\"{0} · {1}\"; style=rounded; color=\"{2}\";\n{3}  }}\n", group,
-                            dotEscaped(cut->groups[group].device), hexOf(groupColor(*cut, group, look.theme)), nodes);
+        text += fmt::format(
+            "  subgraph cluster_{0} {{\n  label=\"{0} · {1}\"; style=rounded; color=\"{2}\";\n{3}  }}\n", group,
+            dotEscaped(cut->groups[group].device), hexOf(groupColor(*cut, group, look.theme)), nodes);
     }
     for (const Link& link : picture.links) {
         if (picture.cards[link.from].isConnector() || picture.cards[link.to].isConnector()) continue;
-        text += fmt::format("  n{} -> n{} [label=\" {}\"{}];\n", link.from, link.to, dotEscaped(picture.wires[link.wire].label),
-                            look.isBoundary[link.wire] ? fmt::format(", color=\"{}\", penwidth=2", hexOf(palette.boundary)) : "");
+        text += fmt::format(
+            "  n{} -> n{} [label=\" {}\"{}];\n", link.from, link.to, dotEscaped(picture.wires[link.wire].label),
+            look.isBoundary[link.wire] ? fmt::format(", color=\"{}\", penwidth=2", hexOf(palette.boundary)) : "");
     }
     return text + "}\n";
 }

@@ -1,8 +1,9 @@
 #include "engine/layout/ranking.h"
 
+#include <queue>
+
 #include <algorithm>
 #include <limits>
-#include <queue>
 
 #include "engine/base/text.h"
 #include "engine/layout/cards.h"
@@ -67,7 +68,8 @@ void detachAtHubs(Picture& picture) {
     }
 }
 
-/// An order in which every link leads forwards. Folds can feed each other, and such a cycle is broken at its first card.
+/// An order in which every link leads forwards. Folds can feed each other, and such a cycle is broken at its first
+/// card.
 std::vector<int> flowOrder(Picture& picture) {
     const Adjacency adjacency(picture);
     const int count = int(picture.cards.size());
@@ -224,7 +226,8 @@ private:
         for (const int index : links) {
             if (connector == none || !merged) {
                 Wire wire = merged ? Wire() : m_picture.wires[link(index).wire];
-                connector = addConnector(Card::Role::InConnector, card, wire.value, counted(int64_t(links.size()), "value"));
+                connector =
+                    addConnector(Card::Role::InConnector, card, wire.value, counted(int64_t(links.size()), "value"));
                 wire.card = connector;
                 m_picture.links.push_back({.wire = addWire(std::move(wire)), .from = connector, .to = card});
             }

@@ -21,7 +21,8 @@ struct Patch {
     }
     bool absorb(const Patch& other) {
         const Patch joined{key, rect.united(other.rect), std::max(lowLimit, other.lowLimit),
-                           std::min(highLimit, other.highLimit), starts && (other.starts || rect.top <= other.rect.top)};
+                           std::min(highLimit, other.highLimit),
+                           starts && (other.starts || rect.top <= other.rect.top)};
         if (joined.rect.left < joined.lowLimit || joined.rect.right > joined.highLimit) return false;
         *this = joined;
         return true;

@@ -1,11 +1,10 @@
 #include "engine/layout/repeats.h"
 
-#include <utility>
-
 #include <algorithm>
 #include <map>
 #include <numeric>
 #include <unordered_map>
+#include <utility>
 
 namespace kerf::layout {
 namespace {

@@ -15,6 +15,8 @@ class QAction;
 
 namespace kerf {
 
+class Navigator;
+class Scene;
 struct Cut;
 struct Shapes;
 
@@ -27,10 +29,10 @@ public:
     /// For menus and tool bars. The actions belong to the view, and their shortcuts work while it is visible.
     enum class ActionSet {
         Zoom,       ///< In, out, actual size, fit.
-        Collapse,   ///< One checkable action a mode, then expand all and collapse all.
+        Collapse,   ///< One checkable action a mode, then ways to expand and collapse.
         Color,      ///< One checkable action a ColorBy.
         Direction,  ///< One checkable action a Direction.
-        Overlays,   ///< Checkable: minimap, legend.
+        Overlays,   ///< Checkable: minimap, legend, op names.
         Find,       ///< Find, next, previous.
         Trace,      ///< On the selection: upstream, downstream, paths, neighbourhood; and the whole net again.
         History,    ///< Back, forward, leave a nested net.
@@ -42,7 +44,7 @@ public:
 
     /// `shapes` may be null, and a null `graph` clears the view. Another version of the same net keeps the user's
     /// place. Another graph drops the selection, highlight, cut and times, so set those afterwards.
-    void setNet(GraphPtr graph, std::shared_ptr<const Shapes> shapes);
+    void setNet(const GraphPtr& graph, const std::shared_ptr<const Shapes>& shapes);
     /// Tints and outlines the groups and marks the boundary, with no new layout. Null for none.
     void setCut(std::shared_ptr<const Cut> cut);
     /// Milliseconds by NodeId, for ColorBy::Time. Empty for none.
@@ -93,6 +95,7 @@ Q_SIGNALS:
     /// The whole picture is there. Unless it is cancelled or replaced, a layout ends with this or layoutFailed().
     void layoutFinished();
     void layoutFailed(const QString& message);
+    void exportFailed(const QString& message);
 
     /// The user changed the selection.
     void selectionChanged();
@@ -107,8 +110,14 @@ Q_SIGNALS:
     /// A line for the status bar, such as "Saved net.svg" or "No path joins these ops".
     void message(const QString& text);
 
+protected:
+    void resizeEvent(QResizeEvent* event) override;
+
 private:
     friend class OutlineTree;
+    Scene& scene() const;
+    Navigator& navigator() const;
+
     class Private;
     std::unique_ptr<Private> m_private;
 };

@@ -1,0 +1,66 @@
+#include "widgets/canvas/picture_export.h"
+
+#include <QBuffer>
+#include <QPainter>
+#include <QPdfWriter>
+
+#include "engine/base/text.h"
+#include "engine/layout/drawing.h"
+#include "engine/layout/picture_files.h"
+#include "widgets/canvas/painter_surface.h"
+#include "widgets/common/strings.h"
+
+namespace kerf {
+namespace {
+
+/// QPainter cannot reach further into an image, and PDF readers refuse a longer page.
+constexpr double longestImage = 32'000;
+constexpr double longestPage = 14'400;
+constexpr double mostPixels = 64e6;
+constexpr double smallestReadableScale = 0.5;
+
+void paintPage(QPaintDevice& device, const layout::Picture& picture, const layout::Look& look, double scale) {
+    QPainter painter(&device);
+    ShapedTexts texts;
+    PainterSurface surface(painter, texts, {}, scale);
+    drawPage(surface, picture, look, pageOf(picture, look));
+}
+
+void writePng(QIODevice& file, const layout::Picture& picture, const layout::Look& look) {
+    const layout::Rect page = pageOf(picture, look);
+    const double scale = std::min({2.0, longestImage / std::max(page.width(), page.height()),
+                                   std::sqrt(mostPixels / page.width() / page.height())});
+    require(scale >= smallestReadableScale,
+            "the picture is {:.0f} by {:.0f} pixels, too large for a PNG. Export it as SVG, or collapse it, or export "
+            "a selection",
+            page.width(), page.height());
+    QImage image(int(page.width() * scale), int(page.height() * scale), QImage::Format_RGB32);
+    paintPage(image, picture, look, scale);
+    require(image.save(&file, "PNG"), "there is not enough memory for the image");
+}
+
+void writePdf(QIODevice& file, const layout::Picture& picture, const layout::Look& look) {
+    const layout::Rect page = pageOf(picture, look);
+    const double points = std::min(0.75, longestPage / std::max(page.width(), page.height()));
+    QPdfWriter writer(&file);
+    writer.setTitle(shown(picture.net->graph().name));
+    writer.setCreator("Kerf");
+    const QSizeF size(std::ceil(page.width() * points), std::ceil(page.height() * points));
+    writer.setPageLayout({QPageSize(size, QPageSize::Point, {}, QPageSize::ExactMatch), QPageLayout::Portrait, {}});
+    paintPage(writer, picture, look, points * writer.resolution() / 72);
+}
+
+}  // namespace
+
+void savePicture(const layout::Picture& picture, const layout::Look& look, const Path& path) {
+    const std::string extension = lowercase(path.extension().string());
+    if (extension == ".svg") return writeFile(path, svgOf(picture, look));
+    require(extension == ".png" || extension == ".pdf", "{}: a picture must be a .svg, .png or .pdf file",
+            path.string());
+    QBuffer buffer;
+    buffer.open(QIODevice::WriteOnly);
+    (extension == ".png" ? writePng : writePdf)(buffer, picture, look);
+    writeFile(path, {buffer.data().constData(), size_t(buffer.data().size())});
+}
+
+}  // namespace kerf

@@ -9,3 +9,7 @@ target_compile_definitions(kerf_widgets PUBLIC QT_NO_KEYWORDS)
 target_precompile_headers(kerf_widgets PRIVATE ${KERF_STD_HEADERS} <QtWidgets>)
 
 kerf_optimize(-O2 canvas/*paint*.cpp)
+
+set(folder ${PROJECT_SOURCE_DIR}/resources)
+file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/icons/* ${folder}/themes/* ${folder}/samples/*)
+qt_add_resources(kerf_widgets kerf_resources PREFIX / BASE ${folder} FILES ${files})

@@ -2,6 +2,8 @@
 
 #include <QSettings>
 
+#include "widgets/common/theme.h"
+
 namespace kerf::settings {
 
 QStringList recentFiles() { return QSettings().value("recentFiles").toStringList(); }
@@ -15,5 +17,27 @@ void addRecentFile(const QString& path) {
 }
 
 void clearRecentFiles() { QSettings().remove("recentFiles"); }
+
+Theme theme() {
+    return QSettings().value("darkTheme", currentTheme() == Theme::Dark).toBool() ? Theme::Dark : Theme::Light;
+}
+
+void setTheme(Theme theme) { QSettings().setValue("darkTheme", theme == Theme::Dark); }
+
+Direction direction() {
+    return QSettings().value("leftToRight").toBool() ? Direction::LeftToRight : Direction::TopDown;
+}
+
+void setDirection(Direction direction) { QSettings().setValue("leftToRight", direction == Direction::LeftToRight); }
+
+QByteArray windowGeometry() { return QSettings().value("windowGeometry").toByteArray(); }
+
+QByteArray dockLayout() { return QSettings().value("dockLayout").toByteArray(); }
+
+void setLayout(const QByteArray& windowGeometry, const QByteArray& dockLayout) {
+    QSettings settings;
+    settings.setValue("windowGeometry", windowGeometry);
+    settings.setValue("dockLayout", dockLayout);
+}
 
 }  // namespace kerf::settings

@@ -2,6 +2,8 @@
 
 #include <QStringList>
 
+#include "engine/layout/appearance.h"
+
 /// What the program remembers between runs.
 namespace kerf::settings {
 
@@ -9,5 +11,16 @@ namespace kerf::settings {
 QStringList recentFiles();
 void addRecentFile(const QString& path);
 void clearRecentFiles();
+
+/// The desktop's, until the user chooses one.
+Theme theme();
+void setTheme(Theme theme);
+
+Direction direction();
+void setDirection(Direction direction);
+
+QByteArray windowGeometry();
+QByteArray dockLayout();
+void setLayout(const QByteArray& windowGeometry, const QByteArray& dockLayout);
 
 }  // namespace kerf::settings

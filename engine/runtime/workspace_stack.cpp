@@ -23,6 +23,7 @@ Workspace& WorkspaceStack::pushForwardWorkspace(Workspace& parent, const Workspa
     checkSameAsFirst(m_forwardBindings, bindings);
     if (m_depth == m_workspaces.size()) m_workspaces.emplace_back();
     Workspace& workspace = m_workspaces[m_depth++];
+    if (m_depth > m_deepest) m_deepest = m_depth;
     // The bindings of its last gradient run go too. Caffe2 keeps those, and can then fail on a net's second run.
     workspace = Workspace(workspace.localBlobs());
     for (const auto& [inner, outer] : bindings) workspace.removeLocal(inner);

@@ -19,16 +19,20 @@ public:
     /// The top workspace with more bindings, which stays on the stack. Null if the stack is empty.
     Workspace* reuseLastForwardWorkspace(Workspace& parent, const Workspace::Bindings& bindings = {});
 
-    void clear() { m_depth = 0; }
+    void clear() { m_depth = m_deepest = 0; }
     bool empty() const { return m_depth == 0; }
     /// How many workspaces it has made, on the stack or not.
     size_t capacity() const { return m_workspaces.size(); }
+    /// The workspaces pushed since clear(), popped or not, are those below deepest(). They keep their own blobs.
+    size_t deepest() const { return m_deepest; }
+    const Workspace& at(size_t depth) const { return m_workspaces[depth]; }
 
 private:
     void check(const Workspace& parent);
 
     std::deque<Workspace> m_workspaces;
     size_t m_depth = 0;
+    size_t m_deepest = 0;
     const Workspace* m_parent = nullptr;
     std::optional<Workspace::Bindings> m_forwardBindings;
     std::optional<Workspace::Bindings> m_gradientBindings;

@@ -2,7 +2,10 @@
 
 #include <QFile>
 
+#include <cmath>
+
 #include "engine/base/text.h"
+#include "engine/transform/shape_inference.h"
 
 namespace kerf {
 
@@ -13,6 +16,35 @@ QString escaped(std::string_view text) { return shown(text).toHtmlEscaped(); }
 QString toolTipOf(const QString& plainText) {
     return plainText.isEmpty() ? plainText : "<p style='white-space:pre-wrap'>" + plainText.toHtmlEscaped() + "</p>";
 }
+
+QString countText(int64_t count, std::string_view noun) { return shown(counted(count, noun)); }
+
+QString timeText(Milliseconds time) {
+    const auto inUnit = [](double value, const char* unit) {
+        return QString::number(value, 'f', value < 9.995 ? 2 : value < 99.95 ? 1 : 0) + ' ' + unit;
+    };
+    const double milliseconds = time.count();
+    if (milliseconds == 0) return "0";
+    if (milliseconds < 0.9995) return inUnit(milliseconds * 1000, "µs");
+    return milliseconds < 999.5 ? inUnit(milliseconds, "ms") : inUnit(milliseconds / 1000, "s");
+}
+
+QString shareText(double share) {
+    const double percent = share * 100;
+    if (percent > 0 && percent < 0.05) return "<0.1%";
+    if (percent < 100 && percent >= 99.95) return ">99.9%";
+    const bool nearAnEnd = (percent > 0 && percent < 9.95) || (percent >= 99 && percent < 100);
+    return QString::number(percent, 'f', nearAnEnd ? 1 : 0) + '%';
+}
+
+QString bytesText(const Estimate& bytes) { return (bytes.exact ? "" : "~") + shown(formatBytes(bytes.value)); }
+
+QString numberText(double value) {
+    const bool whole = std::abs(value) < 1e15 && value == std::floor(value);
+    return whole ? QString::number(value, 'f', 0) : QString::number(value, 'g', 4);
+}
+
+QString amountText(const Estimate& amount) { return (amount.exact ? "" : "~") + shown(formatCount(amount.value)); }
 
 QString toQString(const Path& path) { return QFile::decodeName(path.c_str()); }
 

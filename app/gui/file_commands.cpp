@@ -1,0 +1,87 @@
+#include <QMessageBox>
+
+#include "app/gui/commands.h"
+#include "app/gui/settings.h"
+#include "widgets/canvas/graph_view.h"
+#include "widgets/common/file_dialogs.h"
+#include "widgets/common/strings.h"
+
+namespace kerf {
+namespace {
+
+using Exporter = void (*)(const Partition&, const Path&, const Progress&);
+
+void exportTo(Workbench& workbench, const Path& path, Exporter exporter) {
+    if (path.empty()) return;
+    Document& document = workbench.document();
+    document.write(path, [snapshot = document.snapshot(), path, exporter](const Progress& progress) {
+        exporter(snapshot->partition(), path, progress);
+    });
+}
+
+/// An export while an edit is being made would be of the cut before it.
+bool isSettled(const Document& document) { return !document.isEditing(); }
+
+void exportPartsOf(Workbench& workbench) {
+    exportTo(workbench, askFolder(&workbench, "Export Parts into a Folder"), exportParts);
+}
+
+void exportPlacedNetOf(Workbench& workbench) {
+    exportTo(workbench, askNetToSave(workbench, "Export the Net with Its Placement", "_placed"), exportPlacedNet);
+}
+
+void exportConfigOf(Workbench& workbench) {
+    const Path path = askFileToSave(&workbench, "Export AOTConfig and Blocked Positions", "AOTConfig (*.pbtxt *.pb)",
+                                    workbench.document().name() + "_aot.pbtxt");
+    exportTo(workbench, path,
+             [](const Partition& partition, const Path& file, const Progress&) { exportAOTConfig(partition, file); });
+}
+
+QMessageBox::StandardButton ask(Workbench& workbench, const QString& question, QMessageBox::StandardButtons buttons) {
+    QMessageBox box(QMessageBox::NoIcon, "Kerf", question, buttons, &workbench);
+    box.setTextFormat(Qt::PlainText);
+    return QMessageBox::StandardButton(box.exec());
+}
+
+}  // namespace
+
+Path askNetToSave(Workbench& workbench, const QString& title, const QString& suffix) {
+    const bool isOnnx = workbench.document().now().model.format == Format::Onnx;
+    return askFileToSave(&workbench, title, isOnnx ? "ONNX (*.onnx)" : "Caffe2 (*.pb *.pbtxt)",
+                         workbench.document().name() + suffix + (isOnnx ? ".onnx" : ".pb"));
+}
+
+void addExportCommands(NetCommands& commands, QMenu* menu) {
+    commands.add(menu, {"Cut Net, Parts and Manifest…", QKeySequence("Ctrl+E"), exportPartsOf, isSettled});
+    commands.add(menu, {"Net with Placement…", {}, exportPlacedNetOf, isSettled});
+    commands.add(menu, {"AOTConfig and Blocked Positions…", {}, exportConfigOf, isSettled});
+    menu->addSeparator();
+    commands.addMenu(menu, "Picture", [](QMenu& pictures, Workbench& workbench) {
+        pictures.addActions(workbench.view().actionSet(GraphView::ActionSet::Export));
+    });
+}
+
+bool savePlanOf(Workbench& workbench, bool alwaysAsk) {
+    Document& document = workbench.document();
+    Path path = document.planFile();
+    if (alwaysAsk || path.empty())
+        path = askFileToSave(&workbench, "Save Plan", "Kerf plans (*.kerf)", document.name() + ".kerf");
+    if (path.empty() || !document.attempt([&] { document.savePlanAs(path); })) return false;
+    settings::addRecentFile(toQString(path));
+    return true;
+}
+
+bool mayClose(Workbench& workbench) {
+    commitTyping();
+    const Document& document = workbench.document();
+    if (document.isWriting() && ask(workbench, "A file is still being written. Stop that and close?",
+                                    QMessageBox::Close | QMessageBox::Cancel) != QMessageBox::Close) {
+        return false;
+    }
+    if (!document.isModified()) return true;
+    const auto answer = ask(workbench, QString("Save the changes to the plan of %1?").arg(document.name()),
+                            QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel);
+    return answer == QMessageBox::Discard || (answer == QMessageBox::Save && savePlanOf(workbench));
+}
+
+}  // namespace kerf

@@ -1,0 +1,260 @@
+#include "app/gui/workbench.h"
+
+#include <QBoxLayout>
+#include <QDockWidget>
+#include <QEvent>
+#include <QFile>
+#include <QLineEdit>
+
+#include "app/gui/settings.h"
+#include "widgets/canvas/graph_view.h"
+#include "widgets/canvas/outline_tree.h"
+#include "widgets/common/banner.h"
+#include "widgets/common/controls.h"
+#include "widgets/common/strings.h"
+#include "widgets/common/theme.h"
+#include "widgets/document/runs.h"
+#include "widgets/panels/panels.h"
+
+namespace kerf {
+namespace {
+
+struct DockSpec {
+    const char* name;
+    Qt::DockWidgetArea area;
+    const char* behind;  ///< The dock whose tabs it joins, if any.
+    QWidget* (*make)(Document&);
+};
+
+constexpr DockSpec dockSpecs[] = {
+    {"Cut", Qt::LeftDockWidgetArea, nullptr, makeCutPanel},
+    {"Groups", Qt::LeftDockWidgetArea, nullptr, makeGroupsPanel},
+    {"Blockers", Qt::LeftDockWidgetArea, "Groups", makeBlockersPanel},
+    {"Reasons", Qt::LeftDockWidgetArea, "Groups", makeReasonsPanel},
+    {"Inspector", Qt::RightDockWidgetArea, nullptr, makeInspector},
+    {"Outline", Qt::RightDockWidgetArea, "Inspector", nullptr},
+    {"Profile", Qt::BottomDockWidgetArea, nullptr, makeProfilePanel},
+    {"Tuning", Qt::BottomDockWidgetArea, "Profile", makeTuningPanel},
+    {"Values", Qt::BottomDockWidgetArea, "Profile", makeValuesPanel},
+    {"Problems", Qt::BottomDockWidgetArea, "Profile", makeProblemsPanel},
+};
+
+constexpr int bottomHeight = 340;
+
+QWidget* makeOutlinePanel(GraphView* view) {
+    auto* tree = new OutlineTree;
+    tree->setAccessibleName("Outline");
+    tree->setView(view);
+    auto* panel = new QWidget;
+    setRole(panel, "panel");
+    makeColumn(panel, 1)->addWidget(tree);
+    return panel;
+}
+
+}  // namespace
+
+Workbench::Workbench(std::unique_ptr<Document> document)
+    : m_document(std::move(document)), m_recovery(*m_document), m_banner(new Banner), m_view(new GraphView) {
+    setWindowFlags(Qt::Widget);
+    auto* middle = new QWidget;
+    QBoxLayout* column = makeColumn(middle);
+    column->addWidget(m_banner);
+    column->addWidget(m_view, 1);
+    setCentralWidget(middle);
+    setFocusProxy(m_view);
+    m_view->setTheme(currentTheme());
+    m_view->setDirection(settings::direction());
+    addDocks();
+
+    connect(m_document.get(), &Document::changed, this, &Workbench::follow);
+    connect(m_document.get(), &Document::failed, m_banner, &Banner::showError);
+    connect(m_document.get(), &Document::noticed, m_banner, &Banner::showNotice);
+    connect(m_view, &GraphView::layoutFailed, m_banner, &Banner::showError);
+    connect(m_view, &GraphView::exportFailed, m_banner, &Banner::showError);
+    connect(m_view, &GraphView::selectionChanged, this, [this] { takeSelection(noValue); });
+    connect(m_view, &GraphView::shownGraphChanged, this, [this] { takeSelection(noValue); });
+    connect(m_view, &GraphView::valueClicked, this, &Workbench::takeSelection);
+    connect(m_view, &GraphView::optionsChanged, this, [this] { settings::setDirection(m_view->direction()); });
+
+    // A program that writes a net touches it many times, so wait until it has been quiet.
+    m_reloadPause.setSingleShot(true);
+    m_reloadPause.setInterval(400);
+    connect(&m_watcher, &QFileSystemWatcher::fileChanged, &m_reloadPause, qOverload<>(&QTimer::start));
+    connect(&m_reloadPause, &QTimer::timeout, this, [this] {
+        watchFiles();
+        m_document->reload();
+    });
+    follow(Document::EveryChange);
+}
+
+Workbench::~Workbench() {
+    // The panels refer to the document, which as a member would go before them.
+    m_document->disconnect();
+    m_view->disconnect(this);
+    for (QDockWidget* each : m_docks) each->disconnect(this);
+    qDeleteAll(std::exchange(m_docks, {}));
+}
+
+QStringList Workbench::panelNames() {
+    QStringList names;
+    for (const DockSpec& spec : dockSpecs) names << spec.name;
+    return names;
+}
+
+QDockWidget* Workbench::dock(const QString& name) const { return m_docks[panelNames().indexOf(name)]; }
+
+void Workbench::addDocks() {
+    setDockOptions(AllowTabbedDocks | GroupedDragging);
+    setTabPosition(Qt::AllDockWidgetAreas, QTabWidget::North);
+    setCorner(Qt::BottomLeftCorner, Qt::LeftDockWidgetArea);
+    setCorner(Qt::TopLeftCorner, Qt::LeftDockWidgetArea);
+    for (const DockSpec& spec : dockSpecs) {
+        auto* added = m_docks.emplace_back(new QDockWidget(spec.name, this));
+        added->setObjectName(spec.name);
+        added->setFeatures(QDockWidget::DockWidgetMovable);
+        added->setMinimumSize(220, 100);
+        QWidget* panel = spec.make ? spec.make(*m_document) : makeOutlinePanel(m_view);
+        added->setWidget(panel);
+        // Qt only moves a dock behind another tab off the window. Hiding its panel lets that rest.
+        panel->hide();
+        connect(added, &QDockWidget::visibilityChanged, panel, &QWidget::setVisible);
+        connect(added, &QDockWidget::dockLocationChanged, this, &Workbench::updateTitleBars, Qt::QueuedConnection);
+    }
+    resetDocks();
+}
+
+void Workbench::resetDocks() {
+    for (QDockWidget* each : m_docks) removeDockWidget(each);
+    for (const DockSpec& spec : dockSpecs) {
+        if (!spec.behind) addDockWidget(spec.area, dock(spec.name));
+    }
+    for (const DockSpec& spec : dockSpecs) {
+        if (spec.behind) tabifyDockWidget(dock(spec.behind), dock(spec.name));
+        dock(spec.name)->setVisible(spec.area != Qt::BottomDockWidgetArea);
+    }
+    for (const DockSpec& spec : dockSpecs) {
+        if (!spec.behind) dock(spec.name)->raise();
+    }
+    resizeDocks({dock("Cut"), dock("Inspector")}, {330, 350}, Qt::Horizontal);
+    resizeDocks({dock("Cut"), dock("Groups")}, {500, 360}, Qt::Vertical);
+    updateTitleBars();
+}
+
+void Workbench::restoreDocks(const QByteArray& state) {
+    if (restoreState(state)) updateTitleBars();
+}
+
+void Workbench::updateTitleBars() {
+    // A dock among tabs is named by its tab, and dragged by it.
+    for (QDockWidget* each : m_docks) {
+        QWidget* blank = each->titleBarWidget();
+        if (tabifiedDockWidgets(each).empty() == !blank) continue;
+        each->setTitleBarWidget(blank ? nullptr : new QWidget);
+        delete blank;
+    }
+}
+
+bool Workbench::isAreaShown(Qt::DockWidgetArea area) const {
+    return std::ranges::any_of(m_docks,
+                               [&](QDockWidget* each) { return dockWidgetArea(each) == area && !each->isHidden(); });
+}
+
+void Workbench::showArea(Qt::DockWidgetArea area, bool shown) {
+    if (shown == isAreaShown(area)) return;
+    for (QDockWidget* each : m_docks) {
+        if (dockWidgetArea(each) != area) continue;
+        const bool isFirstShow = shown && !each->testAttribute(Qt::WA_Resized);
+        each->setVisible(shown);
+        if (isFirstShow && area == Qt::BottomDockWidgetArea) resizeDocks({each}, {bottomHeight}, Qt::Vertical);
+    }
+    layout()->activate();
+    updateTitleBars();
+}
+
+void Workbench::showPanel(const QString& name, bool focus) {
+    QDockWidget* wanted = dock(name);
+    showArea(dockWidgetArea(wanted), true);
+    wanted->show();
+    wanted->raise();
+    wanted->widget()->show();
+    if (!focus) return;
+    for (QWidget* child : wanted->widget()->findChildren<QWidget*>()) {
+        const bool takesKeys = (child->focusPolicy() & Qt::StrongFocus) == Qt::StrongFocus;
+        if (takesKeys && child->isVisible() && child->isEnabled()) return child->setFocus(Qt::ShortcutFocusReason);
+    }
+}
+
+void Workbench::showInputShapes() {
+    showPanel("Problems");
+    if (auto* field = dock("Problems")->findChild<QLineEdit*>()) field->setFocus(Qt::ShortcutFocusReason);
+}
+
+void Workbench::greet() {
+    const Snapshot& now = m_document->now();
+    if (!now.notes.empty()) m_banner->showNotice(noticeOf(now.notes));
+    if (!now.shapes().problems.empty()) showPanel("Problems");
+}
+
+void Workbench::changeEvent(QEvent* event) {
+    if (event->type() == QEvent::PaletteChange) m_view->setTheme(currentTheme());
+    QMainWindow::changeEvent(event);
+}
+
+void Workbench::follow(Document::Changes changes) {
+    const Snapshot& now = m_document->now();
+    if (changes & Document::GraphChange) watchFiles();
+    if (changes & Document::ShapesChange) m_view->setNet(now.model.graph, now.partitioner.shapes());
+    if (changes & Document::CutChange) {
+        m_banner->hide();
+        m_view->setCut(now.cut);
+        if (now.tuning) showPanel("Tuning");
+    }
+    if (changes & Document::ProfileChange) {
+        std::vector<double> times;
+        if (const ProfileRunPtr run = m_document->profile()) {
+            for (const OpTime& op : run->profile.ops) times.push_back(op.time.count());
+        }
+        m_view->setTimes(std::move(times));
+    }
+    if (changes & Document::SelectionChange) followSelection();
+}
+
+void Workbench::followSelection() {
+    const Selection& selection = m_document->selection();
+    m_view->setHighlight(selection.groups.empty() ? std::vector<NodeId>() : selection.ops);
+    if (m_viewIsSelecting || selection.nested) return;
+
+    m_view->setSelection(selection.ops);
+    m_view->setSelectedValue(selection.value);
+    std::vector<NodeId> sights = selection.ops;
+    if (selection.value != noValue) {
+        const Graph& graph = m_document->now().graph();
+        const auto reads = [&](const Node& node) { return std::ranges::count(node.reads(), selection.value) > 0; };
+        if (const NodeId producer = graph.values[selection.value].producer; producer != noNode) {
+            sights = {producer};
+        } else if (const auto reader = std::ranges::find_if(graph.nodes, reads); reader != graph.nodes.end()) {
+            sights = {NodeId(reader - graph.nodes.begin())};
+        }
+    }
+    if (!sights.empty()) m_view->reveal(sights);
+}
+
+void Workbench::takeSelection(ValueId value) {
+    Selection selection{.ops = m_view->selection(), .value = value};
+    if (const GraphPtr shown = m_view->shownGraph(); shown != m_document->now().model.graph) {
+        const std::vector<NodeId> ops = m_view->shownSelection();
+        selection.nested = shown;
+        selection.nestedOp = ops.size() == 1 ? ops[0] : noNode;
+    }
+    const QScopedValueRollback selecting(m_viewIsSelecting, true);
+    m_document->select(std::move(selection));
+}
+
+void Workbench::watchFiles() {
+    // A file that is replaced by a rename is no longer watched, so this is called after each change.
+    for (const Path& file : m_document->now().model.files) {
+        if (QFile::exists(toQString(file))) m_watcher.addPath(toQString(file));
+    }
+}
+
+}  // namespace kerf

@@ -1,0 +1,223 @@
+#include <QtWidgets>
+
+#include "app/gui/settings.h"
+#include "engine/formats/model_io.h"
+#include "tests/support/nets.h"
+#include "tests/widgets/user.h"
+#include "widgets/canvas/graph_view.h"
+#include "widgets/charts/chart.h"
+#include "widgets/common/strings.h"
+#include "widgets/common/theme.h"
+#include "widgets/document/runs.h"
+
+using namespace kerf;
+using namespace kerf::test;
+
+namespace {
+
+Path savedNet(const Path& path, std::string_view text) {
+    saveModel(parseNet(text), path);
+    return path;
+}
+
+constexpr std::string_view twoOps = "input x float32[2,4]; a = Relu(x); y = Tanh(a); output y";
+
+ToolResult runWindow(const QStringList& arguments) {
+    QProcess process;
+    process.start(QCoreApplication::applicationDirPath() + "/kerf-gui", arguments);
+    process.waitForFinished(-1);
+    return {process.exitStatus() == QProcess::NormalExit ? process.exitCode() : -1,
+            {},
+            process.readAllStandardError().toStdString()};
+}
+
+}  // namespace
+
+class WindowTest : public QObject {
+    Q_OBJECT
+
+private Q_SLOTS:
+    void opensBlocksUndoesProfilesAndExports() {
+        const ScratchFolder scratch;
+        User user;
+        user.willChooseFile(sampleNet() / "predict_net.pbtxt");
+        user.press(QKeySequence::Open);
+        COMPARE_TEXT(user.read("Group count"), "1");
+
+        user.type("Blocked ops", "Swish");
+        COMPARE_TEXT(user.read("Group count"), "3");
+        COMPARE_TEXT(user.read("Group count, change"), "+2");
+        VERIFY_CONTAINS(user.read("Groups"), "1  cpu | 1 |");
+        user.clickRow("Groups", "cpu");
+        QCOMPARE(user.window().current()->view().selection(), user.ops({"block/swish"}));
+
+        user.find("Blocked ops").setFocus();
+        user.press(QKeySequence::Undo);
+        COMPARE_TEXT(user.read("Blocked ops"), "");
+        COMPARE_TEXT(user.read("Group count"), "1");
+        user.press(QKeySequence("Ctrl+Shift+Z"));
+        COMPARE_TEXT(user.read("Blocked ops"), "Swish");
+
+        user.click("Profile");
+        VERIFY_CONTAINS(user.read("Op times"), "stem/conv | Conv | cpu");
+        QVERIFY(user.document().profile()->profile.total.median.count() > 0);
+
+        user.willChooseFile(scratch.path());
+        user.press(QKeySequence("Ctrl+E"));
+        VERIFY_CONTAINS(user.message(), "Wrote");
+        const QJsonArray parts =
+            QJsonDocument::fromJson(readFile(scratch / "manifest.json").c_str())["parts"].toArray();
+        QCOMPARE(parts.size(), 3);
+        COMPARE_TEXT(loadModel(scratch / toPath(parts[1]["path"].toString())).graph->nodes.at(0).type, "Swish");
+    }
+
+    void linksTheProfileAndThePicture() {
+        User user;
+        user.open(sampleNet());
+        user.press(QKeySequence("Ctrl+P"));
+        const GraphView& view = user.window().current()->view();
+        user.clickRow("Op times", "mix/time/conv");
+        QCOMPARE(view.selection(), user.ops({"mix/time/conv"}));
+
+        user.clickOp("stem/conv");
+        COMPARE_TEXT(user.find<QTreeView>("Op times").currentIndex().data().toString().toStdString(), "stem/conv");
+
+        auto& chart = user.find<Chart>("Profile chart");
+        const QPoint bar = chart.rectOf(chart.figure().marks[0]).center().toPoint();
+        QTest::mouseClick(chart.childAt(bar), Qt::LeftButton, {}, bar);
+        QCOMPARE(view.selection(), user.ops({chart.figure().y.names[0].toStdString()}));
+
+        for (const char* name : {"Timeline", "Memory", "Threads"}) {
+            user.pick("Chart", name);
+            QVERIFY2(!user.find<Chart>("Profile chart").figure().marks.empty(), name);
+        }
+        user.pick("Chart", "Slowest");
+        user.pick("Rows", "By type");
+        VERIFY_CONTAINS(user.read("Op times"), "Conv | 7 ops");
+        user.press(QKeySequence("Ctrl+P"));
+        user.pick("Compare with", "Against 1: cpu");
+        VERIFY_CONTAINS(user.read("Profile details"), "was ");
+    }
+
+    void aBadFileLeavesTheOpenNet_data() {
+        QTest::addColumn<QByteArray>("content");
+        const ScratchFolder scratch;
+        const QByteArray whole = QByteArray::fromStdString(readFile(savedNet(scratch / "net.onnx", twoOps)));
+        QTest::newRow("empty") << QByteArray();
+        QTest::newRow("truncated") << whole.left(whole.size() / 2);
+        QTest::newRow("foreign") << QByteArray("<html><b>Not found</b></html>");
+    }
+    void aBadFileLeavesTheOpenNet() {
+        QFETCH(QByteArray, content);
+        const ScratchFolder scratch;
+        writeFile(scratch / "bad.onnx", content.toStdString());
+        User user;
+        user.drop(sampleNet());
+        const SnapshotPtr before = user.document().snapshot();
+        user.drop(scratch / "bad.onnx");
+        VERIFY_CONTAINS(user.message(), "bad.onnx");
+        QCOMPARE(user.document().snapshot(), before);
+        QCOMPARE(settings::recentFiles().size(), 1);
+    }
+
+    void aBadFieldChangesNothing() {
+        User user;
+        user.open(sampleNet());
+        user.type("Blocked positions", "3-x");
+        VERIFY_CONTAINS(user.message(), "3-x");
+        QVERIFY(!user.document().isModified());
+        user.type("Blocked ops", "Rleu");
+        VERIFY_CONTAINS(user.read("Blocked ops warning"), "Did you mean Relu?");
+    }
+
+    void typedShapesSolveProblems() {
+        const ScratchFolder scratch;
+        User user;
+        user.open(savedNet(scratch / "net.onnx", "input x; y = Relu(x); output y"));
+        VERIFY_CONTAINS(user.read("Problems"), "\"x\"");
+        user.clickCardButton("Problems", 0);
+        QVERIFY(user.find("Shape of x").hasFocus());
+        user.type("Shape of x", "float32[batch, 8]");
+        COMPARE_TEXT(user.read("Problems"), "");
+        user.type("Max batch", "16");
+        user.document().select({.value = user.now().graph().findValue("y")});
+        VERIFY_CONTAINS(user.read("Inspector"), "float32[batch,8]");
+        VERIFY_CONTAINS(user.read("Inspector"), "[16,8]");
+    }
+
+    void tabsKeepTheirOwnEdits() {
+        const ScratchFolder scratch;
+        User user;
+        user.click("Keyword spotter");
+        user.type("Blocked ops", "Relu");
+        user.open(savedNet(scratch / "other.onnx", twoOps));
+        COMPARE_TEXT(user.read("Blocked ops"), "");
+        user.press(QKeySequence::Undo);
+        user.press(QKeySequence("Ctrl+W"));
+        COMPARE_TEXT(user.read("Blocked ops"), "Relu");
+        user.command("recent other.onnx");
+        QCOMPARE(user.document().name(), "other");
+    }
+
+    void reloadsAChangedFileAndKeepsThePlan() {
+        const ScratchFolder scratch;
+        User user;
+        user.open(savedNet(scratch / "net.onnx", twoOps));
+        user.type("Blocked ops", "Tanh");
+        savedNet(scratch / "net.onnx", "input x float32[2,4]; a = Relu(x); b = Tanh(a); y = Abs(b); output y");
+        QTRY_COMPARE_WITH_TIMEOUT(user.read("Group count"), std::string("3"), 30'000);
+
+        writeFile(scratch / "net.onnx", "");
+        QTRY_VERIFY_WITH_TIMEOUT(user.message().find("net.onnx") != std::string::npos, 30'000);
+        QCOMPARE(user.now().graph().nodes.size(), 3);
+    }
+
+    void remembersThemeAndLayout() {
+        {
+            User user;
+            user.open(sampleNet());
+            user.command("dark theme");
+            QCOMPARE(currentTheme(), Theme::Dark);
+            user.press(QKeySequence("Ctrl+]"));
+            QVERIFY(user.window().close());
+        }
+        QCOMPARE(settings::theme(), Theme::Dark);
+        User user(true);
+        user.open(sampleNet());
+        QVERIFY(!user.window().current()->isAreaShown(Qt::RightDockWidgetArea));
+        QVERIFY(user.window().current()->isAreaShown(Qt::LeftDockWidgetArea));
+    }
+
+    void everyControlHasAName() {
+        User user;
+        user.open(sampleNet());
+        for (const QString& panel : Workbench::panelNames()) {
+            user.window().current()->showPanel(panel);
+            user.settle();
+            for (const QWidget* widget : user.window().findChildren<QWidget*>()) {
+                const bool isPart = qobject_cast<QAbstractSpinBox*>(widget->parent()) || widget->inherits("QTabBar");
+                if (!widget->isVisible() || !(widget->focusPolicy() & Qt::TabFocus) || widget->focusProxy() || isPart)
+                    continue;
+                QVERIFY2(!widget->accessibleName().isEmpty(),
+                         qPrintable(panel + ": " + widget->metaObject()->className()));
+            }
+        }
+    }
+
+    void takesAScreenshot() {
+        const ScratchFolder scratch;
+        const QString picture = toQString(scratch / "window.png");
+        const ToolResult result = runWindow({toQString(sampleNet()), "--screenshot", picture, "--block", "Swish",
+                                             "--threads", "1", "--profile", "--theme", "dark", "--size", "1200x800"});
+        QVERIFY2(result.exitCode == 0, result.errors.c_str());
+        QCOMPARE(QImage(picture).size(), QSize(1200, 800));
+        QVERIFY(QImage(picture).pixelColor(600, 5).lightness() < 64);
+
+        const ToolResult missing = runWindow({toQString(scratch / "none.onnx"), "--screenshot", picture});
+        QCOMPARE(missing.exitCode, 1);
+        VERIFY_CONTAINS(missing.errors, "none.onnx");
+    }
+};
+
+KERF_SUITE(WindowTest);
+#include "window_test.moc"

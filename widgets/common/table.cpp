@@ -1,0 +1,215 @@
+#include "widgets/common/table.h"
+
+#include <QApplication>
+#include <QClipboard>
+#include <QHeaderView>
+#include <QKeyEvent>
+#include <QPainter>
+#include <QScrollBar>
+#include <QStyledItemDelegate>
+
+#include <algorithm>
+#include <numeric>
+
+#include "widgets/common/card_list.h"
+#include "widgets/common/strings.h"
+#include "widgets/common/theme.h"
+
+namespace kerf {
+
+class Table::Model final : public QAbstractTableModel {
+public:
+    Model(std::vector<Column> columns, QObject* parent) : QAbstractTableModel(parent), m_columns(std::move(columns)) {}
+
+    int rowCount(const QModelIndex& parent = {}) const override { return parent.isValid() ? 0 : int(m_order.size()); }
+    int columnCount(const QModelIndex& parent = {}) const override {
+        return parent.isValid() ? 0 : int(m_columns.size());
+    }
+    QVariant data(const QModelIndex& index, int role) const override {
+        if (role == Qt::DisplayRole) return cell(index).text;
+        if (role != Qt::ToolTipRole) return {};
+        const Cell content = cell(index);
+        return toolTipOf(content.toolTip.isEmpty() ? content.text : content.toolTip);
+    }
+    QVariant headerData(int section, Qt::Orientation orientation, int role) const override {
+        if (orientation != Qt::Horizontal) return {};
+        if (role == Qt::TextAlignmentRole) return int(alignment(section));
+        if (role != Qt::DisplayRole) return {};
+        const char* arrow = section != m_sortColumn ? "" : m_sortOrder == Qt::AscendingOrder ? " ↑" : " ↓";
+        return m_columns[section].title + arrow;
+    }
+    void sort(int column, Qt::SortOrder order) override {
+        m_sortColumn = column;
+        m_sortOrder = order;
+        setRows(rowCount(), m_cellAt);
+    }
+
+    void setRows(int count, CellAt cellAt) {
+        beginResetModel();
+        m_cellAt = std::move(cellAt);
+        m_order.resize(count);
+        std::iota(m_order.begin(), m_order.end(), 0);
+        if (m_sortColumn >= 0) sortRows();
+        endResetModel();
+    }
+    int rowOf(const QModelIndex& index) const { return m_order[index.row()]; }
+    const std::vector<int>& order() const { return m_order; }
+    Cell cell(const QModelIndex& index) const { return m_cellAt(rowOf(index), index.column()); }
+    Qt::Alignment alignment(int column) const {
+        return Qt::AlignVCenter | (m_columns[column].isNumber ? Qt::AlignRight : Qt::AlignLeft);
+    }
+
+private:
+    void sortRows() {
+        std::vector<std::pair<std::optional<double>, QString>> keys;
+        for (const int row : m_order) {
+            const Cell content = m_cellAt(row, m_sortColumn);
+            keys.emplace_back(content.order, content.order ? QString() : content.text.toCaseFolded());
+        }
+        std::ranges::stable_sort(m_order, [&](int a, int b) {
+            if (m_sortOrder == Qt::DescendingOrder) std::swap(a, b);
+            return keys[a].first != keys[b].first ? keys[a].first < keys[b].first : keys[a].second < keys[b].second;
+        });
+    }
+
+    std::vector<Column> m_columns;
+    CellAt m_cellAt;
+    std::vector<int> m_order;
+    int m_sortColumn = -1;
+    Qt::SortOrder m_sortOrder = Qt::AscendingOrder;
+};
+
+class Table::Delegate final : public QStyledItemDelegate {
+public:
+    explicit Delegate(Model& model) : QStyledItemDelegate(&model), m_model(model) {}
+
+    QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex&) const override {
+        return {0, option.fontMetrics.height() + 10};
+    }
+    void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+        const Colors colors = themeColors();
+        const Cell cell = m_model.cell(index);
+        QRect box = option.rect.adjusted(8, 0, -8, 0);
+        painter->save();
+        painter->setRenderHint(QPainter::Antialiasing);
+        if (option.state & (QStyle::State_Selected | QStyle::State_MouseOver)) {
+            painter->fillRect(option.rect, option.state & QStyle::State_Selected ? colors.selection : colors.hover);
+        }
+        painter->setPen(Qt::NoPen);
+        if (cell.bar > 0) {
+            QColor tint = colors.accent;
+            tint.setAlphaF(0.25);
+            painter->setBrush(tint);
+            const double width = std::min(cell.bar, 1.0) * (box.width() + 6);
+            painter->drawRoundedRect(QRectF(box.right() + 4 - width, box.top() + 4, width, box.height() - 8), 2, 2);
+        }
+        if (cell.swatch.isValid()) {
+            painter->setBrush(cell.swatch);
+            painter->drawRoundedRect(QRect(box.left(), box.center().y() - 4, 10, 10), 3, 3);
+            box.setLeft(box.left() + 16);
+        }
+        painter->setPen(cell.color.isValid() ? cell.color : colors.text);
+        painter->drawText(box, m_model.alignment(index.column()),
+                          option.fontMetrics.elidedText(cell.text, Qt::ElideRight, box.width()));
+        painter->restore();
+    }
+
+private:
+    Model& m_model;
+};
+
+Table::Table(const QString& name, std::vector<Column> columns, QWidget* parent)
+    : QTreeView(parent), m_model(new Model(columns, this)) {
+    setAccessibleName(name);
+    setModel(m_model);
+    setItemDelegate(new Delegate(*m_model));
+    setRootIsDecorated(false);
+    setUniformRowHeights(true);
+    setSelectionMode(ExtendedSelection);
+    header()->setSortIndicator(-1, Qt::DescendingOrder);
+    setSortingEnabled(true);
+    header()->setStretchLastSection(false);
+    header()->setSectionsMovable(false);
+    for (int i = 0; i < columns.size(); ++i) {
+        if (columns[i].width == 0) header()->setSectionResizeMode(i, QHeaderView::Stretch);
+        header()->resizeSection(i, columns[i].width * fontMetrics().horizontalAdvance('n') + 16);
+    }
+}
+
+void Table::setRows(int count, CellAt cellAt) {
+    const int position = verticalScrollBar()->value();
+    m_model->setRows(count, std::move(cellAt));
+    setHeaderHidden(count == 0);
+    if (position == 0) return;
+    doItemsLayout();
+    verticalScrollBar()->setValue(position);
+}
+
+void Table::setEmptyText(const QString& text) {
+    m_emptyText = text;
+    setAccessibleDescription(text);
+    viewport()->update();
+}
+
+std::vector<int> Table::chosenRows() const {
+    std::vector<int> rows;
+    for (const QItemSelectionRange& range : selectionModel()->selection()) {
+        for (int row = range.top(); row <= range.bottom(); ++row) rows.push_back(m_model->order()[row]);
+    }
+    std::ranges::sort(rows);
+    return rows;
+}
+
+void Table::choose(const std::vector<int>& rows) {
+    if (rows == chosenRows()) return;
+    const std::vector<int>& order = m_model->order();
+    std::vector<bool> wanted(order.size());
+    for (const int row : rows) wanted[row] = true;
+
+    // Qt takes time quadratic in the number of ranges, and nobody can tell a thousand scattered rows apart.
+    constexpr int mostRanges = 1000;
+    QItemSelection selection;
+    for (int first = 0; first < order.size() && selection.size() < mostRanges; ++first) {
+        if (!wanted[order[first]]) continue;
+        int last = first;
+        while (last + 1 < order.size() && wanted[order[last + 1]]) ++last;
+        selection.select(m_model->index(first, 0), m_model->index(last, m_model->columnCount() - 1));
+        first = last;
+    }
+    const QScopedValueRollback choosing(m_choosing, true);
+    selectionModel()->select(selection, QItemSelectionModel::ClearAndSelect);
+    if (!selection.empty()) selectionModel()->setCurrentIndex(selection[0].topLeft(), QItemSelectionModel::NoUpdate);
+}
+
+void Table::paintEvent(QPaintEvent* event) {
+    QTreeView::paintEvent(event);
+    if (m_model->rowCount() == 0) paintEmptyText(viewport(), m_emptyText);
+}
+
+void Table::keyPressEvent(QKeyEvent* event) {
+    if (event->matches(QKeySequence::Copy)) {
+        copySelection();
+    } else {
+        QTreeView::keyPressEvent(event);
+    }
+}
+
+void Table::selectionChanged(const QItemSelection& selected, const QItemSelection& deselected) {
+    QTreeView::selectionChanged(selected, deselected);
+    if (m_choosing) return;
+    Q_EMIT chosen();
+}
+
+void Table::copySelection() const {
+    QString text;
+    for (const QItemSelectionRange& range : selectionModel()->selection()) {
+        for (int row = range.top(); row <= range.bottom(); ++row) {
+            QStringList cells;
+            for (int i = 0; i < m_model->columnCount(); ++i) cells << m_model->cell(m_model->index(row, i)).text;
+            text += cells.join('\t') + '\n';
+        }
+    }
+    QApplication::clipboard()->setText(text);
+}
+
+}  // namespace kerf

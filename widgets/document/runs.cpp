@@ -1,0 +1,141 @@
+#include "widgets/document/runs.h"
+
+#include "engine/base/text.h"
+#include "engine/formats/caffe2/scope.h"
+#include "engine/runtime/sample_inputs.h"
+#include "widgets/common/strings.h"
+
+namespace kerf {
+namespace {
+
+/// The plan's shapes, narrowed to those of these inputs.
+ShapesPtr shapesFor(const Snapshot& snapshot, const NamedTensors& inputs) {
+    if (inputs.empty()) return snapshot.partitioner.shapes();
+    ShapeHints hints = hintsFrom(inputs);
+    hints.insert(snapshot.plan.shapes.begin(), snapshot.plan.shapes.end());
+    return inferShapes(snapshot.model.graph, hints, snapshot.plan.bounds());
+}
+
+QString devicesOf(const Schedule& schedule) {
+    QStringList names;
+    for (const Stage& stage : schedule) names << shown(stage.device->name());
+    names.removeDuplicates();
+    names.sort();
+    return names.join(" + ");
+}
+
+/// Every value that an op makes. A further output that nothing reads may be one that Kerf does not compute.
+std::vector<ValueId> valuesToKeep(const Shapes& shapes) {
+    constexpr double mostBytes = 4e9;
+    const Readers readers(*shapes.graph);
+    std::vector<ValueId> values;
+    double bytes = 0;
+    for (const Node& node : shapes.graph->nodes) {
+        for (const ValueId value : node.outputs) {
+            if (value == noValue) continue;
+            const TensorType* type = shapes.type(value);
+            if (!type && readers.of(value).empty() && !readers.isOutput(value)) continue;
+            if (type) bytes += estimate(type->bytes()).value;
+            values.push_back(value);
+        }
+    }
+    require(bytes <= mostBytes, "Keeping every value would take {}, and the limit is {}. Give smaller input shapes.",
+            formatBytes(bytes), formatBytes(mostBytes));
+    return values;
+}
+
+Activations capture(const Snapshot& snapshot, const RunSettings& settings, const Progress& progress) {
+    const Graph& graph = snapshot.graph();
+    const NamedTensors inputs = inputsFor(snapshot, settings);
+    const std::vector<ValueId> kept = valuesToKeep(*shapesFor(snapshot, inputs));
+    Executor executor(snapshot.model.graph, {.schedule = scheduleFor(snapshot, settings),
+                                             .options = settings.options,
+                                             .fetch = kept,
+                                             .progress = progress});
+    const Tensors arguments = executor.inputsFrom(Workspace(inputs));
+    const Tensors results = executor.run(arguments);
+
+    Activations activations{snapshot.model.graph, Tensors(graph.values.size())};
+    activations.statistics.resize(graph.values.size());
+    const auto keep = [&](ValueId value, const Tensor& tensor) {
+        if (!tensor) return;
+        activations.values[value] = tensor;
+        activations.order.push_back(value);
+        if (elementSize(tensor.dtype()) > 0) activations.statistics[value] = statisticsOf(tensor, progress);
+        if (!activations.statistics[value].allFinite()) activations.notFinite.push_back(value);
+    };
+    for (size_t i = 0; i < graph.inputs.size(); ++i) keep(graph.inputs[i], arguments[i]);
+    for (size_t i = 0; i < kept.size(); ++i) keep(kept[i], results[i]);
+    return activations;
+}
+
+}  // namespace
+
+std::vector<ScopeBlob> blobsInScope(const Tensor& handle) {
+    constexpr size_t mostBlobs = 5000;
+    std::vector<ScopeBlob> blobs;
+    std::vector<ScopeBlob> scopes{{"Iteration ", handle}};
+    std::set<const std::byte*> seen;
+    for (size_t next = 0; next < scopes.size(); ++next) {
+        const ScopeBlob scope = scopes[next];
+        const WorkspaceStack* stack = nullptr;
+        failureOf([&] { stack = &caffe2::scopeIn(scope.tensor).stack; });
+        if (!stack || !seen.insert(scope.tensor.raw()).second) continue;
+        for (size_t depth = 0; depth < stack->deepest() && blobs.size() < mostBlobs; ++depth) {
+            for (const auto& [name, tensor] : stack->at(depth).localBlobs()) {
+                const QString label = scope.label + QString::number(depth) + ": " + shown(name);
+                if (tensor.dtype() == DType::Handle) {
+                    scopes.push_back({label + ", iteration ", tensor});
+                } else {
+                    blobs.push_back({label, tensor});
+                }
+            }
+        }
+    }
+    return blobs;
+}
+
+NamedTensors inputsFor(const Snapshot& snapshot, const RunSettings& settings) {
+    return drawInputs(*shapesFor(snapshot, settings.inputs), settings.inputs);
+}
+
+Schedule scheduleFor(const Snapshot& snapshot, const RunSettings& settings, std::vector<std::string>* notes) {
+    if (settings.device.empty()) return scheduleOf(snapshot.plan, *snapshot.cut, notes);
+    return scheduleOn(snapshot.graph(), openDevice(settings.device));
+}
+
+void startProfile(Document& document) {
+    const int number =
+        document.profiles().empty() ? 1 : document.profiles().back()->label.section(':', 0, 0).toInt() + 1;
+    document.jobs().start(
+        profilingJob,
+        [&document, number, snapshot = document.snapshot(),
+         settings = document.runSettings()](const Progress& progress) -> Jobs::Delivery {
+            auto run = std::make_shared<ProfileRun>(ProfileRun{.snapshot = snapshot, .settings = settings});
+            const NamedTensors inputs = inputsFor(*snapshot, settings);
+            const Schedule schedule = scheduleFor(*snapshot, settings, &run->notes);
+            run->label = QString("%1: %2").arg(number).arg(devicesOf(schedule));
+            run->shapes = shapesFor(*snapshot, inputs);
+            run->profile = profileNet(snapshot->model.graph, schedule, inputs, {.run = settings.options}, progress);
+            return [&document, run] { document.addProfile(run); };
+        });
+}
+
+void runOnInputs(Document& document, NamedTensors inputs) {
+    RunSettings settings = document.runSettings();
+    settings.inputs = std::move(inputs);
+    document.setRunSettings(std::move(settings));
+    startCapture(document);
+}
+
+void startCapture(Document& document) {
+    document.jobs().start(runningJob,
+                          [&document, snapshot = document.snapshot(),
+                           settings = document.runSettings()](const Progress& progress) -> Jobs::Delivery {
+                              auto activations =
+                                  std::make_shared<const Activations>(capture(*snapshot, settings, progress));
+                              return [&document, activations] { document.setActivations(activations); };
+                          });
+}
+
+}  // namespace kerf

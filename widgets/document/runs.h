@@ -1,0 +1,47 @@
+#pragma once
+
+#include "engine/graph/tensor_statistics.h"
+#include "engine/runtime/profile.h"
+#include "widgets/document/document.h"
+
+/// Running a document's net in the background, with its run settings.
+namespace kerf {
+
+struct ProfileRun {
+    QString label;  ///< "2: dnnl + cpu"
+    SnapshotPtr snapshot;
+    ShapesPtr shapes;  ///< At the sizes that ran.
+    RunSettings settings;
+    Profile profile;
+    std::vector<std::string> notes;
+};
+
+/// What flowed through every edge in one run.
+struct Activations {
+    GraphPtr graph;
+    Tensors values;  ///< By ValueId. Weights, and outputs that Kerf does not compute, have none.
+    std::vector<TensorStatistics> statistics;  ///< The same.
+    std::vector<ValueId> order;                ///< Those that have a tensor, as they were made.
+    std::vector<ValueId> notFinite;            ///< Of these, the ones that hold a NaN or an infinity.
+};
+
+inline const QString profilingJob = "Profiling";
+inline const QString runningJob = "Running";
+
+void startProfile(Document& document);
+void startCapture(Document& document);
+/// Makes these the inputs of later runs, and starts a capture.
+void runOnInputs(Document& document, NamedTensors inputs);
+
+struct ScopeBlob {
+    QString label;  ///< "Iteration 2: y"
+    Tensor tensor;
+};
+/// What each workspace of a Caffe2 scope held after a run, scopes inside it included. Empty for any other tensor.
+std::vector<ScopeBlob> blobsInScope(const Tensor& handle);
+
+/// The given inputs, with the others drawn.
+NamedTensors inputsFor(const Snapshot& snapshot, const RunSettings& settings);
+Schedule scheduleFor(const Snapshot& snapshot, const RunSettings& settings, std::vector<std::string>* notes = nullptr);
+
+}  // namespace kerf

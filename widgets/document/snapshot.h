@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/partition/exports.h"
+
+namespace kerf {
+
+struct TuneResult;
+
+/// A net, a plan and all that follows from them. It never changes, so jobs and the undo stack share it freely.
+struct Snapshot {
+    Model model;
+    Plan plan;
+    Partitioner partitioner;
+    std::shared_ptr<const Cut> cut;
+    CutSummary summary;
+    std::shared_ptr<const TuneResult> tuning{};  ///< Only on the snapshot that tuning made.
+    std::vector<std::string> notes{};            ///< What to tell the user about the step that led here.
+
+    const Graph& graph() const { return *model.graph; }
+    const Shapes& shapes() const { return *partitioner.shapes(); }
+    Partition partition() const { return {model, partitioner.shapes(), plan, *cut}; }
+};
+
+/// Opens the plan's net, and fits the plan to it. The notes list what no longer matches.
+Snapshot openSnapshot(Plan plan, const Progress& progress = {});
+/// The same net under another plan. Shapes are inferred again only if the plan asks for others.
+Snapshot replanned(const Snapshot& base, Plan plan, const Progress& progress = {});
+/// Whether replanned() takes one linear pass, and so fits in a frame.
+bool isQuickToReplan(const Snapshot& base, const Plan& plan);
+
+}  // namespace kerf

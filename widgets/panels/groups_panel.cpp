@@ -1,0 +1,58 @@
+#include <QBoxLayout>
+
+#include "widgets/canvas/graph_view.h"
+#include "widgets/common/controls.h"
+#include "widgets/common/strings.h"
+#include "widgets/common/table.h"
+#include "widgets/common/theme.h"
+#include "widgets/panels/panel.h"
+#include "widgets/panels/panels.h"
+
+namespace kerf {
+namespace {
+
+Cell groupCell(const Snapshot& snapshot, int row, int column) {
+    const TransformSubgraph& group = snapshot.cut->groups[row];
+    const GroupSummary& summary = snapshot.summary.groups[row];
+    switch (column) {
+    case 0:
+        return {.text = QString("%1  %2").arg(row).arg(shown(group.device)),
+                .order = row,
+                .swatch = GraphView::colorOfGroup(*snapshot.cut, row, currentTheme())};
+    case 1: return {QString::number(group.nodes.size()), double(group.nodes.size())};
+    case 2: return {amountText(summary.flops), summary.flops.value};
+    default:
+        return {.text = timeText(summary.time),
+                .order = summary.time.count(),
+                .bar = summary.time / snapshot.summary.time,
+                .toolTip = QString("A roofline estimate, with %1 in and %2 out")
+                               .arg(bytesText(summary.inputBytes), bytesText(summary.outputBytes))};
+    }
+}
+
+class GroupsPanel final : public Panel {
+public:
+    explicit GroupsPanel(Document& document) : Panel(document) {
+        makeColumn(this)->addWidget(m_table);
+        m_table->setEmptyText("This net has no ops.");
+        connect(m_table, &Table::chosen, this, [this] { this->document().selectGroups(m_table->chosenRows()); });
+    }
+
+private:
+    void refresh(Document::Changes changes) override {
+        if (changes & Document::CutChange) {
+            m_table->setRows(int(now().cut->groups.size()), [snapshot = document().snapshot()](int row, int column) {
+                return groupCell(*snapshot, row, column);
+            });
+        }
+        if (changes & Document::SelectionChange) m_table->choose(document().selection().groups);
+    }
+
+    Table* m_table = new Table("Groups", {{"Group"}, {"Ops", 5, true}, {"FLOPs", 7, true}, {"Estimate", 8, true}});
+};
+
+}  // namespace
+
+QWidget* makeGroupsPanel(Document& document) { return new GroupsPanel(document); }
+
+}  // namespace kerf

@@ -1,0 +1,203 @@
+#include <QBoxLayout>
+#include <QComboBox>
+#include <QLabel>
+#include <QPushButton>
+#include <QSpinBox>
+
+#include "widgets/common/controls.h"
+#include "widgets/common/strings.h"
+#include "widgets/common/table.h"
+#include "widgets/common/theme.h"
+#include "widgets/panels/panel.h"
+#include "widgets/panels/panels.h"
+#include "widgets/profile/profile_chart.h"
+
+namespace kerf {
+namespace {
+
+enum Column { Name, Detail, DeviceName, Time, Share, Change };
+
+Cell changeCell(const ProfileRow& row) {
+    if (!row.before) return {.text = "new", .order = row.time.count(), .color = themeColors().muted};
+    const Milliseconds change = row.time - *row.before;
+    if (change.count() == 0) return {.order = 0};
+    return {.text = (change.count() > 0 ? "+" : "−") + timeText(abs(change)),
+            .order = change.count(),
+            .color = change.count() > 0 ? themeColors().bad : themeColors().good,
+            .toolTip = "It took " + timeText(*row.before)};
+}
+
+Cell cellOf(const ProfileRow& row, int column, Milliseconds sum, Milliseconds slowest) {
+    const double seconds = row.time.count() / 1000;
+    switch (column) {
+    case Name: return {.text = row.name, .swatch = colorOf(row)};
+    case Detail: return {.text = row.detail, .color = themeColors().muted};
+    case DeviceName: return {row.device};
+    case Time:
+        return {.text = timeText(row.time),
+                .order = seconds,
+                .toolTip = row.flops > 0 && seconds > 0 ? amountText({row.flops / seconds}) + " FLOPs a second" : ""};
+    case Share: return seconds > 0 ? Cell{shareText(row.time / sum), seconds, row.time / slowest} : Cell{.order = 0};
+    default: return changeCell(row);
+    }
+}
+
+class ProfilePanel final : public Panel {
+public:
+    explicit ProfilePanel(Document& document) : Panel(document), m_chart(new ProfileChart(document)) {
+        m_threads->setPrefix("Threads: ");
+        m_device->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+        m_baseline->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+        m_total->setAccessibleName("Total time");
+        m_total->setWordWrap(false);
+        m_details->setAccessibleName("Profile details");
+        m_details->setWordWrap(false);
+        m_details->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+        m_table->setEmptyText("Profile runs the net until its time is stable, and times every op.");
+
+        const auto start = [this] { startProfile(this->document()); };
+        m_result = makeStrip({m_total, m_details});
+        m_result->layout()->setContentsMargins(10, 5, 8, 6);
+        static_cast<QBoxLayout*>(m_result->layout())->setStretchFactor(m_details, 1);
+        QBoxLayout* column = makeColumn(this);
+        column->addWidget(makeStrip({makeButton("Profile", "Time the net and each op", start, "primary"), m_device,
+                                     m_threads, m_precision, nullptr, m_baseline, m_breakdown, m_view}));
+        column->addWidget(m_result);
+        column->addWidget(makeSplit(Qt::Horizontal, m_table, 11, m_chart, 9), 1);
+
+        for (QComboBox* box : {m_device, m_precision})
+            connect(box, &QComboBox::activated, this, [this] { applySettings(); });
+        connect(m_threads, &QSpinBox::valueChanged, this, [this] { applySettings(); });
+        for (QComboBox* box : {m_baseline, m_breakdown})
+            connect(box, &QComboBox::activated, this, [this] { showRun(); });
+        connect(m_view, &QComboBox::activated, this, [this] { showChart(); });
+        connect(m_table, &Table::chosen, this, [this] { selectChosenRows(); });
+    }
+
+private:
+    void refresh(Document::Changes changes) override {
+        if (changes & Document::SettingsChange) showSettings();
+        if (changes & Document::ProfileChange) {
+            listBaselines();
+            showRun();
+        }
+        if (changes & Document::CutChange) showHeadline();
+        if (changes & Document::SelectionChange) followSelection();
+    }
+
+    void showSettings() {
+        const RunSettings& settings = document().runSettings();
+        m_device->clear();
+        m_device->addItem("As cut", QString());
+        for (const std::string& device : document().devices())
+            m_device->addItem("All on " + shown(device), shown(device));
+        m_device->setCurrentIndex(std::max(0, m_device->findData(shown(settings.device))));
+        const QSignalBlocker blocker(m_threads);
+        m_threads->setValue(settings.options.threads);
+        m_precision->setCurrentIndex(int(settings.options.precision));
+    }
+
+    void applySettings() {
+        document().setRunSettings({m_device->currentData().toString().toStdString(),
+                                   {m_threads->value(), Precision(m_precision->currentIndex())},
+                                   document().runSettings().inputs});
+    }
+
+    void listBaselines() {
+        const QString chosen = m_baseline->currentText();
+        m_baselines = {nullptr};
+        m_baseline->clear();
+        m_baseline->addItem("No comparison");
+        for (const ProfileRunPtr& run : document().profiles()) {
+            if (run == document().profile()) continue;
+            m_baselines.insert(m_baselines.begin() + 1, run);
+            m_baseline->insertItem(1, "Against " + run->label);
+        }
+        m_baseline->setCurrentText(chosen);
+    }
+
+    ProfileRunPtr baseline() const { return m_baselines[m_baseline->currentIndex()]; }
+
+    void showRun() {
+        const ProfileRunPtr run = document().profile();
+        for (QWidget* widget : std::initializer_list<QWidget*>{m_result, m_chart, m_breakdown, m_view})
+            widget->setVisible(bool(run));
+        m_baseline->setVisible(run && m_baselines.size() > 1);
+
+        const auto breakdown = Breakdown(m_breakdown->currentIndex());
+        std::vector<ProfileRow> rows = run ? rowsOf(*run, breakdown) : std::vector<ProfileRow>();
+        if (run && baseline()) compareRows(rows, rowsOf(*baseline(), breakdown));
+        m_sum = {};
+        for (const ProfileRow& row : rows) m_sum += row.time;
+        m_rows = std::make_shared<const std::vector<ProfileRow>>(std::move(rows));
+        m_table->setRows(int(m_rows->size()), [rows = m_rows, sum = m_sum](int row, int column) {
+            return cellOf((*rows)[row], column, sum, rows->front().time);
+        });
+        m_table->setColumnHidden(Change, !baseline());
+        showHeadline();
+        showChart();
+        followSelection();
+    }
+
+    void showChart() { m_chart->showView(ProfileChart::View(m_view->currentIndex()), document().profile(), *m_rows); }
+
+    void showHeadline() {
+        const ProfileRunPtr run = document().profile();
+        if (!run) return;
+        const TimeStats& total = run->profile.total;
+        QStringList parts;
+        const bool outdated = run->snapshot->plan != now().plan;
+        if (outdated) parts << "measured before the last edit";
+        if (!run->notes.empty()) parts << shown(run->notes[0]);
+        if (baseline()) parts << "was " + timeText(baseline()->profile.total.median);
+        parts << QString("median of %1 runs on %2").arg(total.runs).arg(run->label.section(": ", 1))
+              << "spread " + timeText(total.spread) << "p95 " + timeText(total.p95) << "steps sum to " + timeText(m_sum)
+              << "set-up " + timeText(run->profile.setup);
+        m_total->setText(timeText(total.median));
+        m_details->setText(parts.join(" · "));
+        setRole(m_details, outdated || !run->notes.empty() ? "warning" : "muted");
+        for (const auto& [name, value] : run->profile.conditions) parts << shown(name) + ": " + shown(value);
+        m_result->setToolTip(toolTipOf(parts.join('\n')));
+    }
+
+    void selectChosenRows() {
+        std::vector<NodeId> ops;
+        for (const int row : m_table->chosenRows()) std::ranges::copy((*m_rows)[row].ops, std::back_inserter(ops));
+        const QScopedValueRollback choosing(m_choosing, true);
+        document().selectOps(std::move(ops));
+    }
+
+    void followSelection() {
+        m_chart->followSelection();
+        if (m_choosing) return;
+        std::vector<int> chosen;
+        for (int row = 0; row < std::ssize(*m_rows); ++row) {
+            if (touchesSelection(document(), (*m_rows)[row].ops)) chosen.push_back(row);
+        }
+        m_table->choose(chosen);
+    }
+
+    QComboBox* m_device = makeComboBox("Run on");
+    QSpinBox* m_threads = makeSpinBox("Threads", 0, 1024, "All threads");
+    QComboBox* m_precision = makeComboBox("Precision", {"fp32", "tf32", "bf16", "fp16"});
+    QComboBox* m_baseline = makeComboBox("Compare with");
+    QComboBox* m_breakdown = makeComboBox("Rows", {"By op", "By type", "By scope", "By group", "By kernel"});
+    QComboBox* m_view = makeComboBox("Chart", {"Slowest", "Timeline", "Roofline", "Memory", "Batch sizes", "Threads"});
+    QLabel* m_total = makeLabel({}, "figure");
+    QLabel* m_details = makeLabel();
+    QWidget* m_result;
+    Table* m_table =
+        new Table("Op times",
+                  {{"Name"}, {"Kind", 11}, {"Device", 6}, {"Time", 7, true}, {"Share", 7, true}, {"Change", 8, true}});
+    ProfileChart* m_chart;
+    std::vector<ProfileRunPtr> m_baselines;  ///< As m_baseline lists them.
+    std::shared_ptr<const std::vector<ProfileRow>> m_rows;
+    Milliseconds m_sum{};
+    bool m_choosing = false;
+};
+
+}  // namespace
+
+QWidget* makeProfilePanel(Document& document) { return new ProfilePanel(document); }
+
+}  // namespace kerf

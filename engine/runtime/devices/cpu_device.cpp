@@ -33,17 +33,24 @@ public:
             }
             return found;
         };
+        const auto operandsOf = [&](const std::vector<SlotId>& slots) {
+            std::vector<HostPlan::Operand> operands;
+            for (const HostPlan::Place place : placesOf(slots)) {
+                const SlotId slot = slots[operands.size()];
+                operands.push_back({place, program.type(slot).dtype, program.dims(slot)});
+            }
+            return operands;
+        };
         for (const InstructionId id : segment.instructions) {
             progress.checkCancelled();
             const Instruction& instruction = program.instructions[id];
-            std::vector<HostPlan::Place> touched =
-                blaming(instruction.origin, [&] { return placesOf(instruction.inputs); });
+            const std::vector<HostPlan::Operand> inputs = blaming(instruction.origin, [&] { return operandsOf(instruction.inputs); });
             if (instruction.op.is<Reshape>()) {
-                places[instruction.outputs[0]] = touched[0];
-                continue;
+                places[instruction.outputs[0]] = inputs[0].place;
+            } else {
+                plan->addReferenceStep({.label = std::string(labelOf(instruction.op)), .instructions = {id}}, instruction.origin,
+                                       instruction.op, inputs, operandsOf(instruction.outputs));
             }
-            std::ranges::copy(placesOf(instruction.outputs), std::back_inserter(touched));
-            plan->addReferenceStep(program, id, std::move(touched));
         }
         plan->finish(placesOf(segment.inputs), placesOf(segment.outputs));
         return plan;

@@ -1,5 +1,6 @@
 #include "engine/base/text.h"
 #include "engine/runtime/devices/cpu_device.h"
+#include "engine/runtime/devices/dnnl/dnnl_device.h"
 
 namespace kerf {
 namespace {
@@ -12,9 +13,18 @@ struct DeviceKind {
     DevicePtr (*open)(int index);
 };
 
+#ifdef KERF_WITH_DNNL
+constexpr DeviceKind dnnlKind{"dnnl", [] { return std::vector<DeviceInfo>{{"dnnl", true, "", describeProcessor() + "; " + describeDnnl()}}; },
+                              [](int) { return makeDnnlDevice(); }};
+#else
+constexpr DeviceKind dnnlKind{"dnnl", [] { return std::vector<DeviceInfo>{{"dnnl", false, "this build has no oneDNN"}}; },
+                              [](int) -> DevicePtr { fail("this build has no oneDNN"); }};
+#endif
+
 constexpr DeviceKind kinds[] = {
     {"cpu", [] { return std::vector<DeviceInfo>{{"cpu", true, "", describeProcessor() + "; reference kernels"}}; },
      [](int) { return makeCpuDevice(); }},
+    dnnlKind,
 };
 
 }  // namespace

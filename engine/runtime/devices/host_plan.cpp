@@ -33,6 +33,14 @@ HostPlan::Place HostPlan::hold(Tensor constant) {
     return place;
 }
 
+bool HostPlan::relocate(Place part, int64_t bytes, Place target) {
+    Buffer& buffer = m_buffers[part.buffer];
+    if (part.offset != 0 || buffer.constant || buffer.life.bytes != bytes || buffer.movedTo.buffer >= 0) return false;
+    assert(target.buffer > part.buffer);
+    buffer.movedTo = target;
+    return true;
+}
+
 void HostPlan::touch(Place place, int step) {
     Lifetime& life = m_buffers[place.buffer].life;
     life.first = std::min(life.first, step);
@@ -46,22 +54,19 @@ void HostPlan::addStep(Step step, NodeId origin, std::span<const Place> touched,
     m_makers.push_back(std::move(makeKernel));
 }
 
-void HostPlan::addReferenceStep(const Program& program, InstructionId id, std::vector<Place> places) {
-    const Instruction& instruction = program.instructions[id];
-    const Step step{.label = std::string(labelOf(instruction.op)), .instructions = {id}};
-    addStep(step, instruction.origin, places, [this, &program, instruction, places]() -> Kernel {
-        auto place = places.begin();
-        const auto viewsOf = [&](const std::vector<SlotId>& slots) {
-            Tensors views;
-            for (const SlotId slot : slots)
-                views.push_back(viewAt(address(*place++), program.type(slot).dtype, program.dims(slot)));
-            return views;
-        };
-        Tensors inputs = viewsOf(instruction.inputs);
-        return [op = instruction.op, inputs = std::move(inputs), outputs = viewsOf(instruction.outputs)] {
-            op.run(inputs, outputs);
-        };
-    });
+void HostPlan::addReferenceStep(Step step, NodeId origin, Op op, std::vector<Operand> inputs, std::vector<Operand> outputs) {
+    std::vector<Place> touched;
+    for (const Operand& operand : inputs) touched.push_back(operand.place);
+    for (const Operand& operand : outputs) touched.push_back(operand.place);
+    const auto viewsOf = [this](const std::vector<Operand>& operands) {
+        Tensors views;
+        for (const auto& [place, dtype, dims] : operands) views.push_back(viewAt(address(place), dtype, dims));
+        return views;
+    };
+    addStep(std::move(step), origin, touched,
+            [viewsOf, op = std::move(op), inputs = std::move(inputs), outputs = std::move(outputs)]() -> Kernel {
+                return [op, in = viewsOf(inputs), out = viewsOf(outputs)] { op.run(in, out); };
+            });
 }
 
 void HostPlan::finish(std::vector<Place> inputs, std::vector<Place> outputs) {
@@ -70,11 +75,19 @@ void HostPlan::finish(std::vector<Place> inputs, std::vector<Place> outputs) {
     for (const Place place : m_inputs) touch(place, -1);
     for (const Place place : m_outputs) touch(place, int(m_steps.size()));
     std::vector<Lifetime> lives;
-    for (const Buffer& buffer : m_buffers) lives.push_back(buffer.life.first == INT_MAX ? Lifetime{} : buffer.life);
+    for (const Buffer& buffer : m_buffers) {
+        const bool isUsed = buffer.life.first != INT_MAX;
+        if (isUsed && buffer.movedTo.buffer >= 0) {
+            touch(buffer.movedTo, buffer.life.first);
+            touch(buffer.movedTo, buffer.life.last);
+        }
+        lives.push_back(isUsed && buffer.movedTo.buffer < 0 ? buffer.life : Lifetime{});
+    }
     const MemoryPlan plan = planMemory(lives);
     m_arena = Tensor(DType::UInt8, {plan.bytes});
-    for (size_t i = 0; i < m_buffers.size(); ++i) {
-        m_buffers[i].start = m_buffers[i].constant ? m_buffers[i].constant.raw() : m_arena.raw() + plan.offsets[i];
+    for (size_t i = m_buffers.size(); i-- > 0;) {
+        Buffer& buffer = m_buffers[i];
+        buffer.start = buffer.constant ? buffer.constant.raw() : buffer.movedTo.buffer >= 0 ? address(buffer.movedTo) : m_arena.raw() + plan.offsets[i];
     }
     for (const auto& make : std::exchange(m_makers, {})) m_kernels.push_back(make());
 }

@@ -18,16 +18,24 @@ public:
         Place operator+(int64_t bytes) const { return {buffer, offset + bytes}; }
         bool operator==(const Place&) const = default;
     };
+    struct Operand {
+        Place place;
+        DType dtype;
+        Ints dims;
+    };
     using Kernel = std::function<void()>;
 
     /// Memory that lives from the first step that touches it to the last.
     Place allocate(int64_t bytes);
     Place hold(Tensor constant);
+    /// Moves the `bytes` at `part` to `target`, for earlier steps too, so that they need no copying there. It can do so
+    /// only for the whole of an allocation that has not yet moved.
+    bool relocate(Place part, int64_t bytes, Place target);
 
     /// `makeKernel` is called by finish(), when addresses are known.
     void addStep(Step step, NodeId origin, std::span<const Place> touched, std::function<Kernel()> makeKernel);
-    /// A step that calls the reference kernel. `places` has the instruction's inputs and then its outputs.
-    void addReferenceStep(const Program& program, InstructionId id, std::vector<Place> places);
+    /// A step that calls the reference kernel of `op` on row-major tensors.
+    void addReferenceStep(Step step, NodeId origin, Op op, std::vector<Operand> inputs, std::vector<Operand> outputs);
     void finish(std::vector<Place> inputs, std::vector<Place> outputs);
     std::byte* address(Place place) const { return m_buffers[place.buffer].start + place.offset; }
 
@@ -39,6 +47,7 @@ private:
         Lifetime life;
         Tensor constant{};
         std::byte* start = nullptr;
+        Place movedTo{};
     };
     void touch(Place place, int step);
 

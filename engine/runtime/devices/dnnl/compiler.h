@@ -1,0 +1,34 @@
+#pragma once
+
+#include "engine/runtime/devices/dnnl/fusion.h"
+#include "engine/runtime/devices/dnnl/tensor_store.h"
+
+namespace kerf::onednn {
+
+/// What the parts of the device share while they turn a segment into steps.
+struct Compiler {
+    const Program& program;
+    HostPlan& plan;
+    /// The type that convolutions and products read and write for Float32: itself, or BFloat16.
+    DType storageType;
+    Library library{plan};
+    TensorStore store{program, plan, library};
+
+    const Instruction& at(InstructionId id) const { return program.instructions[id]; }
+    DType dtypeOf(SlotId slot) const { return program.type(slot).dtype; }
+    /// A step that carries out the instructions.
+    Step stepFor(std::vector<InstructionId> instructions) const;
+};
+
+/// Each of these adds the steps for a unit or an instruction. One that gives false has added none that matters.
+bool addConvolutionOrProduct(Compiler& compiler, const Unit& unit);
+bool addPoolOrLrn(Compiler& compiler, InstructionId id);
+void addChain(Compiler& compiler, const std::vector<InstructionId>& instructions);
+void addNormalize(Compiler& compiler, const Unit& unit);
+/// Reshape, Transpose, Slice and Expand, which mostly need no step.
+bool addView(Compiler& compiler, InstructionId id);
+bool addConcat(Compiler& compiler, InstructionId id);
+/// Any op, in the layout that its input has where the op allows.
+void addReference(Compiler& compiler, InstructionId id);
+
+}  // namespace kerf::onednn

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "engine/runtime/device.h"
+
+namespace kerf {
+
+/// The fast CPU device: oneDNN for convolutions, products and pools, and fused kernels of our own between them.
+DevicePtr makeDnnlDevice();
+
+/// The library's version.
+std::string describeDnnl();
+
+}  // namespace kerf

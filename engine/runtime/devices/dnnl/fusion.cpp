@@ -1,0 +1,206 @@
+#include "engine/runtime/devices/dnnl/fusion.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "engine/ops/conv.h"
+#include "engine/ops/kernels/chain.h"
+#include "engine/ops/matmul.h"
+#include "engine/ops/normalize.h"
+
+namespace kerf::onednn {
+namespace {
+
+bool is8Bit(DType dtype) { return dtype == DType::UInt8 || dtype == DType::Int8; }
+
+class Fuser {
+public:
+    Fuser(const Program& program, const Segment& segment) : m_program(program), m_segment(segment) {
+        for (const InstructionId id : segment.instructions) {
+            m_inSegment.insert(id);
+            for (const SlotId input : at(id).inputs) {
+                const auto [entry, isFirst] = m_soleReader.emplace(input, id);
+                if (!isFirst && entry->second != id) entry->second = noInstruction;
+            }
+        }
+        for (const SlotId output : segment.outputs) m_soleReader[output] = noInstruction;
+    }
+
+    std::vector<Unit> run() {
+        for (const InstructionId id : m_segment.instructions) {
+            const Op& op = at(id).op;
+            if (op.is<Conv>() || op.is<ConvTranspose>() || op.is<MatMul>()) add(primitiveAt(id));
+            if (op.is<Normalize>() && dtypeOf(at(id).outputs[0]) == DType::Float32) add(normalizeAt(id));
+        }
+        for (auto id = m_segment.instructions.rbegin(); id != m_segment.instructions.rend(); ++id) {
+            if (!m_claimed.contains(*id)) add(isChainable(at(*id)) ? chainEndingAt(*id) : Unit{Unit::Kind::Single, {*id}});
+        }
+        std::ranges::sort(m_units, {}, [](const Unit& unit) { return unit.instructions.back(); });
+        return std::move(m_units);
+    }
+
+private:
+    const Instruction& at(InstructionId id) const { return m_program.instructions[id]; }
+    DType dtypeOf(SlotId slot) const { return m_program.type(slot).dtype; }
+    const Shape& shapeOf(SlotId slot) const { return m_program.type(slot).shape; }
+    bool isConstant(SlotId slot) const { return m_program.slots[slot].constant; }
+    bool isScalar(SlotId slot) const { return m_program.type(slot).elements() == 1; }
+
+    void add(Unit unit) {
+        m_claimed.insert(unit.instructions.begin(), unit.instructions.end());
+        m_units.push_back(std::move(unit));
+    }
+
+    /// The only reader of the slot, if that is still free.
+    InstructionId readerOf(SlotId slot) const {
+        const auto found = m_soleReader.find(slot);
+        return found == m_soleReader.end() || m_claimed.contains(found->second) ? noInstruction : found->second;
+    }
+
+    /// The maker of the slot, if that is still free and nothing but `reader` needs it.
+    InstructionId sourceOf(SlotId slot, InstructionId reader) const {
+        const InstructionId id = m_program.slots[slot].producer;
+        return m_inSegment.contains(id) && !m_claimed.contains(id) && m_soleReader.at(slot) == reader ? id : noInstruction;
+    }
+
+    /// Whether `operand` varies along no axis of `result` but `axis`.
+    bool variesOnlyAlong(SlotId operand, SlotId result, int axis) const {
+        const Shape& shape = shapeOf(operand);
+        const int own = axis - int(shapeOf(result).size() - shape.size());
+        return product(shape) == (own < 0 ? Dim(1) : shape[own]);
+    }
+
+    Unit primitiveAt(InstructionId id) const {
+        Unit unit{Unit::Kind::Primitive, {id}};
+        SlotId flowing = at(id).outputs[0];
+        if (dtypeOf(flowing) == DType::Int32) findQuantizedInput(unit);
+        constexpr size_t mostFollowers = 12;
+        bool isWhole = false;
+        bool hasResidual = false;
+        for (InstructionId next = readerOf(flowing); next != noInstruction && unit.instructions.size() < mostFollowers; next = readerOf(flowing)) {
+            if (shapeOf(at(next).outputs.empty() ? flowing : at(next).outputs[0]) != shapeOf(flowing)) break;
+            if (!canFollow(at(next), flowing, channelAxisOf(m_program, at(id)), isWhole, hasResidual)) break;
+            unit.instructions.push_back(next);
+            flowing = at(next).outputs[0];
+        }
+        return unit;
+    }
+
+    /// `isWhole` says that the values are integers, so that oneDNN's rounding is a cast's truncation.
+    bool canFollow(const Instruction& next, SlotId flowing, int channelAxis, bool& isWhole, bool& hasResidual) const {
+        const DType dtype = dtypeOf(flowing);
+        if (const auto* cast = next.op.as<Cast>()) {
+            return dtype == DType::Int32 ? cast->to == DType::Float32 : dtype == DType::Float32 && is8Bit(cast->to) && isWhole;
+        }
+        if (!next.op.is<Elementwise>() || (dtype != DType::Float32 && dtype != DType::Int32)) return false;
+        const Fn fn = next.op.as<Elementwise>()->fn;
+        if (arity(fn) == 1) {
+            isWhole = fn == Fn::Round;
+            return dtype == DType::Float32 && (fn == Fn::Relu || fn == Fn::Sigmoid || fn == Fn::Tanh || fn == Fn::Gelu || fn == Fn::GeluTanh || fn == Fn::Round);
+        }
+        const SlotId other = otherInput(next, flowing);
+        if (arity(fn) > 2 || other == flowing || (dtype == DType::Int32 && (fn != Fn::Add || !isConstant(other)))) return false;
+        const bool commutes = fn == Fn::Add || fn == Fn::Mul;
+        if (isConstant(other) && isScalar(other)) {
+            const double value = m_program.evaluate(other).item();
+            const bool clamps = fn == Fn::Min || fn == Fn::Max;
+            isWhole = isWhole && (clamps || fn == Fn::Add) && value == std::floor(value);
+            return commutes || clamps || (next.inputs[0] == flowing && (fn == Fn::Sub || fn == Fn::PRelu));
+        }
+        isWhole = false;
+        if (variesOnlyAlong(other, flowing, channelAxis)) return commutes;
+        return fn == Fn::Add && !isConstant(other) && shapeOf(other) == shapeOf(flowing) && !std::exchange(hasResidual, true);
+    }
+
+    /// Looks back through `cast(q) - zeroPoint`.
+    void findQuantizedInput(Unit& unit) const {
+        std::vector<InstructionId> before;
+        SlotId zeroPoint = noSlot;
+        InstructionId source = sourceOf(at(unit.instructions[0]).inputs[0], unit.instructions[0]);
+        if (source != noInstruction && isFn(at(source), Fn::Sub) && isScalar(at(source).inputs[1])) {
+            zeroPoint = at(source).inputs[1];
+            before.push_back(source);
+            source = sourceOf(at(source).inputs[0], source);
+        }
+        if (source == noInstruction || !at(source).op.is<Cast>() || !is8Bit(dtypeOf(at(source).inputs[0]))) return;
+        before.push_back(source);
+        unit.instructions.insert(unit.instructions.begin(), before.rbegin(), before.rend());
+        unit.head = before.size();
+        unit.quantizedInput = at(source).inputs[0];
+        unit.zeroPoint = zeroPoint;
+    }
+
+    Unit normalizeAt(InstructionId id) const {
+        Unit unit{Unit::Kind::Normalize, {id}};
+        const Shape& shape = shapeOf(at(id).outputs[0]);
+        const Dim rowLength = product(std::span(shape).subspan(at(id).op.as<Normalize>()->axis));
+        for (const Fn fn : {Fn::Mul, Fn::Add}) {
+            const SlotId flowing = at(unit.instructions.back()).outputs[0];
+            const InstructionId next = readerOf(flowing);
+            if (next == noInstruction || !isFn(at(next), fn) || shapeOf(at(next).outputs[0]) != shape) continue;
+            const SlotId other = otherInput(at(next), flowing);
+            const Shape& given = shapeOf(other);
+            const bool isRow = product(given) == rowLength && std::equal(given.rbegin(), given.rend(), shape.rbegin());
+            if (isConstant(other) && isRow) unit.instructions.push_back(next);
+        }
+        return unit;
+    }
+
+    /// Chains compute in floats, which hold all of these exactly.
+    static bool fitsFloat(DType dtype) { return dtype == DType::Float32 || dtype == DType::Bool || is8Bit(dtype); }
+
+    bool isChainable(const Instruction& instruction) const {
+        const DType from = instruction.inputs.empty() ? DType::Unknown : dtypeOf(instruction.inputs.back());
+        if (const auto* cast = instruction.op.as<Cast>()) {
+            return cast->to == DType::Float32 ? fitsFloat(from) || from == DType::Int32 : from == DType::Float32 && is8Bit(cast->to);
+        }
+        return instruction.op.is<Elementwise>() && from == DType::Float32;
+    }
+
+    Unit chainEndingAt(InstructionId root) const {
+        Unit unit{Unit::Kind::Chain, {root}};
+        size_t registers = 1 + at(root).inputs.size();
+        for (size_t next = 0; next < unit.instructions.size(); ++next) {
+            const InstructionId reader = unit.instructions[next];
+            for (const SlotId input : at(reader).inputs) {
+                const InstructionId source = sourceOf(input, reader);
+                if (source == noInstruction || !isChainable(at(source)) || shapeOf(input) != shapeOf(at(root).outputs[0])) continue;
+                // Narrowing happens only as a chain stores its result.
+                if (is8Bit(dtypeOf(input)) || std::ranges::count(unit.instructions, source) > 0) continue;
+                if (registers + at(source).inputs.size() > Chain::maxRegisters) return sorted(std::move(unit));
+                registers += at(source).inputs.size();
+                unit.instructions.push_back(source);
+            }
+        }
+        return sorted(std::move(unit));
+    }
+
+    static Unit sorted(Unit unit) {
+        std::ranges::sort(unit.instructions);
+        return unit;
+    }
+
+    const Program& m_program;
+    const Segment& m_segment;
+    std::unordered_set<InstructionId> m_inSegment, m_claimed;
+    std::unordered_map<SlotId, InstructionId> m_soleReader;
+    std::vector<Unit> m_units;
+};
+
+}  // namespace
+
+std::vector<Unit> fuse(const Program& program, const Segment& segment) { return Fuser(program, segment).run(); }
+
+SlotId otherInput(const Instruction& instruction, SlotId flowing) {
+    return instruction.inputs[0] == flowing ? instruction.inputs.back() : instruction.inputs[0];
+}
+
+bool isFn(const Instruction& instruction, Fn fn) {
+    return instruction.op.is<Elementwise>() && instruction.op.as<Elementwise>()->fn == fn;
+}
+
+int channelAxisOf(const Program& program, const Instruction& primitive) {
+    return primitive.op.is<MatMul>() ? program.type(primitive.outputs[0]).rank() - 1 : 1;
+}
+
+}  // namespace kerf::onednn

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/ops/elementwise.h"
+#include "engine/runtime/device.h"
+
+namespace kerf::onednn {
+
+/// Instructions that become one step.
+struct Unit {
+    enum class Kind {
+        Single,
+        Chain,      ///< A tree of elementwise ops, whose root comes last.
+        Primitive,  ///< A convolution or product, and the elementwise ops after it.
+        Normalize,  ///< With its scale and shift.
+    };
+    Kind kind;
+    std::vector<InstructionId> instructions;  ///< In an order in which they can run.
+    /// For a primitive: where it is among the instructions. Those before it widen an 8-bit input.
+    size_t head = 0;
+    /// The 8-bit input of an integer primitive, and its zero point if it has one.
+    SlotId quantizedInput = noSlot;
+    SlotId zeroPoint = noSlot;
+};
+
+/// Groups a segment's instructions into units, in an order in which those can run.
+std::vector<Unit> fuse(const Program& program, const Segment& segment);
+
+/// The input of a two-input op that is not `flowing`.
+SlotId otherInput(const Instruction& instruction, SlotId flowing);
+bool isFn(const Instruction& instruction, Fn fn);
+/// The axis along which a convolution or product makes its channels.
+int channelAxisOf(const Program& program, const Instruction& primitive);
+
+}  // namespace kerf::onednn

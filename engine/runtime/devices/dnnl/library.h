@@ -1,0 +1,44 @@
+#pragma once
+
+#include "engine/runtime/devices/dnnl/api.h"
+#include "engine/runtime/devices/dnnl/layout.h"
+#include "engine/runtime/devices/host_plan.h"
+
+namespace kerf::onednn {
+
+/// `undef` for types that oneDNN lacks.
+dnnl::memory::data_type dataTypeOf(DType dtype);
+Desc descOf(const Layout& layout, DType dtype);
+/// The library chooses the layout.
+Desc anyDesc(const Ints& dims, DType dtype);
+
+/// False for no kernel, and for the library's reference kernels, which are slower than ours.
+bool isFast(const dnnl::primitive_desc& primitive);
+/// Without VNNI, the 8-bit kernels saturate their 16-bit sums.
+bool hasExactInt8();
+bool hasBFloat16();
+
+/// Turns primitives into steps of a HostPlan.
+class Library {
+public:
+    struct Argument {
+        int id;
+        Desc desc;
+        HostPlan::Place place;
+    };
+
+    explicit Library(HostPlan& plan) : m_plan(plan) {}
+
+    const dnnl::engine& engine() const { return m_engine; }
+    /// Holds a row-major constant in the layout and type that a kernel wants.
+    HostPlan::Place pack(const Tensor& constant, const Ints& strides, const Desc& wanted);
+    /// The step uses as many threads as are allowed now, which is how many the primitive was made for.
+    void addStep(Step step, NodeId origin, const dnnl::primitive_desc& primitive, std::vector<Argument> arguments);
+
+private:
+    HostPlan& m_plan;
+    dnnl::engine m_engine{dnnl::engine::kind::cpu, 0};
+    dnnl::stream m_stream{m_engine};
+};
+
+}  // namespace kerf::onednn

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "engine/runtime/devices/dnnl/library.h"
+
+namespace kerf::onednn {
+
+/// A slot's elements somewhere in memory.
+struct Held {
+    HostPlan::Place place;
+    Layout layout;
+    DType dtype;  ///< The slot's own, or BFloat16 for a Float32 when that precision is asked for.
+    /// The Transpose, Slice or Expand that this is a view for. It gets the time of copying the view out.
+    InstructionId viewFor = noInstruction;
+};
+
+/// Knows where each slot of a segment lies, and adds the steps that bring one into another layout.
+class TensorStore {
+public:
+    TensorStore(const Program& program, HostPlan& plan, Library& library) : m_program(program), m_plan(plan), m_library(library) {}
+
+    /// The slot as it was made.
+    Held find(SlotId slot);
+    /// The slot in a dense form. A copy is made at most once, as a step for `reader`.
+    Held fetch(SlotId slot, Form form, DType dtype, InstructionId reader);
+    Held fetch(SlotId slot, Form form, InstructionId reader) { return fetch(slot, form, m_program.type(slot).dtype, reader); }
+
+    /// New memory, which no slot lies in yet.
+    Held allocate(const Ints& dims, Form form, DType dtype);
+    /// New memory for the slot.
+    Held make(SlotId slot, Form form, DType dtype);
+    void define(SlotId slot, Held held) { m_copies[slot] = {std::move(held)}; }
+    /// Adds a step that copies between two tensors of the same dims.
+    void copy(const Held& from, const Held& to, InstructionId reader);
+
+private:
+    const Program& m_program;
+    HostPlan& m_plan;
+    Library& m_library;
+    std::unordered_map<SlotId, std::vector<Held>> m_copies;
+};
+
+/// A tensor in a dense form, as the row-major array that it is stored as.
+HostPlan::Operand asStored(const Held& held, Form form);
+
+/// Work below this many operations is slower on several threads than on one.
+int threadsFor(double operations);
+
+}  // namespace kerf::onednn

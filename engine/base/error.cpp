@@ -1,6 +1,5 @@
 #include "engine/base/error.h"
 
-#include <fmt/ranges.h>
 
 namespace kerf {
 

@@ -8,6 +8,8 @@
 #include "engine/ops/conv.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/movement.h"
+#include "engine/ops/normalize.h"
+#include "engine/ops/reduce.h"
 
 namespace kerf {
 namespace {
@@ -29,6 +31,8 @@ public:
             Instruction& instruction = m_program.instructions[id];
             blaming(instruction.origin, [&] {
                 if (isScaleOrShift(instruction)) foldScaleOrShift(instruction);
+                if (is(instruction, Fn::Pow)) replaceSquare(instruction);
+                if (is(instruction, Fn::Div)) recognizeNormalize(instruction);
                 if (instruction.op.is<Conv>()) absorbPad(instruction);
                 if (instruction.op.is<Transpose>()) mergeTransposes(instruction);
             });
@@ -111,6 +115,47 @@ private:
 
     void update(SlotId& constant, Fn fn, const Tensor& operand) {
         constant = m_program.addConstant(combine(fn, m_program.evaluate(constant), operand));
+    }
+
+    std::optional<double> scalarIn(SlotId slot) const {
+        return isConstant(slot) && m_program.type(slot).elements() == 1 ? std::optional(m_program.evaluate(slot).item()) : std::nullopt;
+    }
+
+    void replaceSquare(Instruction& power) {
+        if (scalarIn(power.inputs[1]) != 2 || m_program.type(power.inputs[0]) != m_program.type(power.outputs[0])) return;
+        power.op = Elementwise{Fn::Mul};
+        power.inputs[1] = power.inputs[0];
+        ++m_readers[power.inputs[0]];
+    }
+
+    /// Finds d / sqrt(mean(d * d) + epsilon) over the last axes, where d is x or x - mean(x).
+    void recognizeNormalize(Instruction& division) {
+        const auto maker = [&](SlotId slot, Fn fn) {
+            const Instruction* found = m_program.producer(slot);
+            return found && !isConstant(slot) && is(*found, fn) && m_mayFuse(*found, division) ? found : nullptr;
+        };
+        const auto meanOf = [&](SlotId slot) {
+            const Instruction* found = m_program.producer(slot);
+            const Reduce* reduce = found && m_mayFuse(*found, division) ? found->op.as<Reduce>() : nullptr;
+            const bool isMean = reduce && reduce->kind == Reduce::Kind::Mean && !reduce->axes.empty() &&
+                                reduce->axes[0] + reduce->axes.size() == m_program.type(slot).rank();
+            return isMean ? found : nullptr;
+        };
+        const SlotId deviation = division.inputs[0];
+        const Instruction* root = maker(division.inputs[1], Fn::Sqrt);
+        const Instruction* sum = root ? maker(root->inputs[0], Fn::Add) : nullptr;
+        const std::optional<double> epsilon = sum ? scalarIn(sum->inputs[1]) : std::nullopt;
+        const Instruction* variance = epsilon ? meanOf(sum->inputs[0]) : nullptr;
+        const Instruction* square = variance ? maker(variance->inputs[0], Fn::Mul) : nullptr;
+        const TensorType& type = m_program.type(division.outputs[0]);
+        if (!square || square->inputs != std::vector{deviation, deviation} || type != m_program.type(deviation) || type.dtype != DType::Float32) return;
+
+        const Ints& axes = variance->op.as<Reduce>()->axes;
+        const Instruction* difference = maker(deviation, Fn::Sub);
+        const Instruction* mean = difference ? meanOf(difference->inputs[1]) : nullptr;
+        const bool centered = mean && mean->inputs[0] == difference->inputs[0] && mean->op.as<Reduce>()->axes == axes;
+        division.inputs = {centered ? difference->inputs[0] : deviation};
+        division.op = Normalize{int(axes[0]), float(*epsilon), centered};
     }
 
     void absorbPad(Instruction& instruction) {

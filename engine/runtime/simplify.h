@@ -13,7 +13,8 @@ std::vector<InstructionId> liveInstructions(const Program& program, std::span<co
 using MayFuse = std::function<bool(const Instruction& earlier, const Instruction& later)>;
 
 /// Rewrites that pay on every device. Constant scales and shifts merge, and fold into the convolution before them;
-/// zero padding folds into the convolution after it; and chains of Transpose merge. None of this reaches an export.
+/// zero padding folds into the convolution after it; chains of Transpose merge; and a spelled-out layer norm becomes a
+/// Normalize. None of this reaches an export.
 void simplify(Program& program, std::span<const SlotId> results, const MayFuse& mayFuse,
               const std::function<void()>& poll);
 

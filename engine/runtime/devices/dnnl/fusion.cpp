@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "engine/ops/conv.h"
 #include "engine/ops/kernels/chain.h"
@@ -33,7 +34,8 @@ public:
             if (op.is<Normalize>() && dtypeOf(at(id).outputs[0]) == DType::Float32) add(normalizeAt(id));
         }
         for (auto id = m_segment.instructions.rbegin(); id != m_segment.instructions.rend(); ++id) {
-            if (!m_claimed.contains(*id)) add(isChainable(at(*id)) ? chainEndingAt(*id) : Unit{Unit::Kind::Single, {*id}});
+            if (!m_claimed.contains(*id))
+                add(isChainable(at(*id)) ? chainEndingAt(*id) : Unit{Unit::Kind::Single, {*id}});
         }
         std::ranges::sort(m_units, {}, [](const Unit& unit) { return unit.instructions.back(); });
         return std::move(m_units);
@@ -60,7 +62,8 @@ private:
     /// The maker of the slot, if that is still free and nothing but `reader` needs it.
     InstructionId sourceOf(SlotId slot, InstructionId reader) const {
         const InstructionId id = m_program.slots[slot].producer;
-        return m_inSegment.contains(id) && !m_claimed.contains(id) && m_soleReader.at(slot) == reader ? id : noInstruction;
+        return m_inSegment.contains(id) && !m_claimed.contains(id) && m_soleReader.at(slot) == reader ? id
+                                                                                                      : noInstruction;
     }
 
     /// Whether `operand` varies along no axis of `result` but `axis`.
@@ -77,7 +80,8 @@ private:
         constexpr size_t mostFollowers = 12;
         bool isWhole = false;
         bool hasResidual = false;
-        for (InstructionId next = readerOf(flowing); next != noInstruction && unit.instructions.size() < mostFollowers; next = readerOf(flowing)) {
+        for (InstructionId next = readerOf(flowing); next != noInstruction && unit.instructions.size() < mostFollowers;
+             next = readerOf(flowing)) {
             if (shapeOf(at(next).outputs.empty() ? flowing : at(next).outputs[0]) != shapeOf(flowing)) break;
             if (!canFollow(at(next), flowing, channelAxisOf(m_program, at(id)), isWhole, hasResidual)) break;
             unit.instructions.push_back(next);
@@ -90,16 +94,19 @@ private:
     bool canFollow(const Instruction& next, SlotId flowing, int channelAxis, bool& isWhole, bool& hasResidual) const {
         const DType dtype = dtypeOf(flowing);
         if (const auto* cast = next.op.as<Cast>()) {
-            return dtype == DType::Int32 ? cast->to == DType::Float32 : dtype == DType::Float32 && is8Bit(cast->to) && isWhole;
+            return dtype == DType::Int32 ? cast->to == DType::Float32
+                                         : dtype == DType::Float32 && is8Bit(cast->to) && isWhole;
         }
         if (!next.op.is<Elementwise>() || (dtype != DType::Float32 && dtype != DType::Int32)) return false;
         const Fn fn = next.op.as<Elementwise>()->fn;
         if (arity(fn) == 1) {
             isWhole = fn == Fn::Round;
-            return dtype == DType::Float32 && (fn == Fn::Relu || fn == Fn::Sigmoid || fn == Fn::Tanh || fn == Fn::Gelu || fn == Fn::GeluTanh || fn == Fn::Round);
+            return dtype == DType::Float32 && (fn == Fn::Relu || fn == Fn::Sigmoid || fn == Fn::Tanh ||
+                                               fn == Fn::Gelu || fn == Fn::GeluTanh || fn == Fn::Round);
         }
         const SlotId other = otherInput(next, flowing);
-        if (arity(fn) > 2 || other == flowing || (dtype == DType::Int32 && (fn != Fn::Add || !isConstant(other)))) return false;
+        if (arity(fn) > 2 || other == flowing || (dtype == DType::Int32 && (fn != Fn::Add || !isConstant(other))))
+            return false;
         const bool commutes = fn == Fn::Add || fn == Fn::Mul;
         if (isConstant(other) && isScalar(other)) {
             const double value = m_program.evaluate(other).item();
@@ -109,7 +116,8 @@ private:
         }
         isWhole = false;
         if (variesOnlyAlong(other, flowing, channelAxis)) return commutes;
-        return fn == Fn::Add && !isConstant(other) && shapeOf(other) == shapeOf(flowing) && !std::exchange(hasResidual, true);
+        return fn == Fn::Add && !isConstant(other) && shapeOf(other) == shapeOf(flowing) &&
+               !std::exchange(hasResidual, true);
     }
 
     /// Looks back through `cast(q) - zeroPoint`.
@@ -152,7 +160,8 @@ private:
     bool isChainable(const Instruction& instruction) const {
         const DType from = instruction.inputs.empty() ? DType::Unknown : dtypeOf(instruction.inputs.back());
         if (const auto* cast = instruction.op.as<Cast>()) {
-            return cast->to == DType::Float32 ? fitsFloat(from) || from == DType::Int32 : from == DType::Float32 && is8Bit(cast->to);
+            return cast->to == DType::Float32 ? fitsFloat(from) || from == DType::Int32
+                                              : from == DType::Float32 && is8Bit(cast->to);
         }
         return instruction.op.is<Elementwise>() && from == DType::Float32;
     }
@@ -164,7 +173,9 @@ private:
             const InstructionId reader = unit.instructions[next];
             for (const SlotId input : at(reader).inputs) {
                 const InstructionId source = sourceOf(input, reader);
-                if (source == noInstruction || !isChainable(at(source)) || shapeOf(input) != shapeOf(at(root).outputs[0])) continue;
+                if (source == noInstruction || !isChainable(at(source)) ||
+                    shapeOf(input) != shapeOf(at(root).outputs[0]))
+                    continue;
                 // Narrowing happens only as a chain stores its result.
                 if (is8Bit(dtypeOf(input)) || std::ranges::count(unit.instructions, source) > 0) continue;
                 if (registers + at(source).inputs.size() > Chain::maxRegisters) return sorted(std::move(unit));

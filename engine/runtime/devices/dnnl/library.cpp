@@ -47,25 +47,28 @@ HostPlan::Place Library::pack(const Tensor& constant, const Ints& strides, const
     return m_plan.hold(packed);
 }
 
-void Library::addStep(Step step, NodeId origin, const dnnl::primitive_desc& primitive, std::vector<Argument> arguments) {
+void Library::addStep(Step step, NodeId origin, const dnnl::primitive_desc_base& primitive,
+                      std::vector<Argument> arguments) {
     if (const Desc scratch = primitive.scratchpad_desc(); scratch.get_size() > 0) {
         arguments.push_back({DNNL_ARG_SCRATCHPAD, scratch, m_plan.allocate(int64_t(scratch.get_size()))});
     }
     std::vector<HostPlan::Place> touched;
     for (const Argument& argument : arguments) touched.push_back(argument.place);
-    m_plan.addStep(std::move(step), origin, touched,
-                   [this, arguments, kernel = dnnl::primitive(primitive), threads = threadCount()]() -> HostPlan::Kernel {
-                       std::vector<dnnl::memory> memories;
-                       std::vector<dnnl_exec_arg_t> bound;
-                       for (const auto& [id, desc, place] : arguments) {
-                           bound.push_back({id, memories.emplace_back(desc, m_engine, m_plan.address(place)).get()});
-                       }
-                       return [kernel, threads, bound, memories, stream = m_stream, engine = m_engine] {
-                           const ThreadLimit limit(threads);
-                           const dnnl_status_t status = dnnl_primitive_execute(kernel.get(), stream.get(), int(bound.size()), bound.data());
-                           require(status == dnnl_success, "oneDNN failed with status {}", int(status));
-                       };
-                   });
+    m_plan.addStep(
+        std::move(step), origin, touched,
+        [this, arguments, kernel = dnnl::primitive(primitive.get()), threads = threadCount()]() -> HostPlan::Kernel {
+            std::vector<dnnl::memory> memories;
+            std::vector<dnnl_exec_arg_t> bound;
+            for (const auto& [id, desc, place] : arguments) {
+                bound.push_back({id, memories.emplace_back(desc, m_engine, m_plan.address(place)).get()});
+            }
+            return [kernel, threads, bound, memories, stream = m_stream, engine = m_engine] {
+                const ThreadLimit limit(threads);
+                const dnnl_status_t status =
+                    dnnl_primitive_execute(kernel.get(), stream.get(), int(bound.size()), bound.data());
+                require(status == dnnl_success, "oneDNN failed with status {}", int(status));
+            };
+        });
 }
 
 }  // namespace kerf::onednn

@@ -33,7 +33,7 @@ public:
     /// Holds a row-major constant in the layout and type that a kernel wants.
     HostPlan::Place pack(const Tensor& constant, const Ints& strides, const Desc& wanted);
     /// The step uses as many threads as are allowed now, which is how many the primitive was made for.
-    void addStep(Step step, NodeId origin, const dnnl::primitive_desc& primitive, std::vector<Argument> arguments);
+    void addStep(Step step, NodeId origin, const dnnl::primitive_desc_base& primitive, std::vector<Argument> arguments);
 
 private:
     HostPlan& m_plan;

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "engine/base/parallel.h"
 #include "engine/ops/conv.h"
 #include "engine/ops/matmul.h"
@@ -20,7 +22,8 @@ struct Geometry {
         : strides(window.strides), dilations(window.dilations), before(toInts(window.padsBefore)) {
         for (int axis = 0; axis < window.rank(); ++axis) {
             --dilations[axis];
-            const int64_t reach = (positions[axis + 2] - 1) * strides[axis] + window.extent(axis) - plane[axis + 2] - before[axis];
+            const int64_t reach =
+                (positions[axis + 2] - 1) * strides[axis] + window.extent(axis) - plane[axis + 2] - before[axis];
             overhangs = overhangs || reach > window.padsAfter[axis].value();
             after.push_back(std::max<int64_t>(reach, 0));
         }
@@ -31,21 +34,31 @@ struct Geometry {
 class PrimitiveBuilder {
 public:
     PrimitiveBuilder(Compiler& compiler, const Unit& unit)
-        : m_compiler(compiler), m_program(compiler.program), m_unit(unit), m_id(unit.instructions[unit.head]),
-          m_head(compiler.at(m_id)), m_result(compiler.at(unit.instructions.back()).outputs[0]),
-          m_isInteger(unit.quantizedInput != noSlot), m_source(m_isInteger ? unit.quantizedInput : m_head.inputs[0]),
+        : m_compiler(compiler),
+          m_program(compiler.program),
+          m_unit(unit),
+          m_id(unit.instructions[unit.head]),
+          m_head(compiler.at(m_id)),
+          m_result(compiler.at(unit.instructions.back()).outputs[0]),
+          m_isInteger(unit.quantizedInput != noSlot),
+          m_source(m_isInteger ? unit.quantizedInput : m_head.inputs[0]),
           m_sourceType(m_isInteger ? compiler.dtypeOf(m_source) : compiler.storageType),
           m_weightType(m_isInteger ? DType::Int8 : compiler.storageType),
-          m_resultType(compiler.dtypeOf(m_result) == DType::Float32 && !m_isInteger ? compiler.storageType : compiler.dtypeOf(m_result)) {}
+          m_resultType(compiler.dtypeOf(m_result) == DType::Float32 && !m_isInteger ? compiler.storageType
+                                                                                    : compiler.dtypeOf(m_result)) {}
 
     bool build() {
         // The library passes integer sums through floats, which will do only where the net itself does so next.
-        const bool typesFit = m_isInteger ? hasExactInt8() && m_resultType != DType::Int32 : m_compiler.dtypeOf(m_source) == DType::Float32;
+        const bool typesFit = m_isInteger ? hasExactInt8() && m_resultType != DType::Int32
+                                          : m_compiler.dtypeOf(m_source) == DType::Float32;
         const auto isEmpty = [&](SlotId slot) { return m_program.type(slot).elements() == 0; };
         if (!typesFit || isEmpty(m_source) || isEmpty(m_result)) return false;
-        const ThreadLimit threads(threadsFor(double(m_program.flops(m_head).value()) + 8.0 * double(product(m_program.dims(m_result)))));
-        if (m_head.op.is<MatMul>() && (!isConstant(m_head.inputs[1]) || m_program.type(m_head.inputs[1]).rank() > 2)) return buildBatchedProduct();
-        if (!std::ranges::all_of(std::span(m_head.inputs).subspan(1), [&](SlotId slot) { return isConstant(slot); })) return false;
+        const ThreadLimit threads(
+            threadsFor(double(m_program.flops(m_head).value()) + 8.0 * double(product(m_program.dims(m_result)))));
+        if (m_head.op.is<MatMul>() && (!isConstant(m_head.inputs[1]) || m_program.type(m_head.inputs[1]).rank() > 2))
+            return buildBatchedProduct();
+        if (!std::ranges::all_of(std::span(m_head.inputs).subspan(1), [&](SlotId slot) { return isConstant(slot); }))
+            return false;
 
         m_weight = m_program.evaluate(m_head.inputs[1]);
         if (m_isInteger && m_weight.cast(DType::Int8).cast(DType::Int32) != m_weight) return false;
@@ -86,7 +99,8 @@ private:
             const bool isResidual = size > result.dims[channelAxis];
             const DType dtype = isResidual ? m_compiler.store.find(other).dtype : m_compiler.dtypeOf(other);
             m_extras.push_back({DNNL_ARG_ATTR_MULTIPLE_POST_OP(ops.len()) | DNNL_ARG_SRC_1, other,
-                                descOf(isResidual ? result : Layout::of(Form::Plain, vector), dtype), isResidual ? form : Form::Plain, dtype});
+                                descOf(isResidual ? result : Layout::of(Form::Plain, vector), dtype),
+                                isResidual ? form : Form::Plain, dtype});
             ops.append_binary(fn == Fn::Add ? algorithm::binary_add : algorithm::binary_mul, m_extras.back().desc);
         }
         dnnl::primitive_attr attributes;
@@ -118,7 +132,9 @@ private:
         const Instruction& next = m_compiler.at(m_unit.instructions[m_unit.head + 1]);
         const SlotId other = otherInput(next, m_head.outputs[0]);
         const auto readsIt = [&](InstructionId id) { return std::ranges::count(m_compiler.at(id).inputs, other) > 0; };
-        if (!isFn(next, Fn::Add) || !isConstant(other) || m_program.type(other).elements() != channels || std::ranges::count_if(m_unit.instructions, readsIt) > 1) return;
+        if (!isFn(next, Fn::Add) || !isConstant(other) || m_program.type(other).elements() != channels ||
+            std::ranges::count_if(m_unit.instructions, readsIt) > 1)
+            return;
         m_biasSlot = other;
         m_bias = m_program.evaluate(other).cast(DType::Float32);
     }
@@ -127,8 +143,9 @@ private:
     /// channels and positions.
     bool suitsWinograd(const Conv& conv, const Ints& input, const Ints& output) const {
         const Window& window = conv.window;
-        return m_sourceType == DType::Float32 && conv.groups == 1 && window.kernel == Ints{3, 3} && window.strides == Ints{1, 1} &&
-               window.dilations == Ints{1, 1} && canBlock(input) && canBlock(output) && input[1] * output[1] >= getenvInt("WC", 1024) &&
+        return m_sourceType == DType::Float32 && conv.groups == 1 && window.kernel == Ints{3, 3} &&
+               window.strides == Ints{1, 1} && window.dilations == Ints{1, 1} && canBlock(input) && canBlock(output) &&
+               input[1] * output[1] >= getenvInt("WC", 1024) &&
                output[0] * output[2] * output[3] >= getenvInt("WP", 100);
     }
     static int getenvInt(const char* n, int d) { return getenv(n) ? atoi(getenv(n)) : d; }
@@ -156,24 +173,30 @@ private:
         m_weight = m_weight.reshaped(dims);
 
         const Geometry geometry = conv ? Geometry(window, input, output) : Geometry(window, output, input);
-        if (transposed && !std::ranges::equal(window.padsAfter, geometry.after, [](const Dim& a, int64_t b) { return a == b; })) return false;
+        if (transposed &&
+            !std::ranges::equal(window.padsAfter, geometry.after, [](const Dim& a, int64_t b) { return a == b; }))
+            return false;
         const auto attempt = [&](algorithm method, Form form) {
             const Layout from = Layout::of(form, input);
             const Layout to = Layout::of(form, output);
             const Desc bias = m_bias ? descOf(Layout::of(Form::Plain, {output[1]}), DType::Float32) : Desc();
             const auto describeAs = [&]<class Primitive>(Primitive*) {
-                return describe<Primitive>(m_compiler.library.engine(), attributesFor(to, form, 1), inference, method, descOf(from, m_sourceType),
-                                           anyDesc(dims, m_weightType), bias, descOf(to, m_resultType), geometry.strides,
-                                           geometry.dilations, geometry.before, geometry.after);
+                return describe<Primitive>(m_compiler.library.engine(), attributesFor(to, form, 1), inference, method,
+                                           descOf(from, m_sourceType), anyDesc(dims, m_weightType), bias,
+                                           descOf(to, m_resultType), geometry.strides, geometry.dilations,
+                                           geometry.before, geometry.after);
             };
-            const dnnl::primitive_desc primitive = conv ? describeAs(static_cast<dnnl::convolution_forward*>(nullptr))
-                                                        : describeAs(static_cast<dnnl::deconvolution_forward*>(nullptr));
+            const dnnl::primitive_desc primitive = conv
+                                                       ? describeAs(static_cast<dnnl::convolution_forward*>(nullptr))
+                                                       : describeAs(static_cast<dnnl::deconvolution_forward*>(nullptr));
             return isFast(primitive) && finish(primitive, form, strides);
         };
-        if (conv && suitsWinograd(*conv, input, output) && attempt(algorithm::convolution_winograd, Form::Blocked)) return true;
+        if (conv && suitsWinograd(*conv, input, output) && attempt(algorithm::convolution_winograd, Form::Blocked))
+            return true;
         const algorithm direct = conv ? algorithm::convolution_direct : algorithm::deconvolution_direct;
         const int policy = getenvInt("BL", 0);
-        const bool staysBlocked = (policy == 2 || (policy == 1 && m_compiler.store.find(m_source).layout.blocked)) && canBlock(input) && canBlock(output) && groups == 1 && !m_isInteger;
+        const bool staysBlocked = (policy == 2 || (policy == 1 && m_compiler.store.find(m_source).layout.blocked)) &&
+                                  canBlock(input) && canBlock(output) && groups == 1 && !m_isInteger;
         return (staysBlocked && attempt(direct, Form::Blocked)) || attempt(direct, Form::ChannelsLast);
     }
 
@@ -187,10 +210,11 @@ private:
         m_weight = m_weight.reshaped({depth, columns});
         const Layout to = Layout::of(Form::Plain, {rows, columns});
         const dnnl::primitive_desc primitive = describe<dnnl::matmul>(
-            m_compiler.library.engine(), attributesFor(to, Form::Plain, 1), descOf(Layout::of(Form::Plain, {rows, depth}), m_sourceType),
-            anyDesc({depth, columns}, m_weightType), m_bias ? descOf(Layout::of(Form::Plain, {1, columns}), DType::Float32) : Desc(),
-            descOf(to, m_resultType));
-        return isFast(primitive) && finish(primitive, Form::Plain, product.transposeB ? Ints{1, depth} : Ints{columns, 1});
+            m_compiler.library.engine(), attributesFor(to, Form::Plain, 1),
+            descOf(Layout::of(Form::Plain, {rows, depth}), m_sourceType), anyDesc({depth, columns}, m_weightType),
+            m_bias ? descOf(Layout::of(Form::Plain, {1, columns}), DType::Float32) : Desc(), descOf(to, m_resultType));
+        return isFast(primitive) &&
+               finish(primitive, Form::Plain, product.transposeB ? Ints{1, depth} : Ints{columns, 1});
     }
 
     /// Both sides are read where they lie, if their rows or their columns are contiguous.
@@ -202,7 +226,8 @@ private:
             Layout swapped = held.layout;
             std::swap(swapped.dims.back(), swapped.dims.end()[-2]);
             std::swap(swapped.strides.back(), swapped.strides.end()[-2]);
-            const bool usable = held.dtype == DType::Float32 && !held.layout.blocked && index == 1 && swapped.is(Form::Plain);
+            const bool usable =
+                held.dtype == DType::Float32 && !held.layout.blocked && index == 1 && swapped.is(Form::Plain);
             if (!usable) held = m_compiler.store.fetch(m_head.inputs[index], Form::Plain, m_id);
             Layout layout = usable ? Layout::of(Form::Plain, swapped.dims) : held.layout;
             if (usable != transposed) {
@@ -211,23 +236,27 @@ private:
             }
             layout.strides.insert(layout.strides.begin(), to.dims.size() - layout.dims.size(), product(layout.dims));
             layout.dims.insert(layout.dims.begin(), to.dims.size() - layout.dims.size(), 1);
-            return Library::Argument{index == 0 ? DNNL_ARG_SRC : DNNL_ARG_WEIGHTS, descOf(layout, DType::Float32), held.place};
+            return Library::Argument{index == 0 ? DNNL_ARG_SRC : DNNL_ARG_WEIGHTS, descOf(layout, DType::Float32),
+                                     held.place};
         };
         const Library::Argument a = operand(0, m_head.op.as<MatMul>()->transposeA);
         const Library::Argument b = operand(1, m_head.op.as<MatMul>()->transposeB);
         m_resultType = m_compiler.dtypeOf(m_result);
-        const dnnl::primitive_desc primitive = describe<dnnl::matmul>(m_compiler.library.engine(), attributesFor(to, Form::Plain, int(to.dims.size()) - 1),
-                                                                      a.desc, b.desc, descOf(to, m_resultType));
+        const dnnl::primitive_desc primitive =
+            describe<dnnl::matmul>(m_compiler.library.engine(), attributesFor(to, Form::Plain, int(to.dims.size()) - 1),
+                                   a.desc, b.desc, descOf(to, m_resultType));
         return isFast(primitive) && addStep(primitive, Form::Plain, {a, b});
     }
 
     bool finish(const dnnl::primitive_desc& primitive, Form form, const Ints& weightStrides) {
         std::vector<Library::Argument> arguments{
             {DNNL_ARG_SRC, primitive.src_desc(0), m_compiler.store.fetch(m_source, form, m_sourceType, m_id).place},
-            {DNNL_ARG_WEIGHTS, primitive.weights_desc(0), m_compiler.library.pack(m_weight, weightStrides, primitive.weights_desc(0))}};
+            {DNNL_ARG_WEIGHTS, primitive.weights_desc(0),
+             m_compiler.library.pack(m_weight, weightStrides, primitive.weights_desc(0))}};
         if (m_bias) arguments.push_back({DNNL_ARG_BIAS, primitive.weights_desc(1), m_compiler.plan.hold(m_bias)});
         if (m_unit.zeroPoint != noSlot) {
-            arguments.push_back({DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC, descOf(Layout::of(Form::Plain, {1}), DType::Int32),
+            arguments.push_back({DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC,
+                                 descOf(Layout::of(Form::Plain, {1}), DType::Int32),
                                  m_compiler.store.fetch(m_unit.zeroPoint, Form::Plain, m_id).place});
         }
         return addStep(primitive, form, std::move(arguments));
@@ -235,9 +264,11 @@ private:
 
     bool addStep(const dnnl::primitive_desc& primitive, Form form, std::vector<Library::Argument> arguments) {
         for (const Extra& extra : m_extras) {
-            arguments.push_back({extra.id, extra.desc, m_compiler.store.fetch(extra.slot, extra.form, extra.dtype, m_id).place});
+            arguments.push_back(
+                {extra.id, extra.desc, m_compiler.store.fetch(extra.slot, extra.form, extra.dtype, m_id).place});
         }
-        arguments.push_back({DNNL_ARG_DST, primitive.dst_desc(0), m_compiler.store.make(m_result, form, m_resultType).place});
+        arguments.push_back(
+            {DNNL_ARG_DST, primitive.dst_desc(0), m_compiler.store.make(m_result, form, m_resultType).place});
         Step step = m_compiler.stepFor(m_unit.instructions);
         if (getenv("IMPL")) step.label += std::string(" ") + primitive.impl_info_str();
         m_compiler.library.addStep(step, m_head.origin, primitive, std::move(arguments));
@@ -272,7 +303,8 @@ bool addPoolOrLrn(Compiler& compiler, InstructionId id) {
     const Ints output = compiler.program.dims(instruction.outputs[0]);
     const bool isReal = compiler.dtypeOf(instruction.inputs[0]) == DType::Float32;
     const bool isMax = pool && pool->kind == Pool::Kind::Max;
-    if (input.size() < 3 || input.size() > 5 || product(output) == 0 || !(isReal || (isMax && elementSize(given.dtype) == 1)) ||
+    if (input.size() < 3 || input.size() > 5 || product(output) == 0 ||
+        !(isReal || (isMax && elementSize(given.dtype) == 1)) ||
         dataTypeOf(given.dtype) == dnnl::memory::data_type::undef) {
         return false;
     }
@@ -288,14 +320,18 @@ bool addPoolOrLrn(Compiler& compiler, InstructionId id) {
         // The library would count the overhang of a last, partial window as padding.
         const bool countsPadding = pool->kind == Pool::Kind::AverageWithPadding && !geometry.overhangs;
         if (!isMax && !countsPadding && pool->kind != Pool::Kind::Average) return false;
-        const algorithm method = isMax ? algorithm::pooling_max : countsPadding ? algorithm::pooling_avg_include_padding : algorithm::pooling_avg_exclude_padding;
-        primitive = describe<Pooling>(compiler.library.engine(), {}, inference, method, from, to, geometry.strides, pool->window.kernel,
-                                      geometry.dilations, geometry.before, geometry.after);
+        const algorithm method = isMax           ? algorithm::pooling_max
+                                 : countsPadding ? algorithm::pooling_avg_include_padding
+                                                 : algorithm::pooling_avg_exclude_padding;
+        primitive = describe<Pooling>(compiler.library.engine(), {}, inference, method, from, to, geometry.strides,
+                                      pool->window.kernel, geometry.dilations, geometry.before, geometry.after);
     }
     if (!isFast(primitive)) return false;
     const HostPlan::Place source = compiler.store.fetch(instruction.inputs[0], form, given.dtype, id).place;
-    compiler.library.addStep(compiler.stepFor({id}), instruction.origin, primitive,
-                             {{DNNL_ARG_SRC, from, source}, {DNNL_ARG_DST, to, compiler.store.make(instruction.outputs[0], form, given.dtype).place}});
+    compiler.library.addStep(
+        compiler.stepFor({id}), instruction.origin, primitive,
+        {{DNNL_ARG_SRC, from, source},
+         {DNNL_ARG_DST, to, compiler.store.make(instruction.outputs[0], form, given.dtype).place}});
     return true;
 }
 

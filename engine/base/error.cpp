@@ -1,6 +1,5 @@
 #include "engine/base/error.h"
 
-
 namespace kerf {
 
 std::string toString(const Ints& values) { return fmt::format("[{}]", fmt::join(values, ",")); }

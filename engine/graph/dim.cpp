@@ -115,7 +115,7 @@ struct Polynomial {
         sum.text = textOf(sum.terms);
         // A net could double an expression at every op. Past this length it becomes a symbol with the same range.
         constexpr size_t longestText = 400;
-        if (sum.text.size() > longestText && sum.terms[0].atoms[0]->text != sum.text) {
+        if (sum.text.size() > longestText) {
             return make({Atom::Kind::Symbol, fmt::format("?{:x}", std::hash<std::string>()(sum.text)), sum.ranges});
         }
         Dim dim;

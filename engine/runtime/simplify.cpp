@@ -118,11 +118,13 @@ private:
     }
 
     std::optional<double> scalarIn(SlotId slot) const {
-        return isConstant(slot) && m_program.type(slot).elements() == 1 ? std::optional(m_program.evaluate(slot).item()) : std::nullopt;
+        return isConstant(slot) && m_program.type(slot).elements() == 1 ? std::optional(m_program.evaluate(slot).item())
+                                                                        : std::nullopt;
     }
 
     void replaceSquare(Instruction& power) {
-        if (scalarIn(power.inputs[1]) != 2 || m_program.type(power.inputs[0]) != m_program.type(power.outputs[0])) return;
+        if (scalarIn(power.inputs[1]) != 2 || m_program.type(power.inputs[0]) != m_program.type(power.outputs[0]))
+            return;
         power.op = Elementwise{Fn::Mul};
         power.inputs[1] = power.inputs[0];
         ++m_readers[power.inputs[0]];
@@ -148,7 +150,9 @@ private:
         const Instruction* variance = epsilon ? meanOf(sum->inputs[0]) : nullptr;
         const Instruction* square = variance ? maker(variance->inputs[0], Fn::Mul) : nullptr;
         const TensorType& type = m_program.type(division.outputs[0]);
-        if (!square || square->inputs != std::vector{deviation, deviation} || type != m_program.type(deviation) || type.dtype != DType::Float32) return;
+        if (!square || square->inputs != std::vector{deviation, deviation} || type != m_program.type(deviation) ||
+            type.dtype != DType::Float32)
+            return;
 
         const Ints& axes = variance->op.as<Reduce>()->axes;
         const Instruction* difference = maker(deviation, Fn::Sub);

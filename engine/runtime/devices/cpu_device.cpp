@@ -44,12 +44,13 @@ public:
         for (const InstructionId id : segment.instructions) {
             progress.checkCancelled();
             const Instruction& instruction = program.instructions[id];
-            const std::vector<HostPlan::Operand> inputs = blaming(instruction.origin, [&] { return operandsOf(instruction.inputs); });
+            const std::vector<HostPlan::Operand> inputs =
+                blaming(instruction.origin, [&] { return operandsOf(instruction.inputs); });
             if (instruction.op.is<Reshape>()) {
                 places[instruction.outputs[0]] = inputs[0].place;
             } else {
-                plan->addReferenceStep({.label = std::string(labelOf(instruction.op)), .instructions = {id}}, instruction.origin,
-                                       instruction.op, inputs, operandsOf(instruction.outputs));
+                plan->addReferenceStep({.label = std::string(labelOf(instruction.op)), .instructions = {id}},
+                                       instruction.origin, instruction.op, inputs, operandsOf(instruction.outputs));
             }
         }
         plan->finish(placesOf(segment.inputs), placesOf(segment.outputs));

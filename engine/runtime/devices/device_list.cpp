@@ -14,10 +14,12 @@ struct DeviceKind {
 };
 
 #ifdef KERF_WITH_DNNL
-constexpr DeviceKind dnnlKind{"dnnl", [] { return std::vector<DeviceInfo>{{"dnnl", true, "", describeProcessor() + "; " + describeDnnl()}}; },
-                              [](int) { return makeDnnlDevice(); }};
+constexpr DeviceKind dnnlKind{
+    "dnnl", [] { return std::vector<DeviceInfo>{{"dnnl", true, "", describeProcessor() + "; " + describeDnnl()}}; },
+    [](int) { return makeDnnlDevice(); }};
 #else
-constexpr DeviceKind dnnlKind{"dnnl", [] { return std::vector<DeviceInfo>{{"dnnl", false, "this build has no oneDNN"}}; },
+constexpr DeviceKind dnnlKind{"dnnl",
+                              [] { return std::vector<DeviceInfo>{{"dnnl", false, "this build has no oneDNN"}}; },
                               [](int) -> DevicePtr { fail("this build has no oneDNN"); }};
 #endif
 

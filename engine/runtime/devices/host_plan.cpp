@@ -54,7 +54,8 @@ void HostPlan::addStep(Step step, NodeId origin, std::span<const Place> touched,
     m_makers.push_back(std::move(makeKernel));
 }
 
-void HostPlan::addReferenceStep(Step step, NodeId origin, Op op, std::vector<Operand> inputs, std::vector<Operand> outputs) {
+void HostPlan::addReferenceStep(Step step, NodeId origin, Op op, std::vector<Operand> inputs,
+                                std::vector<Operand> outputs) {
     std::vector<Place> touched;
     for (const Operand& operand : inputs) touched.push_back(operand.place);
     for (const Operand& operand : outputs) touched.push_back(operand.place);
@@ -87,7 +88,9 @@ void HostPlan::finish(std::vector<Place> inputs, std::vector<Place> outputs) {
     m_arena = Tensor(DType::UInt8, {plan.bytes});
     for (size_t i = m_buffers.size(); i-- > 0;) {
         Buffer& buffer = m_buffers[i];
-        buffer.start = buffer.constant ? buffer.constant.raw() : buffer.movedTo.buffer >= 0 ? address(buffer.movedTo) : m_arena.raw() + plan.offsets[i];
+        buffer.start = buffer.constant              ? buffer.constant.raw()
+                       : buffer.movedTo.buffer >= 0 ? address(buffer.movedTo)
+                                                    : m_arena.raw() + plan.offsets[i];
     }
     for (const auto& make : std::exchange(m_makers, {})) m_kernels.push_back(make());
 }

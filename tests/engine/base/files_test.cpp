@@ -56,8 +56,10 @@ private Q_SLOTS:
 
     void writesAndReadsNpy() {
         const ScratchFolder folder;
-        const NamedTensors tensors{{"gpu_0/data", parseTensor("float32[2,3]")}, {"n", parseTensor("int64[] 7")},
-                                   {"none", parseTensor("float16[0,4]")}, {"flags", parseTensor("bool[5]")}};
+        const NamedTensors tensors{{"gpu_0/data", parseTensor("float32[2,3]")},
+                                   {"n", parseTensor("int64[] 7")},
+                                   {"none", parseTensor("float16[0,4]")},
+                                   {"flags", parseTensor("bool[5]")}};
         writeTensorFolder(folder.path(), tensors);
         QVERIFY(readTensorFolder(folder.path()) == tensors);
         writeFile(folder / "cut.npy", npyBytes(tensors.at("gpu_0/data")).substr(0, 140));
@@ -67,7 +69,8 @@ private Q_SLOTS:
     void readsColumnMajorBigEndianNpy() {
         const ScratchFolder folder;
         const std::string header = "{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }\n";
-        writeFile(folder / "a.npy", std::string("\x93NUMPY\1\0", 8) + char(header.size()) + '\0' + header + std::string("\0\1\0\4\0\2\0\5\0\3\0\6", 12));
+        writeFile(folder / "a.npy", std::string("\x93NUMPY\1\0", 8) + char(header.size()) + '\0' + header +
+                                        std::string("\0\1\0\4\0\2\0\5\0\3\0\6", 12));
         VERIFY_CLOSE(readNpy(folder / "a.npy"), parseTensor("int16[2,3] 1 2 3 4 5 6"), 0);
     }
 
@@ -98,8 +101,11 @@ private Q_SLOTS:
     void readsLargeWeightsOnlyWhenNeeded() {
         QFETCH(bool, isOnnx);
         const ScratchFolder folder;
-        const Model made = parseNet("input x float32[5000]; weight w float32[5000]; y = Add(x, w); output y", isOnnx ? Format::Onnx : Format::Caffe2);
-        const auto weightOf = [](const Model& model) { return model.graph->values[model.graph->findValue("w")].weight->load(); };
+        const Model made = parseNet("input x float32[5000]; weight w float32[5000]; y = Add(x, w); output y",
+                                    isOnnx ? Format::Onnx : Format::Caffe2);
+        const auto weightOf = [](const Model& model) {
+            return model.graph->values[model.graph->findValue("w")].weight->load();
+        };
         saveModel(made, folder.path());
         QVERIFY(weightOf(loadModel(folder.path())) == weightOf(made));
 

@@ -23,7 +23,9 @@ class CommandLineTest : public QObject {
 
 private Q_SLOTS:
     void initTestCase() {
-        saveModel(parseNet("input in/x float32[n,2]; weight w float32[2,1] 1 10; m = MatMul(in/x, w); y = Relu(m); u = Mystery(y); output y"), m_net);
+        saveModel(parseNet("input in/x float32[n,2]; weight w float32[2,1] 1 10; m = MatMul(in/x, w); y = Relu(m); u = "
+                           "Mystery(y); output y"),
+                  m_net);
     }
 
     void inspects() {
@@ -39,7 +41,8 @@ private Q_SLOTS:
 
     void runsAndSavesInnerTensors() {
         writeTensorFolder(m_folder / "in", {{"in/x", parseTensor("float32[2,2] 1 2 3 -4")}});
-        const ToolResult result = runKerf({"run", m_net, "--inputs", m_folder / "in", "--outputs", m_folder / "out", "--tensors", "m"});
+        const ToolResult result =
+            runKerf({"run", m_net, "--inputs", m_folder / "in", "--outputs", m_folder / "out", "--tensors", "m"});
         QVERIFY2(result.exitCode == 0, result.errors.c_str());
         VERIFY_CLOSE(readNpy(m_folder / "out/m.npy"), parseTensor("float32[2,1] 21 -37"));
         VERIFY_CLOSE(readNpy(m_folder / "out/y.npy"), parseTensor("float32[2,1] 21 0"));

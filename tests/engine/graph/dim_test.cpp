@@ -69,11 +69,14 @@ private Q_SLOTS:
                 using Operation = Dim (*)(const Dim&, const Dim&);
                 const std::array<Operation, 6> operations{[](const Dim& p, const Dim& q) { return p + q; },
                                                           [](const Dim& p, const Dim& q) { return p - q; },
-                                                          [](const Dim& p, const Dim& q) { return p * q; }, min, max,
+                                                          [](const Dim& p, const Dim& q) { return p * q; },
+                                                          min,
+                                                          max,
                                                           [](const Dim& p, const Dim& q) { return p / q; }};
                 const Operation operation = operations[random() % (y == 0 ? 5 : 6)];
                 const auto [symbolic, number] = pool.emplace_back(operation(a, b), operation(x, y));
-                const Dim evaluated = symbolic.substituted([&](const std::string& name) { return Dim(name == "seq" ? seq : batch); });
+                const Dim evaluated =
+                    symbolic.substituted([&](const std::string& name) { return Dim(name == "seq" ? seq : batch); });
                 QVERIFY2(evaluated == number, toString(symbolic).c_str());
                 QVERIFY(symbolic.bound().value_or(INT64_MAX) >= number.value());
                 QVERIFY(symbolic.lowest().value_or(INT64_MIN) <= number.value());

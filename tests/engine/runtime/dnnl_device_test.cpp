@@ -22,7 +22,8 @@ std::pair<std::string, std::string> compareWithCpu(const Model& net, double tole
     const Tensors actual = executor.run(executor.inputsFrom(Workspace(inputs)), &steps);
     std::string differences, labels;
     for (size_t i = 0; i < actual.size(); ++i) differences += differenceOf(actual[i], expected[i], tolerance);
-    for (const TimedStep& step : steps) labels += step.kind != Step::Kind::Compute ? "" : labels.empty() ? step.label : " " + step.label;
+    for (const TimedStep& step : steps)
+        labels += step.kind != Step::Kind::Compute ? "" : labels.empty() ? step.label : " " + step.label;
     return {differences, labels};
 }
 
@@ -30,11 +31,14 @@ std::pair<std::string, std::string> compareWithCpu(const Model& net, double tole
 class RandomImageNet {
 public:
     explicit RandomImageNet(int seed) : m_random(seed) {
-        m_text = fmt::format("input t0 float32[{},{},{},{}]", pick({1, 1, 2}), pick({3, 16, 32}), pick({1, 7, 12}), pick({5, 12}));
+        m_text = fmt::format("input t0 float32[{},{},{},{}]", pick({1, 1, 2}), pick({3, 16, 32}), pick({1, 7, 12}),
+                             pick({5, 12}));
         for (int step = 0; step < 14; ++step) grow();
     }
 
-    std::string text() const { return fmt::format("{}; output t{}, t{}, t{}", m_text, m_count - 1, m_count - 3, m_count / 2); }
+    std::string text() const {
+        return fmt::format("{}; output t{}, t{}, t{}", m_text, m_count - 1, m_count - 3, m_count / 2);
+    }
 
 private:
     int64_t pick(const Ints& choices) { return choices[m_random() % choices.size()]; }
@@ -43,7 +47,8 @@ private:
         return toInts(shapes->type(shapes->graph->findValue(fmt::format("t{}", tensor)))->shape);
     }
     std::string weight(std::string_view type, const Ints& dims, const Ints& values = {}) {
-        m_text += fmt::format("; weight w{} {}{} {}", ++m_weights, type, dims, fmt::format("{}", fmt::join(values, " ")));
+        m_text +=
+            fmt::format("; weight w{} {}{} {}", ++m_weights, type, dims, fmt::format("{}", fmt::join(values, " ")));
         return fmt::format("w{}", m_weights);
     }
     std::string ints(const Ints& values) { return weight("int64", {int64_t(values.size())}, values); }
@@ -62,19 +67,36 @@ private:
         const int64_t channels = dims[1];
         switch (m_random() % 16) {
         case 0:
-        case 1: return fmt::format("Conv<pads=[1 1 1 1]>({}, {})", x, weight("float32", {pick({channels, 8, 32}), channels, 3, 3}));
-        case 2: return fmt::format("Conv({}, {}, {})", x, weight("float32", {16, channels, 1, 1}), weight("float32", {16}));
-        case 3: return fmt::format("Conv<group={} pads=[1 0 1 2] strides=[1 2]>({}, {})", channels, x, weight("float32", {channels, 1, 3, 3}));
+        case 1:
+            return fmt::format("Conv<pads=[1 1 1 1]>({}, {})", x,
+                               weight("float32", {pick({channels, 8, 32}), channels, 3, 3}));
+        case 2:
+            return fmt::format("Conv({}, {}, {})", x, weight("float32", {16, channels, 1, 1}), weight("float32", {16}));
+        case 3:
+            return fmt::format("Conv<group={} pads=[1 0 1 2] strides=[1 2]>({}, {})", channels, x,
+                               weight("float32", {channels, 1, 3, 3}));
         case 4: return fmt::format("{}({})", pick({0, 1}) ? "Relu" : "Neg", x);
-        case 5: return fmt::format("{}({}, {})", pick({0, 1}) ? "Mul" : "Add", weight("float32", pick({0, 1, 1}) ? Ints{channels, 1, 1} : Ints{dims[3]}), x);
+        case 5:
+            return fmt::format("{}({}, {})", pick({0, 1}) ? "Mul" : "Add",
+                               weight("float32", pick({0, 1, 1}) ? Ints{channels, 1, 1} : Ints{dims[3]}), x);
         case 6:
         case 7: return fmt::format("{}({}, {})", pick({0, 1, 1}) ? "Add" : "Max", x, y);
         case 8: return fmt::format("Concat<axis={}>({}, {})", product(dims) > 20000 ? 0 : pick({1, 1, 2, 3}), x, y);
-        case 9: return fmt::format("{}Pool<kernel_shape=[3 3] pads=[1 1 1 1] strides=[{} 1] ceil_mode=1>({})", pick({0, 1}) ? "Max" : "Average", pick({1, 2}), x);
-        case 10: return fmt::format("Transpose<perm=[{}]>({})", std::array{"0 2 3 1", "0 3 1 2", "0 1 3 2"}[m_random() % 3], x);
-        case 11: return fmt::format("Slice({}, {}, {}, {}, {})", x, ints({dims[1] / 2, -1}), ints({dims[1], -100}), ints({1, 3}), ints({1, -1}));
-        case 12: return fmt::format("Reshape({}, {})", x, ints(pick({0, 1}) ? Ints{0, 0, dims[3], -1} : Ints{0, -1, 1, dims[3]}));
-        case 13: return fmt::format("Reduce{}<axes=[{}]>({})", pick({0, 1}) ? "Mean" : "Max", std::array{"2 3", "1", "0 2"}[m_random() % 3], x);
+        case 9:
+            return fmt::format("{}Pool<kernel_shape=[3 3] pads=[1 1 1 1] strides=[{} 1] ceil_mode=1>({})",
+                               pick({0, 1}) ? "Max" : "Average", pick({1, 2}), x);
+        case 10:
+            return fmt::format("Transpose<perm=[{}]>({})", std::array{"0 2 3 1", "0 3 1 2", "0 1 3 2"}[m_random() % 3],
+                               x);
+        case 11:
+            return fmt::format("Slice({}, {}, {}, {}, {})", x, ints({dims[1] / 2, -1}), ints({dims[1], -100}),
+                               ints({1, 3}), ints({1, -1}));
+        case 12:
+            return fmt::format("Reshape({}, {})", x,
+                               ints(pick({0, 1}) ? Ints{0, 0, dims[3], -1} : Ints{0, -1, 1, dims[3]}));
+        case 13:
+            return fmt::format("Reduce{}<axes=[{}]>({})", pick({0, 1}) ? "Mean" : "Max",
+                               std::array{"2 3", "1", "0 2"}[m_random() % 3], x);
         case 14: return fmt::format("Pad({}, {})", x, ints({0, pick({0, 0, 1}), 1, 0, 0, 0, 0, 2}));
         default: return fmt::format("MatMul({}, {})", x, weight("float32", {dims[3], 6}));
         }
@@ -99,16 +121,24 @@ private Q_SLOTS:
     void fuses_data() {
         QTest::addColumn<QString>("net");
         QTest::addColumn<QString>("steps");
-        const QString image = "input x float32[1,16,6,6]; weight w float32[16,16,1,1]; weight a float32[16]; weight v float32[16] 1 2 3 4 5 6 7 8 9 1 2 3 4 5 6 7;";
-        QTest::newRow("residual block") << image + "c = Conv(x, w); n = BatchNormalization(c, a, a, a, v); s = Add(n, x); y = Relu(s)" << "Conv+Add+Relu";
+        const QString image =
+            "input x float32[1,16,6,6]; weight w float32[16,16,1,1]; weight a float32[16]; weight v float32[16] 1 2 3 "
+            "4 5 6 7 8 9 1 2 3 4 5 6 7;";
+        QTest::newRow("residual block")
+            << image + "c = Conv(x, w); n = BatchNormalization(c, a, a, a, v); s = Add(n, x); y = Relu(s)"
+            << "Conv+Add+Relu";
         QTest::newRow("a read result stays") << image + "c = Conv(x, w); r = Relu(c); y = Sub(r, c)" << "Conv Relu+Sub";
-        QTest::newRow("bias and activation") << "input x float32[2,3,8]; weight w float32[8,5]; weight b float32[5]; m = MatMul(x, w); s = Add(b, m); y = Tanh(s)"
+        QTest::newRow("bias and activation") << "input x float32[2,3,8]; weight w float32[8,5]; weight b float32[5]; m "
+                                                "= MatMul(x, w); s = Add(b, m); y = Tanh(s)"
                                              << "MatMul+Add+Tanh";
         QTest::newRow("spelled-out layer norm")
-            << "input x float32[3,40]; weight two float32[] 2; weight e float32[] 0.001; weight g float32[40]; m = ReduceMean<axes=[-1]>(x); d = Sub(x, m);"
-               "p = Pow(d, two); v = ReduceMean<axes=[-1]>(p); s = Add(v, e); r = Sqrt(s); n = Div(d, r); a = Mul(n, g); y = Add(a, g)"
+            << "input x float32[3,40]; weight two float32[] 2; weight e float32[] 0.001; weight g float32[40]; m = "
+               "ReduceMean<axes=[-1]>(x); d = Sub(x, m);"
+               "p = Pow(d, two); v = ReduceMean<axes=[-1]>(p); s = Add(v, e); r = Sqrt(s); n = Div(d, r); a = Mul(n, "
+               "g); y = Add(a, g)"
             << "Normalize+Mul+Add";
-        QTest::newRow("concatenation in place") << "input x float32[1,4,3]; a = Relu(x); b = Neg(x); y = Concat<axis=1>(a, b)" << "Relu Neg";
+        QTest::newRow("concatenation in place")
+            << "input x float32[1,4,3]; a = Relu(x); b = Neg(x); y = Concat<axis=1>(a, b)" << "Relu Neg";
     }
     void fuses() {
         QFETCH(QString, net);
@@ -121,22 +151,31 @@ private Q_SLOTS:
     void matchesCpu_data() {
         QTest::addColumn<QString>("net");
         QTest::newRow("grouped transposed convolution")
-            << "input x float32[2,4,5,5]; weight w float32[4,3,3,3]; weight k float32[6,1,1]; c = ConvTranspose<group=2 strides=[2 2] pads=[1 0 1 0] output_padding=[1 1]>(x, w); y = Mul(c, k)";
-        QTest::newRow("dilated 1-d convolution") << "input x float32[1,4,30]; weight w float32[6,2,3]; y = Conv<group=2 dilations=[3] strides=[2]>(x, w)";
-        QTest::newRow("Winograd") << "input x float32[1,64,30,30]; weight w float32[64,64,3,3]; c = Conv<pads=[1 1 1 1]>(x, w); s = Add(c, x); y = Relu(s)";
+            << "input x float32[2,4,5,5]; weight w float32[4,3,3,3]; weight k float32[6,1,1]; c = "
+               "ConvTranspose<group=2 strides=[2 2] pads=[1 0 1 0] output_padding=[1 1]>(x, w); y = Mul(c, k)";
+        QTest::newRow("dilated 1-d convolution")
+            << "input x float32[1,4,30]; weight w float32[6,2,3]; y = Conv<group=2 dilations=[3] strides=[2]>(x, w)";
+        QTest::newRow("Winograd") << "input x float32[1,64,30,30]; weight w float32[64,64,3,3]; c = Conv<pads=[1 1 1 "
+                                     "1]>(x, w); s = Add(c, x); y = Relu(s)";
         QTest::newRow("local response") << "input x float32[1,16,5,5]; y = LRN<size=5 alpha=0.5>(x)";
         QTest::newRow("padding counts, overhang does not")
-            << "input x float32[1,16,6,6]; y = AveragePool<kernel_shape=[3 3] strides=[2 2] pads=[1 1 1 1] ceil_mode=1 count_include_pad=1>(x)";
-        QTest::newRow("channel shuffle") << "input x float32[1,12,9,9]; weight w float32[60,12,1,1]; weight a int64[5] 1 4 15 9 9; weight b int64[4] 1 60 9 9;"
-                                            "c = Conv(x, w); r = Reshape(c, a); t = Transpose<perm=[0 2 1 3 4]>(r); y = Reshape(t, b)";
-        QTest::newRow("attention") << "input x float32[2,7,4,8]; input mask float32[2,1,1,7]; weight k float32[] 0.3; q = Transpose<perm=[0 2 1 3]>(x); t = Transpose<perm=[0 2 3 1]>(x);"
-                                      "s = MatMul(q, t); d = Div(s, k); m = Add(d, mask); p = Softmax(m); c = MatMul(p, q); y = Transpose<perm=[0 2 1 3]>(c)";
+            << "input x float32[1,16,6,6]; y = AveragePool<kernel_shape=[3 3] strides=[2 2] pads=[1 1 1 1] ceil_mode=1 "
+               "count_include_pad=1>(x)";
+        QTest::newRow("channel shuffle")
+            << "input x float32[1,12,9,9]; weight w float32[60,12,1,1]; weight a int64[5] 1 4 15 9 9; weight b "
+               "int64[4] 1 60 9 9;"
+               "c = Conv(x, w); r = Reshape(c, a); t = Transpose<perm=[0 2 1 3 4]>(r); y = Reshape(t, b)";
+        QTest::newRow("attention") << "input x float32[2,7,4,8]; input mask float32[2,1,1,7]; weight k float32[] 0.3; "
+                                      "q = Transpose<perm=[0 2 1 3]>(x); t = Transpose<perm=[0 2 3 1]>(x);"
+                                      "s = MatMul(q, t); d = Div(s, k); m = Add(d, mask); p = Softmax(m); c = "
+                                      "MatMul(p, q); y = Transpose<perm=[0 2 1 3]>(c)";
         QTest::newRow("broadcast batches") << "input a float32[3,1,4,5]; input b float32[2,5,6]; y = MatMul(a, b)";
         QTest::newRow("no rows") << "input x float32[0,8]; weight w float32[8,5]; m = MatMul(x, w); y = Relu(m)";
-        QTest::newRow("8-bit product") << "input x uint8[5,64]; input z uint8[]; weight w int8[64,32]; m = MatMulInteger(x, w, z); y = Cast<to=1>(m)";
-        QTest::newRow("8-bit convolution")
-            << "input x uint8[1,16,8,8]; weight w int8[16,16,3,3]; weight s float32[] 0.125; weight t float32[] 1; weight z uint8[] 60; weight wz int8[] 0;"
-               "y = QLinearConv<pads=[1 1 1 1]>(x, s, z, w, s, wz, t, z)";
+        QTest::newRow("8-bit product") << "input x uint8[5,64]; input z uint8[]; weight w int8[64,32]; m = "
+                                          "MatMulInteger(x, w, z); y = Cast<to=1>(m)";
+        QTest::newRow("8-bit convolution") << "input x uint8[1,16,8,8]; weight w int8[16,16,3,3]; weight s float32[] "
+                                              "0.125; weight t float32[] 1; weight z uint8[] 60; weight wz int8[] 0;"
+                                              "y = QLinearConv<pads=[1 1 1 1]>(x, s, z, w, s, wz, t, z)";
     }
     void matchesCpu() {
         QFETCH(QString, net);
@@ -152,10 +191,13 @@ private Q_SLOTS:
     }
 
     void computesInBFloat16OnRequest() {
-        const Model net = parseNet("input x float32[1,16,8,8]; weight w float32[16,16,3,3]; weight m float32[2,5]; c = Conv(x, w); p = MaxPool<kernel_shape=[3 3] strides=[3 3]>(c);"
-                                   "a = Abs(p); y = MatMul(a, m); output y");
+        const Model net = parseNet(
+            "input x float32[1,16,8,8]; weight w float32[16,16,3,3]; weight m float32[2,5]; c = Conv(x, w); p = "
+            "MaxPool<kernel_shape=[3 3] strides=[3 3]>(c);"
+            "a = Abs(p); y = MatMul(a, m); output y");
         std::string differences;
-        if (!errorOf([&] { differences = compareWithCpu(net, 0.03, {.precision = Precision::Bf16}).first; }).empty()) QSKIP("this processor has no bf16");
+        if (!errorOf([&] { differences = compareWithCpu(net, 0.03, {.precision = Precision::Bf16}).first; }).empty())
+            QSKIP("this processor has no bf16");
         COMPARE_TEXT(differences, "");
         QVERIFY(!compareWithCpu(net, 1e-5, {.precision = Precision::Bf16}).first.empty());
     }

@@ -17,8 +17,11 @@ class ExecutorTest : public QObject {
 
 private Q_SLOTS:
     void replansForNewShapesAndValues() {
-        Executor executor(parseNet("input x float32[n]; input s int64[2]; r = Reshape(x, s); y = Transpose(r); output y").graph);
-        const auto run = [&](const char* x, const char* s) { return executor.run(Tensors{parseTensor(x), parseTensor(s)})[0]; };
+        Executor executor(
+            parseNet("input x float32[n]; input s int64[2]; r = Reshape(x, s); y = Transpose(r); output y").graph);
+        const auto run = [&](const char* x, const char* s) {
+            return executor.run(Tensors{parseTensor(x), parseTensor(s)})[0];
+        };
         for (int round = 0; round < 3; ++round) {
             VERIFY_CLOSE(run("float32[6] 1 2 3 4 5 6", "int64[2] 2 3"), parseTensor("float32[3,2] 1 4 2 5 3 6"));
             VERIFY_CLOSE(run("float32[6] 1 2 3 4 5 6", "int64[2] 3 2"), parseTensor("float32[2,3] 1 3 5 2 4 6"));
@@ -45,21 +48,26 @@ private Q_SLOTS:
     void errorsNameTheOpOrInput() {
         const Model net = parseNet("input ids int64[2]; weight table float32[3,2]; y = Gather(table, ids); output y");
         VERIFY_ERROR(runNet(net, {{"ids", parseTensor("int64[2] 0 3")}}), "Gather \"y\": index 3 is out of range");
-        VERIFY_ERROR(runNet(net, {{"ids", parseTensor("float32[2]")}}), "input \"ids\" must be int64[2], but is float32[2]");
+        VERIFY_ERROR(runNet(net, {{"ids", parseTensor("float32[2]")}}),
+                     "input \"ids\" must be int64[2], but is float32[2]");
         VERIFY_ERROR(Executor(net.graph).inputsFrom(Workspace()), "input \"ids\" is missing");
-        VERIFY_ERROR(runNet(parseNet("input x float32[1]; y = Mystery(x); output y")), "Mystery \"y\": Kerf does not know this op");
+        VERIFY_ERROR(runNet(parseNet("input x float32[1]; y = Mystery(x); output y")),
+                     "Mystery \"y\": Kerf does not know this op");
     }
 
     void stopsWhenCancelled() {
         const std::stop_source source;
-        Executor executor(parseNet("input x float32[1]; y = Neg(x); output y").graph, {.progress = {source.get_token()}});
+        Executor executor(parseNet("input x float32[1]; y = Neg(x); output y").graph,
+                          {.progress = {source.get_token()}});
         source.request_stop();
         QVERIFY_THROWS_EXCEPTION(Cancelled, executor.run(Tensors{parseTensor("float32[1]")}));
     }
 
     void drawsValidIndicesAndLengths() {
-        const Model net = parseNet("input ids int64[23]; input lengths int32[5]; weight table float32[7,2];"
-                                   "y = SparseLengthsSum(table, ids, lengths); output y", Format::Caffe2);
+        const Model net = parseNet(
+            "input ids int64[23]; input lengths int32[5]; weight table float32[7,2];"
+            "y = SparseLengthsSum(table, ids, lengths); output y",
+            Format::Caffe2);
         const NamedTensors inputs = drawInputs(*inferShapes(net.graph));
         const Ints lengths = inputs.at("lengths").toInts();
         QCOMPARE(std::accumulate(lengths.begin(), lengths.end(), 0), 23);
@@ -68,8 +76,10 @@ private Q_SLOTS:
     }
 
     void profilesEveryOp() {
-        const Model net = parseNet("input x float32[8,8]; weight w float32[8,8]; t = Transpose(w); m = MatMul(x, t); y = Relu(m); output y");
-        const Profile profile = profileNet(net.graph, scheduleOn(*net.graph, openDevice("cpu")), drawInputs(*inferShapes(net.graph)), {.runs = 3});
+        const Model net = parseNet(
+            "input x float32[8,8]; weight w float32[8,8]; t = Transpose(w); m = MatMul(x, t); y = Relu(m); output y");
+        const Profile profile = profileNet(net.graph, scheduleOn(*net.graph, openDevice("cpu")),
+                                           drawInputs(*inferShapes(net.graph)), {.runs = 3});
         QCOMPARE(profile.total.runs, 3);
         QCOMPARE(profile.ops.size(), 3);
         QCOMPARE(profile.ops[0].time.count(), 0);
@@ -81,13 +91,15 @@ private Q_SLOTS:
     void plansMemoryWithoutOverlap() {
         std::mt19937 random(1);
         std::vector<Lifetime> buffers;
-        for (int step = 0; step < 300; ++step) buffers.push_back({int64_t(1 + random() % 5000), step, step + int(random() % 6)});
+        for (int step = 0; step < 300; ++step)
+            buffers.push_back({int64_t(1 + random() % 5000), step, step + int(random() % 6)});
         const MemoryPlan plan = planMemory(buffers);
         QVERIFY(plan.bytes < 12 * 5000);
         for (size_t a = 0; a < buffers.size(); ++a) {
             QVERIFY(plan.offsets[a] + buffers[a].bytes <= plan.bytes);
             for (size_t b = a + 1; b < buffers.size() && buffers[b].first <= buffers[a].last; ++b) {
-                QVERIFY(plan.offsets[a] + buffers[a].bytes <= plan.offsets[b] || plan.offsets[b] + buffers[b].bytes <= plan.offsets[a]);
+                QVERIFY(plan.offsets[a] + buffers[a].bytes <= plan.offsets[b] ||
+                        plan.offsets[b] + buffers[b].bytes <= plan.offsets[a]);
             }
         }
     }

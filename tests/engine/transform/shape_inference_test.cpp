@@ -22,16 +22,21 @@ private Q_SLOTS:
     void infers_data() {
         QTest::addColumn<QString>("net");
         QTest::addColumn<QString>("y");
-        QTest::newRow("strided convolution") << "input x float32[n,3,h,32]; weight w float32[8,3,3,3]; y = Conv<strides=[2 2] pads=[1 1 1 1]>(x, w)"
-                                             << "float32[n,8,(h+1)/2,16]";
-        QTest::newRow("shape arithmetic") << "input x float32[batch,seq,12]; weight first int64[2] 0 1; weight rest int64[2] -1 4;"
-                                             "s = Shape(x); g = Gather(s, first); c = Concat<axis=0>(g, rest); y = Reshape(x, c)"
-                                          << "float32[batch,seq,3,4]";
-        QTest::newRow("product of sizes") << "input x float32[a,b]; s = Shape(x); p = ReduceProd(s); y = Reshape(x, p)" << "float32[a*b]";
-        QTest::newRow("sizes from data") << "input x float32[6]; input s int64[1]; weight two int64[1] 2; c = Concat<axis=0>(two, s); y = Reshape(x, c)"
+        QTest::newRow("strided convolution")
+            << "input x float32[n,3,h,32]; weight w float32[8,3,3,3]; y = Conv<strides=[2 2] pads=[1 1 1 1]>(x, w)"
+            << "float32[n,8,(h+1)/2,16]";
+        QTest::newRow("shape arithmetic")
+            << "input x float32[batch,seq,12]; weight first int64[2] 0 1; weight rest int64[2] -1 4;"
+               "s = Shape(x); g = Gather(s, first); c = Concat<axis=0>(g, rest); y = Reshape(x, c)"
+            << "float32[batch,seq,3,4]";
+        QTest::newRow("product of sizes")
+            << "input x float32[a,b]; s = Shape(x); p = ReduceProd(s); y = Reshape(x, p)" << "float32[a*b]";
+        QTest::newRow("sizes from data") << "input x float32[6]; input s int64[1]; weight two int64[1] 2; c = "
+                                            "Concat<axis=0>(two, s); y = Reshape(x, c)"
                                          << "float32[2,?2]";
         QTest::newRow("unnamed dims differ") << "input x float32[?,?]; y = Transpose(x)" << "float32[x_dim1,x_dim0]";
-        QTest::newRow("a sum as a name") << "input a float32[past]; input b float32[past + 1]; y = Concat<axis=0>(a, b)" << "float32[2*past+1]";
+        QTest::newRow("a sum as a name") << "input a float32[past]; input b float32[past+1]; y = Concat<axis=0>(a, b)"
+                                         << "float32[2*past+1]";
     }
     void infers() {
         QFETCH(QString, net);
@@ -40,14 +45,16 @@ private Q_SLOTS:
     }
 
     void boundsSymbolsByTheSpec() {
-        const ShapesPtr shapes = inferShapes(parseNet("input x float32[n,t,4]; y = Flatten<axis=2>(x)").graph, {}, {8, 20});
+        const ShapesPtr shapes =
+            inferShapes(parseNet("input x float32[n,t,4]; y = Flatten<axis=2>(x)").graph, {}, {8, 20});
         const Dim rows = shapes->type(shapes->graph->findValue("y"))->shape[0];
         QCOMPARE(rows.bound(), 160);
         QCOMPARE(shapes->dimType(rows), DimType::BatchOfFeatureMaxDefault);
     }
 
     void worksBackwardsThroughOps() {
-        const Model net = parseNet("input x; weight w float32[4,13]; weight b float32[4]; r = Relu(x); y = FC(r, w, b)", Format::Caffe2);
+        const Model net = parseNet("input x; weight w float32[4,13]; weight b float32[4]; r = Relu(x); y = FC(r, w, b)",
+                                   Format::Caffe2);
         const ShapesPtr shapes = inferShapes(net.graph, {}, {128, 0});
         COMPARE_TEXT(typeOf(*shapes, "x"), "float32[batch,13]");
         COMPARE_TEXT(typeOf(*shapes, "y"), "float32[batch,4]");
@@ -55,10 +62,13 @@ private Q_SLOTS:
     }
 
     void reportsOnlyTheRootCause() {
-        const Model net = parseNet("input x float32[1,4,8,8]; weight w float32[8,3,3,3]; c = Conv(x, w); r = Relu(c); y = Relu(r); z = Relu(x)");
+        const Model net = parseNet(
+            "input x float32[1,4,8,8]; weight w float32[8,3,3,3]; c = Conv(x, w); r = Relu(c); y = Relu(r); z = "
+            "Relu(x)");
         const ShapesPtr shapes = inferShapes(net.graph);
         QCOMPARE(shapes->problems.size(), 1);
-        VERIFY_CONTAINS(shapes->problems[0].message, "Conv \"c\": weight [8,3,3,3] expects 3 channels, but input [1,4,8,8] has 4");
+        VERIFY_CONTAINS(shapes->problems[0].message,
+                        "Conv \"c\": weight [8,3,3,3] expects 3 channels, but input [1,4,8,8] has 4");
         QCOMPARE(shapes->nodes[2].problem, 0);
         COMPARE_TEXT(typeOf(*shapes, "z"), "float32[1,4,8,8]");
     }
@@ -71,15 +81,18 @@ private Q_SLOTS:
         COMPARE_TEXT(typeOf(*shapes, "y"), "float32[n,5]");
         QCOMPARE(shapes->problems.size(), 2);
         QCOMPARE(shapes->problems[0].kind, Problem::Kind::UnknownOp);
-        VERIFY_CONTAINS(shapes->problems[1].message, "the file says that \"y\" is float32[n,6], but it is float32[n,5]");
+        VERIFY_CONTAINS(shapes->problems[1].message,
+                        "the file says that \"y\" is float32[n,6], but it is float32[n,5]");
     }
 
     void readsHintsAsPeopleTypeThem() {
-        COMPARE_TEXT(toString(parseShapeHints(" data, 1, 3 # ids,batch,64, INT64 #sr,long\n")), "data,1,3#ids,batch,64,int64#sr,int64");
+        COMPARE_TEXT(toString(parseShapeHints(" data, 1, 3 # ids,batch,64, INT64 #sr,long\n")),
+                     "data,1,3#ids,batch,64,int64#sr,int64");
         VERIFY_ERROR(parseShapeHints("data,1,-1"), "write a name");
         VERIFY_ERROR(parseShapeHints("data,1,3x4"), "neither a number nor a name");
         VERIFY_ERROR(parseShapeHints("data,1,flaot32,float33"), "a type comes last");
-        VERIFY_ERROR(inferShapes(parseNet("input data; y = Relu(data)").graph, parseShapeHints("dta,1")), "did you mean \"data\"?");
+        VERIFY_ERROR(inferShapes(parseNet("input data; y = Relu(data)").graph, parseShapeHints("dta,1")),
+                     "did you mean \"data\"?");
     }
 };
 

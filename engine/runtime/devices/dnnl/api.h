@@ -10,7 +10,8 @@ using Dims = dnnl::memory::dims;
 
 /// Makes the primitive descriptor of `Primitive`. The arguments are those that both versions share.
 template <class Primitive, class... Arguments>
-dnnl::primitive_desc describe(const dnnl::engine& engine, dnnl::primitive_attr attributes, const Arguments&... arguments) {
+dnnl::primitive_desc describe(const dnnl::engine& engine, dnnl::primitive_attr attributes,
+                              const Arguments&... arguments) {
     // The library's own scratch memory belongs to the thread that made the primitive.
     attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
     try {
@@ -24,8 +25,10 @@ dnnl::primitive_desc describe(const dnnl::engine& engine, dnnl::primitive_attr a
     }
 }
 
-inline dnnl::primitive_desc describeLrn(const dnnl::engine& engine, const Desc& data, int64_t size, float alpha, float beta, float bias) {
-    return describe<dnnl::lrn_forward>(engine, {}, dnnl::prop_kind::forward_inference, dnnl::algorithm::lrn_across_channels, data,
+inline dnnl::primitive_desc describeLrn(const dnnl::engine& engine, const Desc& data, int64_t size, float alpha,
+                                        float beta, float bias) {
+    return describe<dnnl::lrn_forward>(engine, {}, dnnl::prop_kind::forward_inference,
+                                       dnnl::algorithm::lrn_across_channels, data,
 #if DNNL_VERSION_MAJOR >= 3
                                        data,
 #endif

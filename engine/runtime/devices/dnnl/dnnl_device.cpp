@@ -9,14 +9,16 @@ namespace {
 
 void addInstruction(Compiler& compiler, InstructionId id) {
     const Instruction& instruction = compiler.at(id);
-    if (instruction.op.is<Elementwise>() && compiler.dtypeOf(instruction.inputs.back()) == DType::Float32) return addChain(compiler, {id});
+    if (instruction.op.is<Elementwise>() && compiler.dtypeOf(instruction.inputs.back()) == DType::Float32)
+        return addChain(compiler, {id});
     if (!addView(compiler, id) && !addConcat(compiler, id) && !addPoolOrLrn(compiler, id)) addReference(compiler, id);
 }
 
 /// Where the library has no fast kernel for the whole unit, it may have one with fewer of the ops that follow.
 void addPrimitive(Compiler& compiler, const Unit& unit) {
     Unit tried = unit;
-    while (tried.instructions.size() > unit.head && !addConvolutionOrProduct(compiler, tried)) tried.instructions.pop_back();
+    while (tried.instructions.size() > unit.head && !addConvolutionOrProduct(compiler, tried))
+        tried.instructions.pop_back();
     const size_t done = tried.instructions.size() > unit.head ? tried.instructions.size() : 0;
     for (const InstructionId id : std::span(unit.instructions).subspan(done)) addInstruction(compiler, id);
 }
@@ -45,7 +47,8 @@ public:
     std::unique_ptr<CompiledSegment> compile(const Program& program, const Segment& segment, const RunOptions& options,
                                              const Progress& progress) const override {
         require(options.precision != Precision::Bf16 || hasBFloat16(), "this processor has no bf16 instructions");
-        require(options.precision == Precision::Fp32 || options.precision == Precision::Bf16, "dnnl computes in fp32 or bf16, not in {}", options.precision);
+        require(options.precision == Precision::Fp32 || options.precision == Precision::Bf16,
+                "dnnl computes in fp32 or bf16, not in {}", options.precision);
         auto plan = std::make_unique<HostPlan>();
         Compiler compiler{program, *plan, options.precision == Precision::Bf16 ? DType::BFloat16 : DType::Float32};
         std::vector<HostPlan::Place> inputs, outputs;
@@ -72,7 +75,8 @@ public:
 
 Step Compiler::stepFor(std::vector<InstructionId> instructions) const {
     std::string label;
-    for (const InstructionId id : instructions) label += fmt::format("{}{}", label.empty() ? "" : "+", labelOf(at(id).op));
+    for (const InstructionId id : instructions)
+        label += fmt::format("{}{}", label.empty() ? "" : "+", labelOf(at(id).op));
     return {.label = std::move(label), .instructions = std::move(instructions)};
 }
 

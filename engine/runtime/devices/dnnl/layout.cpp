@@ -28,7 +28,8 @@ int storedAxis(Form form, int axis, int rank) {
 Layout Layout::of(Form form, const Ints& dims) {
     const Ints stored = rowMajorStrides(storedDims(form, dims));
     Layout layout{dims, {}, form == Form::Blocked};
-    for (int axis = 0; axis < dims.size(); ++axis) layout.strides.push_back(stored[storedAxis(form, axis, int(dims.size()))]);
+    for (int axis = 0; axis < dims.size(); ++axis)
+        layout.strides.push_back(stored[storedAxis(form, axis, int(dims.size()))]);
     return layout;
 }
 
@@ -80,7 +81,8 @@ std::optional<Layout> Layout::reshaped(const Ints& newDims) const {
 StridedView Layout::viewFor(Form form, const Ints& targetDims, bool splitChannels) const {
     Ints broadcast(targetDims.size() - dims.size(), 0);
     for (size_t axis = 0; axis < dims.size(); ++axis) broadcast.push_back(dims[axis] == 1 ? 0 : strides[axis]);
-    if (!splitChannels) return {storedDims(form, targetDims), form == Form::Plain ? broadcast : channelsLast(broadcast)};
+    if (!splitChannels)
+        return {storedDims(form, targetDims), form == Form::Plain ? broadcast : channelsLast(broadcast)};
 
     // Channels become [blocks, lanes], and the lanes go where the form has them.
     const int64_t laneStride = blocked ? 1 : broadcast[1];

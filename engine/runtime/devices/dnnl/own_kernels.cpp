@@ -11,7 +11,8 @@ namespace {
 /// The op as it reads and writes tensors stored in `form`, if it can.
 std::optional<Op> inStoredAxes(const Op& op, Form form, int rank) {
     const auto stored = [&](int64_t axis) { return storedAxis(form, int(axis), rank); };
-    if (const auto* reduce = op.as<Reduce>(); reduce && (form != Form::Blocked || std::ranges::count(reduce->axes, 1) == 0)) {
+    if (const auto* reduce = op.as<Reduce>();
+        reduce && (form != Form::Blocked || std::ranges::count(reduce->axes, 1) == 0)) {
         Reduce moved = *reduce;
         std::ranges::transform(moved.axes, moved.axes.begin(), stored);
         std::ranges::sort(moved.axes);
@@ -19,7 +20,9 @@ std::optional<Op> inStoredAxes(const Op& op, Form form, int rank) {
     }
     if (form == Form::Blocked) return std::nullopt;
     if (const auto* softmax = op.as<Softmax>()) return Softmax{stored(softmax->axis), softmax->log};
-    if (const auto* pad = op.as<Pad>()) return Pad{toShape(storedDims(form, toInts(pad->before))), toShape(storedDims(form, toInts(pad->after))), pad->mode};
+    if (const auto* pad = op.as<Pad>())
+        return Pad{toShape(storedDims(form, toInts(pad->before))), toShape(storedDims(form, toInts(pad->after))),
+                   pad->mode};
     return std::nullopt;
 }
 
@@ -39,19 +42,23 @@ void addChain(Compiler& compiler, const std::vector<InstructionId>& instructions
         for (const SlotId input : compiler.at(id).inputs) {
             if (!registers.emplace(input, -1).second) continue;
             Held held = compiler.store.find(input);
-            if (held.layout.blocked && held.layout.dims.size() != dims.size()) held = compiler.store.fetch(input, Form::Plain, id);
+            if (held.layout.blocked && held.layout.dims.size() != dims.size())
+                held = compiler.store.fetch(input, Form::Plain, id);
             if (held.layout.dims == dims) form = std::max(form, held.layout.nearestForm());
             if (held.dtype != compiler.dtypeOf(input) && resultType == DType::Float32) resultType = held.dtype;
             operands.emplace_back(input, std::move(held));
         }
     }
-    const bool splitChannels = std::ranges::any_of(operands, [](const auto& operand) { return operand.second.layout.blocked; });
+    const bool splitChannels =
+        std::ranges::any_of(operands, [](const auto& operand) { return operand.second.layout.blocked; });
     Chain chain(product(dims), DType::Float32);
     std::vector<HostPlan::Place> places;
     for (auto& [slot, held] : operands) {
         // Gathering across the grain an element at a time is slower than a transposing copy.
-        const bool isAcross = held.layout.dims == dims && (held.layout.nearestForm() == Form::Plain) != (form == Form::Plain);
-        if (isAcross && std::ranges::count(held.layout.strides, 0) == 0) held = compiler.store.fetch(slot, form, held.dtype, instructions.back());
+        const bool isAcross =
+            held.layout.dims == dims && (held.layout.nearestForm() == Form::Plain) != (form == Form::Plain);
+        if (isAcross && std::ranges::count(held.layout.strides, 0) == 0)
+            held = compiler.store.fetch(slot, form, held.dtype, instructions.back());
         registers[slot] = chain.addOperand(held.layout.viewFor(form, dims, splitChannels), held.dtype);
         places.push_back(held.place);
     }
@@ -63,11 +70,14 @@ void addChain(Compiler& compiler, const std::vector<InstructionId>& instructions
         registers[instruction.outputs[0]] = elementwise ? chain.addStep(elementwise->fn, arguments) : arguments[0];
     }
     places.push_back(compiler.store.make(root.outputs[0], form, resultType).place);
-    compiler.plan.addStep(compiler.stepFor(instructions), root.origin, places, [&plan = compiler.plan, chain, places, resultType] {
-        std::vector<const std::byte*> addresses;
-        for (const HostPlan::Place place : places) addresses.push_back(plan.address(place));
-        return [chain, addresses, out = plan.address(places.back()), resultType] { chain.run(addresses, out, resultType); };
-    });
+    compiler.plan.addStep(compiler.stepFor(instructions), root.origin, places,
+                          [&plan = compiler.plan, chain, places, resultType] {
+                              std::vector<const std::byte*> addresses;
+                              for (const HostPlan::Place place : places) addresses.push_back(plan.address(place));
+                              return [chain, addresses, out = plan.address(places.back()), resultType] {
+                                  chain.run(addresses, out, resultType);
+                              };
+                          });
 }
 
 void addNormalize(Compiler& compiler, const Unit& unit) {
@@ -85,18 +95,22 @@ void addNormalize(Compiler& compiler, const Unit& unit) {
     const AxisSplit split(dims, op.axis, int(dims.size()) - op.axis);
     const std::array places{compiler.store.fetch(head.inputs[0], Form::Plain, unit.instructions[0]).place,
                             compiler.store.make(flowing, Form::Plain, DType::Float32).place};
-    compiler.plan.addStep(compiler.stepFor(unit.instructions), head.origin, places, [&plan = compiler.plan, places, split, how] {
-        return [in = reinterpret_cast<const float*>(plan.address(places[0])), out = reinterpret_cast<float*>(plan.address(places[1])), split, how] {
-            parallelFor(split.outer, split.length * 2, [&](int64_t begin, int64_t end) {
-                normalizeRows(in + begin * split.length, out + begin * split.length, end - begin, split.length, how);
-            });
-        };
-    });
+    compiler.plan.addStep(compiler.stepFor(unit.instructions), head.origin, places,
+                          [&plan = compiler.plan, places, split, how] {
+                              return [in = reinterpret_cast<const float*>(plan.address(places[0])),
+                                      out = reinterpret_cast<float*>(plan.address(places[1])), split, how] {
+                                  parallelFor(split.outer, split.length * 2, [&](int64_t begin, int64_t end) {
+                                      normalizeRows(in + begin * split.length, out + begin * split.length, end - begin,
+                                                    split.length, how);
+                                  });
+                              };
+                          });
 }
 
 void addReference(Compiler& compiler, InstructionId id) {
     const Instruction& instruction = compiler.at(id);
-    Form form = instruction.inputs.empty() ? Form::Plain : compiler.store.find(instruction.inputs[0]).layout.nearestForm();
+    Form form =
+        instruction.inputs.empty() ? Form::Plain : compiler.store.find(instruction.inputs[0]).layout.nearestForm();
     std::optional<Op> op;
     if (form != Form::Plain) {
         const int rank = compiler.program.type(instruction.inputs[0]).rank();
@@ -109,8 +123,10 @@ void addReference(Compiler& compiler, InstructionId id) {
         const Form own = inputs.empty() ? form : Form::Plain;
         inputs.push_back(asStored(compiler.store.fetch(slot, own, id), own));
     }
-    for (const SlotId slot : instruction.outputs) outputs.push_back(asStored(compiler.store.make(slot, form, compiler.dtypeOf(slot)), form));
-    compiler.plan.addReferenceStep(compiler.stepFor({id}), instruction.origin, op.value_or(instruction.op), inputs, outputs);
+    for (const SlotId slot : instruction.outputs)
+        outputs.push_back(asStored(compiler.store.make(slot, form, compiler.dtypeOf(slot)), form));
+    compiler.plan.addReferenceStep(compiler.stepFor({id}), instruction.origin, op.value_or(instruction.op), inputs,
+                                   outputs);
 }
 
 }  // namespace kerf::onednn

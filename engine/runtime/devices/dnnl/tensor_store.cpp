@@ -36,7 +36,9 @@ bool canReorder(const Held& held) {
 
 int threadsFor(double operations) { return operations < 4e5 ? 1 : 0; }
 
-HostPlan::Operand asStored(const Held& held, Form form) { return {held.place, held.dtype, storedDims(form, held.layout.dims)}; }
+HostPlan::Operand asStored(const Held& held, Form form) {
+    return {held.place, held.dtype, storedDims(form, held.layout.dims)};
+}
 
 Held TensorStore::find(SlotId slot) {
     if (m_copies.contains(slot)) return m_copies.at(slot)[0];
@@ -94,13 +96,17 @@ void TensorStore::copy(const Held& from, const Held& to, InstructionId reader) {
         attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
         const dnnl::reorder::primitive_desc reorder(m_library.engine(), source, m_library.engine(), target, attributes);
         if (from.dtype != to.dtype || std::string_view(reorder.impl_info_str()).starts_with("jit")) {
-            return m_library.addStep(step, origin, reorder, {{DNNL_ARG_FROM, source, from.place}, {DNNL_ARG_TO, target, to.place}});
+            return m_library.addStep(step, origin, reorder,
+                                     {{DNNL_ARG_FROM, source, from.place}, {DNNL_ARG_TO, target, to.place}});
         }
     }
     const StridedReader strided(viewInOrderOf(from.layout, to.layout), elementSize(to.dtype));
-    m_plan.addStep(step, origin, std::array{from.place, to.place}, [strided, &plan = m_plan, source = from.place, target = to.place] {
-        return [strided, in = plan.address(source), out = plan.address(target)] { strided.copyAll(in, out); };
-    });
+    m_plan.addStep(step, origin, std::array{from.place, to.place},
+                   [strided, &plan = m_plan, source = from.place, target = to.place] {
+                       return [strided, in = plan.address(source), out = plan.address(target)] {
+                           strided.copyAll(in, out);
+                       };
+                   });
 }
 
 }  // namespace kerf::onednn

@@ -19,13 +19,16 @@ struct Held {
 /// Knows where each slot of a segment lies, and adds the steps that bring one into another layout.
 class TensorStore {
 public:
-    TensorStore(const Program& program, HostPlan& plan, Library& library) : m_program(program), m_plan(plan), m_library(library) {}
+    TensorStore(const Program& program, HostPlan& plan, Library& library)
+        : m_program(program), m_plan(plan), m_library(library) {}
 
     /// The slot as it was made.
     Held find(SlotId slot);
     /// The slot in a dense form. A copy is made at most once, as a step for `reader`.
     Held fetch(SlotId slot, Form form, DType dtype, InstructionId reader);
-    Held fetch(SlotId slot, Form form, InstructionId reader) { return fetch(slot, form, m_program.type(slot).dtype, reader); }
+    Held fetch(SlotId slot, Form form, InstructionId reader) {
+        return fetch(slot, form, m_program.type(slot).dtype, reader);
+    }
 
     /// New memory, which no slot lies in yet.
     Held allocate(const Ints& dims, Form form, DType dtype);

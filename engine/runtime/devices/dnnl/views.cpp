@@ -7,12 +7,15 @@ namespace {
 Held reshaped(Compiler& compiler, InstructionId id, const Ints& dims) {
     const SlotId input = compiler.at(id).inputs[0];
     Held held = compiler.store.find(input);
-    if (held.layout.blocked && !held.layout.reshaped(dims)) held = compiler.store.fetch(input, Form::ChannelsLast, held.dtype, id);
-    if (const std::optional<Layout> view = held.layout.reshaped(dims)) return {held.place, *view, held.dtype, held.viewFor};
+    if (held.layout.blocked && !held.layout.reshaped(dims))
+        held = compiler.store.fetch(input, Form::ChannelsLast, held.dtype, id);
+    if (const std::optional<Layout> view = held.layout.reshaped(dims))
+        return {held.place, *view, held.dtype, held.viewFor};
 
     // A channel shuffle keeps its channels innermost, as the convolutions around it want them.
     const Ints& old = held.layout.dims;
-    const bool splitsChannels = dims.size() >= 4 && old.size() == dims.size() + 1 && std::equal(dims.begin() + 2, dims.end(), old.begin() + 3) && old[0] == dims[0];
+    const bool splitsChannels = dims.size() >= 4 && old.size() == dims.size() + 1 &&
+                                std::equal(dims.begin() + 2, dims.end(), old.begin() + 3) && old[0] == dims[0];
     if (splitsChannels && std::min(held.layout.strides[1], held.layout.strides[2]) == 1) {
         const Held result = compiler.store.allocate(dims, Form::ChannelsLast, held.dtype);
         compiler.store.copy(held, {result.place, *result.layout.reshaped(old), held.dtype}, id);
@@ -37,7 +40,8 @@ bool addView(Compiler& compiler, InstructionId id) {
     if (held.layout.blocked) held = compiler.store.fetch(instruction.inputs[0], Form::ChannelsLast, held.dtype, id);
     Ints strides = held.layout.strides;
     if (const auto* transpose = op.as<Transpose>()) {
-        std::ranges::transform(transpose->perm, strides.begin(), [&](int64_t axis) { return held.layout.strides[axis]; });
+        std::ranges::transform(transpose->perm, strides.begin(),
+                               [&](int64_t axis) { return held.layout.strides[axis]; });
     } else if (const auto* slice = op.as<Slice>()) {
         for (size_t axis = 0; axis < dims.size(); ++axis) {
             held.place = held.place + slice->starts[axis].value() * strides[axis] * elementSize(held.dtype);
@@ -67,9 +71,11 @@ bool addConcat(Compiler& compiler, InstructionId id) {
     if (form == Form::Blocked && !allCanBlock) form = Form::ChannelsLast;
 
     std::vector<HostPlan::Operand> parts;
-    for (const SlotId input : instruction.inputs) parts.push_back(asStored(compiler.store.fetch(input, form, dtype, id), form));
+    for (const SlotId input : instruction.inputs)
+        parts.push_back(asStored(compiler.store.fetch(input, form, dtype, id), form));
     const HostPlan::Operand whole = asStored(compiler.store.make(instruction.outputs[0], form, dtype), form);
-    const int axis = storedAxis(form, instruction.op.as<Concat>()->axis, compiler.program.type(instruction.outputs[0]).rank());
+    const int axis =
+        storedAxis(form, instruction.op.as<Concat>()->axis, compiler.program.type(instruction.outputs[0]).rank());
     if (AxisSplit(whole.dims, axis).outer != 1) {
         compiler.plan.addReferenceStep(compiler.stepFor({id}), instruction.origin, Concat{axis}, parts, {whole});
         return true;
@@ -79,7 +85,8 @@ bool addConcat(Compiler& compiler, InstructionId id) {
     for (const HostPlan::Operand& part : parts) {
         const int64_t bytes = product(part.dims) * elementSize(dtype);
         if (bytes > 0 && !compiler.plan.relocate(part.place, bytes, next)) {
-            compiler.plan.addReferenceStep(compiler.stepFor({id}), instruction.origin, Cast{dtype}, {part}, {{next, dtype, part.dims}});
+            compiler.plan.addReferenceStep(compiler.stepFor({id}), instruction.origin, Cast{dtype}, {part},
+                                           {{next, dtype, part.dims}});
         }
         next = next + bytes;
     }

@@ -1,7 +1,10 @@
 find_package(fmt REQUIRED)
 find_package(OpenMP REQUIRED)
 find_package(Eigen3 REQUIRED)
+find_path(BOOST_INCLUDE_DIR boost/graph/adjacency_list.hpp REQUIRED)
 find_package(nlohmann_json REQUIRED)
+
+include(${PROJECT_SOURCE_DIR}/resources/targets/embed.cmake)
 
 kerf_sources(sources .)
 if(NOT KERF_DNNL)
@@ -13,6 +16,7 @@ target_include_directories(kerf_engine PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(kerf_engine PUBLIC fmt::fmt kerf_proto nlohmann_json::nlohmann_json
                       PRIVATE OpenMP::OpenMP_CXX Eigen3::Eigen)
 target_precompile_headers(kerf_engine PRIVATE ${KERF_STD_HEADERS})
+set_property(SOURCE partition/min_cut.cpp APPEND PROPERTY COMPILE_OPTIONS -idirafter${BOOST_INCLUDE_DIR})
 
 kerf_optimize(-O2 graph/*.cpp lowering/*.cpp ops/*.cpp)
 kerf_optimize("-O3;-fno-trapping-math;-ffp-contract=fast" ops/kernels/*.cpp)

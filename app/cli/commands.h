@@ -6,6 +6,14 @@ namespace kerf {
 
 Command inspectCommand();
 
+Command partitionCommand();
+
+Command tuneCommand();
+
+Command splitCommand();
+
+Command targetsCommand();
+
 Command convertCommand();
 
 Command runCommand();

@@ -3,12 +3,16 @@
 int main(int argc, char** argv) {
     using namespace kerf;
     std::vector<Command> commands = {
-        inspectCommand(),  //
-        convertCommand(),  //
-        runCommand(),      //
-        profileCommand(),  //
-        devicesCommand(),  //
-        opsCommand(),      //
+        inspectCommand(),    //
+        partitionCommand(),  //
+        tuneCommand(),       //
+        splitCommand(),      //
+        targetsCommand(),    //
+        convertCommand(),    //
+        runCommand(),        //
+        profileCommand(),    //
+        devicesCommand(),    //
+        opsCommand(),        //
     };
     for (Command& command : commands) command.options.push_back({"--json", "", "Print the result as JSON"});
     return runCommandLine({"kerf", "View, cut, profile and export Caffe2 and ONNX nets"}, commands, argc, argv);

@@ -1,19 +1,38 @@
 #include "app/cli/prepared_run.h"
 
+#include "app/cli/cut_report.h"
+#include "engine/base/text.h"
+#include "engine/partition/partitioner.h"
 #include "engine/runtime/sample_inputs.h"
 
 namespace kerf {
+namespace {
 
-Options preparedRunOptions() { return modelOption() + runOptions() + netOptions(); }
+/// Each group on its device. --device says where the target's groups run, whatever the target is.
+Schedule scheduleCut(const Arguments& arguments, const ShapesPtr& shapes, Plan plan) {
+    const Cut cut = Partitioner(shapes).cut(plan);
+    if (arguments.has("device")) plan.target.device = openDevice(arguments.text("device"))->name();
+    std::vector<std::string> notes;
+    Schedule schedule = scheduleOf(plan, cut, &notes);
+    for (const std::string& note : notes) fmt::print(stderr, "note: {}\n", printable(note));
+    return schedule;
+}
+
+}  // namespace
+
+Options preparedRunOptions() { return plannedModelOption() + runOptions() + netOptions() + cutOptions(); }
 
 PreparedRun prepareRun(const Arguments& arguments) {
     PreparedRun run{.options = runOptionsFrom(arguments)};
-    run.model = loadModelFrom(arguments);
     run.inputs = givenInputsFrom(arguments);
-    const ShapesPtr shapes = inferShapes(run.model.graph, shapeHintsFrom(arguments, run.inputs), boundsFrom(arguments));
+    const auto [model, plan] = plannedNetFrom(arguments, run.inputs);
+    run.model = model;
+    const ShapesPtr shapes = inferShapes(model.graph, plan.shapes, plan.bounds());
     // Drawing the rest of a given set would hide a misnamed file.
     if (!arguments.has("inputs")) run.inputs = drawInputs(*shapes);
-    run.schedule = scheduleOn(*run.model.graph, openDevice(arguments.text("device", "cpu")));
+    const bool isCut = hasCutOptions(arguments) || isPlanFile(arguments.text("model"));
+    run.schedule = isCut ? scheduleCut(arguments, shapes, plan)
+                         : scheduleOn(*model.graph, openDevice(arguments.text("device", "cpu")));
     return run;
 }
 

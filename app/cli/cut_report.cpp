@@ -1,0 +1,109 @@
+#include "app/cli/cut_report.h"
+
+#include "engine/base/text.h"
+
+namespace kerf {
+namespace {
+
+Json namesOf(const std::map<std::string, ValueId>& references) {
+    Json names = Json::array();
+    for (const auto& [name, value] : references) names.push_back(name);
+    return names;
+}
+
+std::string bytesText(const Estimate& bytes) { return (bytes.exact ? "" : ">= ") + formatBytes(bytes.value); }
+
+std::string shortPositions(const std::vector<NodeId>& ops) {
+    constexpr size_t longest = 24;
+    const std::string text = positionsText({ops.begin(), ops.end()});
+    return text.size() <= longest ? text : text.substr(0, text.rfind(',', longest)) + ",...";
+}
+
+/// One row for each cause and type, with the reason of its first op.
+void printFallbacks(const Partition& partition) {
+    std::map<std::pair<Fallback::Cause, std::string>, std::vector<NodeId>> kinds;
+    for (int op = 0; op < partition.cut.fallbacks.size(); ++op) {
+        const std::optional<Fallback>& fallback = partition.cut.fallbacks[op];
+        if (fallback) kinds[{fallback->cause, partition.model.graph->nodes[op].type}].push_back(NodeId(op));
+    }
+    if (kinds.empty()) return;
+    std::vector<std::vector<std::string>> rows{{"Off the target", "Ops", "Positions", "Why (of the first)"}};
+    for (const auto& [kind, ops] : kinds) {
+        rows.push_back(
+            {kind.second, std::to_string(ops.size()), shortPositions(ops), partition.cut.fallbacks[ops[0]]->reason});
+    }
+    fmt::print("\n");
+    printTable("lrll", rows);
+}
+
+}  // namespace
+
+Options plannedModelOption() { return {{"model", "MODEL", "A net's file, a folder that holds one net, or a plan"}}; }
+
+Options cutExportOptions() {
+    return {{"--save-plan", "FILE", "Save the plan, for --plan and the window"},
+            {"--save-placed", "OUT",
+             "Save the net with each op's place: Caffe2 device options, or ONNX layer annotations"}};
+}
+
+void writeCutExports(const Arguments& arguments, const Partition& partition) {
+    if (arguments.has("output")) exportParts(partition, arguments.text("output"));
+    if (arguments.has("save-placed")) exportPlacedNet(partition, arguments.text("save-placed"));
+    if (arguments.has("save-plan")) savePlan(partition.plan, arguments.text("save-plan"));
+}
+
+Json cutJson(const Partition& partition, const CutSummary& summary) {
+    const Graph& graph = *partition.model.graph;
+    Json groups = Json::array();
+    for (const TransformSubgraph& group : partition.cut.groups) {
+        const GroupSummary& figures = summary.groups[group.group_id];
+        groups.push_back({{"group_id", group.group_id},
+                          {"device", group.device},
+                          {"device_type", toString(group.device_type)},
+                          {"offloaded", group.needed},
+                          {"ops", group.nodes},
+                          {"inputs", namesOf(group.external_input_refs)},
+                          {"outputs", namesOf(group.external_output_refs)},
+                          {"flops", figures.flops.value},
+                          {"input_bytes", int64_t(figures.inputBytes.value)},
+                          {"output_bytes", int64_t(figures.outputBytes.value)},
+                          {"weight_bytes", int64_t(figures.weightBytes.value)},
+                          {"memory_bytes", int64_t(figures.memoryBytes.value)},
+                          {"estimated_ms", figures.time.count()}});
+    }
+    Json fallbacks = Json::array();
+    for (int op = 0; op < partition.cut.fallbacks.size(); ++op) {
+        const std::optional<Fallback>& fallback = partition.cut.fallbacks[op];
+        if (!fallback) continue;
+        fallbacks.push_back({{"op", op},
+                             {"name", graph.label(NodeId(op))},
+                             {"type", graph.nodes[op].type},
+                             {"cause", toString(fallback->cause)},
+                             {"reason", fallback->reason}});
+    }
+    return {{"target", partition.plan.target.name},
+            {"groups", std::move(groups)},
+            {"fallbacks", std::move(fallbacks)},
+            {"boundary_bytes", int64_t(summary.boundaryBytes.value)},
+            {"boundary_bytes_exact", summary.boundaryBytes.exact},
+            {"offloaded_flops_share", summary.offloadedFlopsShare},
+            {"estimated_ms", summary.time.count()}};
+}
+
+void printCut(const Partition& partition, const CutSummary& summary) {
+    std::vector<std::vector<std::string>> rows{
+        {"Group", "Device", "Ops", "Positions", "FLOPs", "In", "Out", "Memory", "Est. ms"}};
+    for (const TransformSubgraph& group : partition.cut.groups) {
+        const GroupSummary& figures = summary.groups[group.group_id];
+        rows.push_back({std::to_string(group.group_id), group.device, std::to_string(group.nodes.size()),
+                        shortPositions(group.nodes),
+                        (figures.flops.exact ? "" : ">= ") + formatCount(figures.flops.value),
+                        bytesText(figures.inputBytes), bytesText(figures.outputBytes), bytesText(figures.memoryBytes),
+                        fmt::format("{:.3f}", figures.time.count())});
+    }
+    printTable("rlrlrrrrr", rows);
+    printFallbacks(partition);
+    fmt::print("\n{}\n", summary);
+}
+
+}  // namespace kerf

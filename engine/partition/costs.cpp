@@ -1,0 +1,71 @@
+#include "engine/partition/costs.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace kerf {
+
+Hardware hardwareOf(const Target& target) {
+    constexpr Hardware host{.peakFlops = 250e9, .bandwidth = 40e9, .linkSpeed = 10e9};
+    constexpr Hardware accelerator{.peakFlops = 10e12, .bandwidth = 500e9, .linkSpeed = 16e9};
+    const bool isHost = target.name == "cpu" || target.device == "dnnl";
+    const Hardware& nominal = isHost ? host : accelerator;
+    Hardware hardware = target.hardware;
+    for (const auto figure : {&Hardware::peakFlops, &Hardware::bandwidth, &Hardware::linkSpeed}) {
+        if (hardware.*figure == 0) hardware.*figure = nominal.*figure;
+    }
+    return hardware;
+}
+
+Estimate crossingBytes(const NetFacts& net, const Plan& plan, ValueId value) {
+    Estimate bytes = net.bytes(value);
+    if (!plan.config.inBatchBroadcast || plan.broadcastInputs.empty()) return bytes;
+    const Value& input = net.graph().values[value];
+    const TensorType* type = net.shapes()->type(value);
+    if (input.producer == noNode && plan.broadcastInputs.contains(input.source) && type && type->rank() > 0) {
+        bytes.value /= std::max(1.0, estimate(type->shape[0]).value);
+    }
+    return bytes;
+}
+
+DeviceCosts rooflineCosts(const NetFacts& net, const Plan& plan, const Target& target) {
+    const Hardware hardware = hardwareOf(target);
+    DeviceCosts costs{.ops = std::vector<double>(net.opCount()),
+                      .copies = std::vector<double>(net.graph().values.size())};
+    for (int op = 0; op < net.opCount(); ++op) {
+        costs.ops[op] = std::max(net.flops(op).value / hardware.peakFlops, net.traffic(op) / hardware.bandwidth);
+    }
+    if (target.name == "cpu") return costs;
+    costs.launch = hardware.launchSeconds;
+    for (int index = 0; index < costs.copies.size(); ++index) {
+        const auto value = ValueId(index);
+        if (!net.isConstant(value)) costs.copies[value] = crossingBytes(net, plan, value).value / hardware.linkSpeed;
+    }
+    return costs;
+}
+
+std::vector<double> groupSeconds(const NetFacts& net, const Grouping& grouping, std::span<const DeviceCosts> costs) {
+    std::vector<double> seconds;
+    for (const int device : grouping.deviceOf) seconds.push_back(costs[device].launch);
+    const auto costsOf = [&](int group) -> const DeviceCosts& { return costs[grouping.deviceOf[group]]; };
+    for (int op = 0; op < net.opCount(); ++op) seconds[grouping.groupOf[op]] += costsOf(grouping.groupOf[op]).ops[op];
+
+    std::vector<int> lastBrought(seconds.size(), -1);
+    for (int index = 0; index < net.graph().values.size(); ++index) {
+        const auto value = ValueId(index);
+        if (net.isConstant(value)) continue;
+        const NodeId producer = net.graph().values[value].producer;
+        const int home = producer == noNode ? -1 : grouping.groupOf[producer];
+        bool leaves = net.readers().isOutput(value);
+        for (const NodeId reader : net.readers().of(value)) {
+            const int group = grouping.groupOf[reader];
+            if (group == home || std::exchange(lastBrought[group], index) == index) continue;
+            seconds[group] += costsOf(group).copies[value];
+            leaves = true;
+        }
+        if (leaves && home >= 0) seconds[home] += costsOf(home).copies[value];
+    }
+    return seconds;
+}
+
+}  // namespace kerf

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "engine/partition/costs.h"
+#include "engine/partition/partitioner.h"
+
+namespace kerf {
+
+/// What it takes to run a net.
+struct Bench {
+    const Partitioner& net;
+    NamedTensors inputs;
+    RunOptions run;
+    const Progress& progress;
+};
+
+struct MeasuredCosts {
+    DeviceCosts costs;
+    /// By value: for one inside a fused step, the time of that step. The shares that its ops are given hold only
+    /// while it stays whole.
+    std::vector<double> fusedSeconds;
+};
+
+/// Profiles the net with all that `device` takes on it. Ops are scaled so that the costs add up to the whole run.
+MeasuredCosts measureCosts(const Bench& bench, const Target& device);
+
+/// The median time of each plan. They take turns, so that a change in the machine's load reaches all alike.
+std::vector<Milliseconds> measurePlans(const Bench& bench, std::span<const Plan> plans);
+
+}  // namespace kerf

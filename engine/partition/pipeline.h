@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/partition/placer.h"
+
+namespace kerf {
+
+/// Divides the net, in its own order, into Plan::pipeline stages on the plan's target. Of the divisions that fit the
+/// memory and whose slowest stage is within 5% of the best, it takes the one with the fewest bytes crossing.
+Grouping splitIntoStages(const Placer& placer, const Plan& plan);
+
+}  // namespace kerf

@@ -1,0 +1,10 @@
+# Builds each rule file in this folder into the engine, under the name of its file.
+file(GLOB rule_files CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.pbtxt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${rule_files})
+set(rule_entries "")
+foreach(rule_file ${rule_files})
+    cmake_path(GET rule_file STEM rule_name)
+    file(READ ${rule_file} rule_text)
+    string(APPEND rule_entries "{\"${rule_name}\", R\"rules(${rule_text})rules\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/rule_files.inc CONTENT "@rule_entries@" @ONLY)

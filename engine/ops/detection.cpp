@@ -203,7 +203,7 @@ void MoveBoxes::run(Inputs inputs, Outputs outputs) const {
 
 Types SelectDetections::infer(TypeSpan inputs, Symbols& symbols) const {
     const Dim classes = columnsOf(inputs[0], "scores");
-    const Dim boxesPerRow = sharedBoxes ? Dim(inputHasBackground ? 2 : 1) : classes - (inputHasBackground ? 0 : 1);
+    const Dim boxesPerRow = sharedBoxes ? Dim(1) : classes - (inputHasBackground ? 0 : 1);
     require(
         mayEqual(columnsOf(inputs[1], "boxes"), boxesPerRow * 4) && mayEqual(inputs[0].shape[0], inputs[1].shape[0]),
         "boxes {} do not suit the scores {}", inputs[1].shape, inputs[0].shape);
@@ -228,7 +228,7 @@ Tensors SelectDetections::evaluate(Inputs inputs) const {
     for (const int64_t size : sizes) {
         Candidates found;
         for (int32_t label = 1; label < classes; ++label) {
-            const int64_t column = 4 * ((sharedBoxes ? 1 : label) - (inputHasBackground ? 0 : 1));
+            const int64_t column = sharedBoxes ? 0 : 4 * (label - (inputHasBackground ? 0 : 1));
             Candidates likely;
             for (int32_t row = 0; row < size; ++row) {
                 const float score =

@@ -1,11 +1,11 @@
 """Compares Kerf with real Caffe2 on the Caffe2 nets of a corpus.
 
-python tools/check_caffe2_nets.py save|names|run [PATTERN] [--shared DIR] [--oracle FILE]
+python tools/check_caffe2_nets.py save|names|run|parts [PATTERN] [--shared DIR] [--oracle FILE]
 
 save   every file is saved as an equal message, in binary and as text
 names  SSA names and bound shapes equal those of Caffe2's own passes
-run    every blob of every set with an inputs.txt equals Caffe2's and has its inferred shape, also after the net is saved
-       under its SSA names
+run    every blob of every set with an inputs.txt equals Caffe2's and has its inferred shape
+parts  the parts that `kerf partition` exports, chained in Caffe2, give the same outputs, and so does the cut net in Kerf
 """
 
 from __future__ import annotations
@@ -58,10 +58,16 @@ def check_names(folder: Path, oracle: Path, hints: str) -> Iterator[str]:
                 yield f"{name} is {ours['type']}{ours['bound']}, not {shape}"
 
 
-def check_run(folder: Path, hints: str, scratch: Path, reference: Path) -> Iterator[str]:
-    subprocess.run([sys.executable, reference, folder, scratch, "--shapes", hints, "--threads", "1", "--all"], capture_output=True, check=True)
+def run_reference(folder: Path, hints: str, scratch: Path, script: Path) -> tuple[Path, peer.Tensors, peer.Tensors]:
+    """The model with fixed weights, its inputs, and every blob that Caffe2 computes."""
+    command = [sys.executable, str(script), str(folder), str(scratch), "--shapes", hints, "--threads", "1", "--all"]
+    subprocess.run(command, capture_output=True, check=True)
     model = scratch / "model" if (scratch / "model").exists() else folder
-    inputs, expected = peer.load_tensors(scratch / "inputs"), peer.load_tensors(scratch / "outputs")
+    return model, peer.load_tensors(scratch / "inputs"), peer.load_tensors(scratch / "outputs")
+
+
+def check_run(folder: Path, hints: str, scratch: Path, script: Path) -> Iterator[str]:
+    model, inputs, expected = run_reference(folder, hints, scratch, script)
     peer.kerf("run", model, "--threads", 1, "--inputs", scratch / "inputs", "--all", "--outputs", scratch / "kerf")
     actual, report = peer.load_tensors(scratch / "kerf"), peer.inspect(model, inputs)
     last = {}
@@ -73,20 +79,27 @@ def check_run(folder: Path, hints: str, scratch: Path, reference: Path) -> Itera
         if fault := peer.difference(last[blob], value, TOLERANCE) if blob in last else "is missing":
             yield f"{blob} {fault}"
 
-    peer.kerf("partition", model, "--target", "any", "--shapes", hints, "--block-pos", 1, "-o", scratch / "cut")
+
+def check_parts(folder: Path, hints: str, scratch: Path, script: Path) -> Iterator[str]:
+    model, inputs, expected = run_reference(folder, hints, scratch, script)
+    blocked = "Relu,Int8Relu,Sigmoid,Tanh,If,ConstantFill"
+    peer.kerf("partition", model, "--target", "any", "--shapes", hints, "--block", blocked, "-o", scratch / "cut")
     blobs = dict(inputs)
-    for part in json.loads((scratch / "cut/manifest.json").read_text())["parts"]:
+    manifest = json.loads((scratch / "cut/manifest.json").read_text())
+    for part in manifest["parts"]:
         nets = [peer.read_net(scratch / "cut" / part["path"] / name) for name in ("init_net.pb", "predict_net.pb")]
         peer.run_in_caffe2(nets, {name: blobs[name] for name in part["inputs"]})
         blobs.update({name: peer.fetch(name) for name in part["outputs"]})
-    for blob in peer.read_net(nets_in(model)[0]).external_output:
-        if blob in expected and (fault := peer.difference(blobs[blob], expected[blob], TOLERANCE)):
-            yield f"{blob} of the exported parts {fault}"
+    peer.kerf("run", scratch / "cut" / manifest["net"], "--threads", 1, "--inputs", scratch / "inputs", "--outputs", scratch / "kerf")
+    for source, results in (("the parts", blobs), ("the cut net", peer.load_tensors(scratch / "kerf"))):
+        for blob in peer.read_net(nets_in(model)[0]).external_output:
+            if fault := peer.difference(results[blob], expected[blob], TOLERANCE):
+                yield f"{blob} of {source} {fault}"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("check", choices=["save", "names", "run"])
+    parser.add_argument("check", choices=["save", "names", "run", "parts"])
     parser.add_argument("pattern", nargs="?", default="", help="only the paths that match this")
     parser.add_argument("--shared", type=Path, default=peer.ROOT.parent / "shared")
     parser.add_argument("--oracle", type=Path, default=Path.home() / ".cache/kerf-peers/cut_oracle")
@@ -97,7 +110,7 @@ def main() -> int:
         cases = [(path, "") for path in files if path.suffix in NET_SUFFIXES and path.stat().st_size > 0]
     else:
         cases = [(path.parent, line) for path in files if path.name == "inputs.txt" for line in path.read_text().split()]
-        if options.check == "run":
+        if options.check != "names":
             cases = [case for case in cases if "_train_" not in case[0].name]
         else:
             cases = [case for case in cases if case[0].name in ("resnet50", "densenet121", "inception_v2", "dlrm")]
@@ -110,6 +123,7 @@ def main() -> int:
                 "save": check_save(path, Path(scratch)),
                 "names": check_names(path, options.oracle, hints),
                 "run": check_run(path, hints, Path(scratch), options.shared / "peers/reference.py"),
+                "parts": check_parts(path, hints, Path(scratch), options.shared / "peers/reference.py"),
             }
             faults = []
             try:

@@ -11,14 +11,20 @@
 namespace kerf::caffe2 {
 namespace {
 
-enum class Role { Other, Data, Weight };
+enum class Role {
+    Other,
+    Data,
+    Weight,
+    Setting,  ///< It describes the data, so a caller may replace what the init net gives.
+};
 
 /// What an input plainly is to an op, going by its name in the op's signature.
 Role roleOf(const Node& node, int input) {
     if (!node.row) return Role::Other;
     constexpr std::string_view weights[] = {"W", "bias", "scale", "mean", "variance", "slope", "table", "anchors"};
     const std::string_view name = inputName(*node.row, input);
-    if (input > 0 && (name == "indices" || name == "lengths" || name == "im_info")) return Role::Data;
+    if (name == "im_info") return Role::Setting;
+    if (name == "indices" || name == "lengths") return Role::Data;
     if (std::ranges::count(weights, name) > 0) return Role::Weight;
     const OpKind kind = node.row->kind;
     const bool takesData = kind == OpKind::Layer || kind == OpKind::Pool || kind == OpKind::Normalization ||
@@ -41,6 +47,9 @@ std::vector<Use> usesOf(const Graph& graph) {
             if (graph.values[input].producer != noNode || uses[input].role != Role::Other) continue;
             uses[input].role = roleOf(node, int(index));
             uses[input].node = NodeId(id);
+        }
+        for (const ValueId capture : node.captures) {
+            if (uses[capture].node == noNode) uses[capture].node = NodeId(id);
         }
         for (const ValueId output : node.outputs) {
             if (graph.values[output].overwrites != noValue) uses[graph.values[output].overwrites].isUpdated = true;
@@ -209,7 +218,7 @@ private:
         if (!blob.isZeroFill || use.isUpdated || use.role == Role::Weight) return false;
         const TensorType& type = blob.weight->type();
         const bool isSingle = type.elements() == 1;
-        if (isSingle && type.rank() == 1 && use.role == Role::Data) return true;
+        if (isSingle && type.rank() == 1 && use.role != Role::Other) return true;
         if (!m_record->valueInfo.empty()) return false;
         return isSingle ? comesFirst || type.rank() == 2 : comesFirst && use.role == Role::Data;
     }
@@ -241,11 +250,14 @@ private:
             }
             if (const auto listed = m_inputTypes.find(value.source); listed != m_inputTypes.end())
                 declare(value, listed->second);
-            if (!value.weight || isListed) m_graph.inputs.push_back(id);
+            if (!value.weight || isListed || uses[id].role == Role::Setting) m_graph.inputs.push_back(id);
         }
         // Some exporters save the last batch with the weights.
         const bool hasSample = !free.empty() && uses[free[0]].role == Role::Data && m_record->valueInfo.empty();
-        if (m_graph.inputs.empty() && hasSample) m_graph.inputs.push_back(free[0]);
+        const auto isFed = [&](ValueId input) {
+            return uses[input].node != noNode && uses[input].role != Role::Setting;
+        };
+        if (hasSample && std::ranges::none_of(m_graph.inputs, isFed)) m_graph.inputs.push_back(free[0]);
         std::ranges::stable_sort(m_graph.inputs, {}, [&](ValueId input) {
             const auto found = positions.find(m_graph.values[input].source);
             return found == positions.end() ? int(positions.size()) : found->second;
@@ -253,15 +265,19 @@ private:
         reportMissing(missing);
     }
 
-    /// A blob that the net lists but never reads is no input, unless the input types name it too.
+    /// Callers may feed a blob that the net lists but never reads. Where the real inputs are listed, it is left out.
     void addUnreadInputs() {
         std::unordered_set<std::string> unread;
         for (const std::string& blob : m_file.net->external_input()) {
-            if (m_inputTypes.contains(blob)) unread.insert(blob);
+            const bool mayBeFed = m_record->valueInfo.empty() && !m_given.blobs.contains(blob);
+            if (mayBeFed || m_inputTypes.contains(blob)) unread.insert(blob);
         }
-        for (const Value& value : m_graph.values) unread.erase(value.source);
+        for (const Value& value : m_graph.values) {
+            unread.erase(value.source);
+            unread.erase(value.name);
+        }
         for (const std::string& blob : m_file.net->external_input()) {
-            if (unread.erase(blob) > 0) addFreeBlob(blob);
+            if (unread.erase(blob) > 0) m_graph.inputs.push_back(m_graph.addValue({.name = blob, .source = blob}));
         }
     }
 

@@ -191,8 +191,9 @@ private:
 
     Surroundings surroundingsIn(const OperatorDef& op, const NetDef& net) {
         if (sharesWorkspace(op.type())) {
-            return {[this](const std::string& blob) { return holds(blob); },
-                    [this, &op](const std::string& blob) { return contains(op.output(), blob) || isRead(blob); }};
+            const auto needs = [this, &op](const std::string& blob) { return contains(op.output(), blob) || isRead(blob); };
+            // In a loop, a blob may also hold what an earlier iteration wrote.
+            return {[this, needs, &op](const std::string& blob) { return holds(blob) || (op.type() == "While" && needs(blob)); }, needs};
         }
         if (op.type() == "Do") {
             // The workspace outlives the net, and a gradient op may read any blob in it.
@@ -285,9 +286,12 @@ private:
             // What a loop writes changes between iterations, so its nets take that as inputs.
             capture(net.graph, node,
                     [&](const std::string& blob) { return !isLoop || !contains(nesting.outputBlobs, blob); });
+            Names reads;
+            if (isLoop) addFreeReads(*recordOf<NetRecord>(net.graph)->def, reads);
             for (const ValueId value : net.graph.inputs) {
                 const std::string& blob = net.graph.values[value].source;
-                if (!condition || condition == &net.graph || !writes(*condition, blob)) addInput(blob, node, nesting);
+                const bool comesFromCondition = condition && condition != &net.graph && writes(*condition, blob);
+                if (reads.contains(blob) && !comesFromCondition) addInput(blob, node, nesting);
             }
         }
         for (const std::string& blob : nesting.outputBlobs) {

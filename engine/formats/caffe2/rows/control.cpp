@@ -1,4 +1,5 @@
 #include <map>
+#include <set>
 
 #include "engine/base/limits.h"
 #include "engine/formats/caffe2/records.h"
@@ -13,13 +14,7 @@ using NamedTypes = std::map<std::string, TensorType>;
 
 /// Caffe2 creates a blob even if the branch or loop that writes it never runs. Kerf gives it no elements.
 TensorType unwrittenType() { return {DType::Float32, {0}}; }
-
-const Tensor& unwritten() {
-    static const Tensor marker = Tensor(DType::Float32, {0}, std::make_shared<float>());
-    return marker;
-}
-
-bool isUnwritten(const Tensor& tensor) { return tensor.raw() == unwritten().raw(); }
+Tensor unwritten() { return {DType::Float32, {0}}; }
 
 const Nesting& nestingOf(const NodeReader& op) {
     const auto* record = recordOf<OpRecord>(op.node());
@@ -58,27 +53,33 @@ NamedTypes probe(const NodeReader& op, const Graph& net, NamedTypes blobs) {
     return blobs;
 }
 
-bool isFresh(const Dim& dim) {
-    return Symbols::isFresh(toString(dim)) && dim.symbols().size() == 1 && dim.symbols()[0] == toString(dim);
-}
+/// The types that blobs may have after either branch, or after any number of iterations.
+struct TypeUnion {
+    NamedTypes blobs;
+    bool isLoop = false;  ///< A dim that changes in a loop has no bound.
+    std::set<std::pair<std::string, int>> widened{};
 
-/// Makes `blobs` cover `other` too, with a fresh symbol for each dim in which they differ. True if that changed a blob.
-bool widen(NamedTypes& blobs, const NamedTypes& other, Symbols& symbols, bool isLoop) {
-    bool changed = false;
-    for (const auto& [blob, type] : other) {
-        TensorType& known = blobs.try_emplace(blob, type).first->second;
-        if (known == type || type == unwrittenType()) continue;
-        if (known == unwrittenType()) known = type;
-        require(known.dtype == type.dtype && known.rank() == type.rank(), "\"{}\" may be {} or {}", blob, known, type);
-        for (int axis = 0; axis < type.rank(); ++axis) {
-            Dim& dim = known.shape[axis];
-            if (dim == type.shape[axis] || (isLoop && isFresh(dim) && !dim.bound())) continue;
-            dim = symbols.fresh(isLoop ? std::nullopt : max(dim, type.shape[axis]).bound());
-            changed = true;
+    /// Gives a fresh symbol to each dim in which `other` differs. True if that changed anything.
+    bool add(const NamedTypes& other, Symbols& symbols) {
+        bool changed = false;
+        for (const auto& [blob, type] : other) {
+            TensorType& known = blobs.try_emplace(blob, type).first->second;
+            if (known == type || type == unwrittenType()) continue;
+            if (known == unwrittenType()) {
+                known = type;
+                changed = true;
+            }
+            require(known.dtype == type.dtype && known.rank() == type.rank(), "\"{}\" may be {} or {}", blob, known, type);
+            for (int axis = 0; axis < type.rank(); ++axis) {
+                Dim& dim = known.shape[axis];
+                if (dim == type.shape[axis] || !widened.emplace(blob, axis).second) continue;
+                dim = symbols.fresh(isLoop ? std::nullopt : max(dim, type.shape[axis]).bound());
+                changed = true;
+            }
         }
+        return changed;
     }
-    return changed;
-}
+};
 
 bool isTrue(const Tensor& condition) {
     require(condition.size() == 1, "its condition must be one value, but is {}", condition.type());
@@ -103,18 +104,9 @@ void lowerIf(NodeReader& op) {
     if (const std::optional<Tensor> condition = op.input(0).value())
         return inlineBranch(op, isTrue(*condition) ? thenNet : elseNet);
     const NamedTypes before = inputTypesOf(op);
-    NamedTypes after = thenNet ? probe(op, *thenNet, before) : before;
-    widen(after, elseNet ? probe(op, *elseNet, before) : before, op.builder().symbols(), false);
-    op.setOutputTypesOnly(typesFor(nestingOf(op).outputBlobs, after));
-}
-
-/// Runs a nested net in a workspace. A blob that the net leaves unwritten keeps what an earlier run gave it.
-void runIn(Workspace& workspace, Executor& executor, const Graph& net) {
-    const Tensors results = executor.run(executor.inputsFrom(workspace));
-    for (size_t i = 0; i < results.size(); ++i) {
-        const std::string& blob = net.values[net.outputs[i]].source;
-        if (!isUnwritten(results[i]) || !workspace.find(blob)) workspace.set(blob, results[i]);
-    }
+    TypeUnion after{thenNet ? probe(op, *thenNet, before) : before};
+    after.add(elseNet ? probe(op, *elseNet, before) : before, op.builder().symbols());
+    op.setOutputTypesOnly(typesFor(nestingOf(op).outputBlobs, after.blobs));
 }
 
 Tensors tensorsFor(const Names& blobs, const Workspace& workspace) {
@@ -136,15 +128,16 @@ struct WhileLoop {
     Types infer(TypeSpan /*inputs*/) const { return types; }
     Tensors evaluate(Inputs inputs) const {
         Workspace workspace;
+        for (const std::string& blob : outputBlobs) workspace.set(blob, unwritten());
         for (size_t i = 0; i < inputs.size(); ++i) workspace.set(inputBlobs[i], inputs[i]);
         std::optional<Executor> test;
         if (condition) test.emplace(condition);
         Executor step(body);
         for (int64_t iteration = 0;; ++iteration) {
-            if (test) runIn(workspace, *test, *condition);
+            if (test) test->run(workspace);
             if (!isTrue(workspace.get(inputBlobs[0]))) return tensorsFor(outputBlobs, workspace);
             require(iteration < limits::loopIterations, "it has not ended after {} iterations", iteration);
-            runIn(workspace, step, *body);
+            step.run(workspace);
         }
     }
 };
@@ -152,13 +145,14 @@ struct WhileLoop {
 void lowerWhile(NodeReader& op) {
     WhileLoop loop{op.graph("cond_net"), op.graph("loop_net"), nestingOf(op).inputBlobs, nestingOf(op).outputBlobs};
     require(loop.body && op.hasInput(0), "it needs a condition and a loop_net");
-    NamedTypes blobs = inputTypesOf(op);
+    TypeUnion state{inputTypesOf(op), true};
+    for (const std::string& blob : loop.outputBlobs) state.blobs.try_emplace(blob, unwrittenType());
     for (bool changed = !op.builder().isTracing(); changed;) {
         Symbols& symbols = op.builder().symbols();
-        changed = loop.condition && widen(blobs, probe(op, *loop.condition, blobs), symbols, true);
-        changed = widen(blobs, probe(op, *loop.body, blobs), symbols, true) || changed;
+        changed = loop.condition && state.add(probe(op, *loop.condition, state.blobs), symbols);
+        changed = state.add(probe(op, *loop.body, state.blobs), symbols) || changed;
     }
-    loop.types = typesFor(loop.outputBlobs, blobs);
+    loop.types = typesFor(loop.outputBlobs, state.blobs);
 
     Wires inputs = op.inputs();
     for (const GraphPtr& net : {loop.condition, loop.body}) {
@@ -189,7 +183,7 @@ struct RunInScope {
             if (int(i) != scopeInput) scope.parent.set(inputBlobs[i], inputs[i]);
         }
         Workspace& workspace = enter(scope);
-        runIn(workspace, scope.executors.try_emplace(net, net).first->second, *net);
+        scope.executors.try_emplace(net, net).first->second.run(workspace);
         Tensors outputs = tensorsFor(outputBlobs, scope.parent);
         outputs.back() = inputs[scopeInput];
         if (mode != Mode::PushAndCopy) return outputs;

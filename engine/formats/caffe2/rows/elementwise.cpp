@@ -228,6 +228,7 @@ constexpr DialectRow rows[] = {
     {"IsMemberOf", Math, one, "Whether each integer is in a list", mapped<isMemberOf>},
     {"Cast", Math, one, "Converts to another element type", mapped<castTo>},
     {"FloatToHalf", Math, one, "Converts to float16", mapped<toHalf>},
+    {"FbGemmPack", Math, one, "Converts a weight to float16 for FbFCPacked", mapped<toHalf>},
     {"HalfToFloat", Math, one, "Converts from float16", [](NodeReader& op) { op.setOutput(cast(op.input(0), DType::Float32)); }},
 
     {"Add", Math, two, "A + B", binary<Fn::Add>, assumeBinary},

@@ -15,8 +15,9 @@ Quantization quantizationOf(const Wire& x) {
     return *x.type().quantization;
 }
 
+/// Without Y_scale, some engines choose a scale from the data, so there is no safe default.
 Quantization outputQuantization(const NodeReader& op) {
-    return {op.real("Y_scale", 1), int32_t(op.integer("Y_zero_point", 0))};
+    return {op.real("Y_scale"), int32_t(op.integer("Y_zero_point", 0))};
 }
 
 /// The stored numbers less the zero point.

@@ -9,9 +9,9 @@ namespace {
 const std::vector<const DialectRow*>& sortedRows() {
     static const std::vector<const DialectRow*> sorted = [] {
         std::vector<const DialectRow*> rows;
-        for (const Rows family : {controlRows(), detectionRows(), elementwiseRows(), fillRows(), layerRows(),
-                                  lookupRows(), normalizationRows(), quantizedRows(), recurrentRows(), reductionRows(),
-                                  segmentRows(), shapeRows(), trainingRows()}) {
+        for (const Rows family : {controlRows(), detectionRows(), elementwiseRows(), featureRows(), fillRows(),
+                                  layerRows(), lookupRows(), normalizationRows(), quantizedRows(), recurrentRows(),
+                                  reductionRows(), segmentRows(), shapeRows(), trainingRows()}) {
             for (const DialectRow& row : family) rows.push_back(&row);
         }
         std::ranges::sort(rows, {}, &DialectRow::type);

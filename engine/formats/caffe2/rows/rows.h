@@ -17,6 +17,7 @@ using Rows = std::span<const DialectRow>;
 Rows controlRows();
 Rows detectionRows();
 Rows elementwiseRows();
+Rows featureRows();
 Rows fillRows();
 Rows layerRows();
 Rows lookupRows();

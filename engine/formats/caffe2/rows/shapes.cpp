@@ -194,6 +194,10 @@ constexpr DialectRow rows[] = {
     {"EnsureCPUOutput", moves, one, "Copies X to the CPU", passOn, same},
     {"EnsureDense", moves, one, "Passes X on, and makes its gradient dense", passOn, same},
     {"StopGradient", moves, one, "Passes X on, and no gradient back", passOn, same},
+    {"NegateGradient", moves, one, "Passes X on, and the negated gradient back", passOn, same},
+    {"NanCheck", moves, "X... -> Y", "Passes X on; Kerf does not stop at a NaN", passOn, same},
+    {"Int8FCPackWeight", moves, one, "Packs a weight, which Kerf does when it compiles", passOn},
+    {"Int8ConvPackWeight", moves, one, "Packs a weight, which Kerf does when it compiles", passOn},
     {"DataCouple", moves, "X... -> Y...", "Passes its first inputs on once all are ready", passAllOn},
     {"AsyncNetBarrier", moves, "X... -> Y...", "Passes its inputs on once all are ready", passAllOn},
 

@@ -28,6 +28,27 @@ void lowerConvGradient(NodeReader& op) {
     op.setOutputTypesOnly(types);
 }
 
+/// Inputs: Y, dY and the forward op's inputs.
+void lowerExtremumGradient(NodeReader& op) {
+    for (int index = 0; index < op.outputCount(); ++index) {
+        op.setOutput(index,
+                     op.input(1) * cast(apply(Fn::Equal, op.input(0), op.input(index + 2)), op.input(1).dtype()));
+    }
+}
+
+/// Inputs: some gradients, then the forward op's inputs. Outputs: the gradients of the sequence, parameters and states.
+void lowerRecurrentGradient(NodeReader& op) {
+    const auto first = std::ssize(op.integers("outputs_with_grads"));
+    Types types{op.input(int(first)).type()};
+    for (const std::string_view list : {"param", "initial_recurrent_state_ids"}) {
+        for (const int64_t input : op.integers(list)) {
+            require(input >= 0 && input < op.inputCount(), "it has no input {}", input);
+            types.push_back(op.input(int(first + input)).type());
+        }
+    }
+    op.setOutputTypesOnly(types);
+}
+
 void lowerFullyConnectedGradient(NodeReader& op) {
     const Wire x = op.input(0);
     const Wire weight = op.input(1);
@@ -173,6 +194,8 @@ constexpr DialectRow rows[] = {
     {"SubGradient", Training, "dC, A, B -> dA, dB", "The gradient of Sub", lowerBinaryGradient<Fn::Sub>},
     {"MulGradient", Training, "dC, A, B -> dA, dB", "The gradient of Mul", lowerBinaryGradient<Fn::Mul>},
     {"DivGradient", Training, "dC, A, B, C -> dA, dB", "The gradient of Div", lowerBinaryGradient<Fn::Div>},
+    {"MaxGradient", Training, "Y, dY, X... -> dX...", "The gradient of Max", lowerExtremumGradient},
+    {"MinGradient", Training, "Y, dY, X... -> dX...", "The gradient of Min", lowerExtremumGradient},
     {"FCGradient", Training, "X, W, dY -> dW, dBias, dX", "The gradient of FC", lowerFullyConnectedGradient},
     {"SoftmaxGradient", Training, "Y, dY -> dX", "The gradient of Softmax", lowerSoftmaxGradient},
     {"TanhGradient", Training, "Y, dY -> dX", "The gradient of Tanh",
@@ -200,6 +223,7 @@ constexpr DialectRow rows[] = {
     shapesOnly("LRNGradient", like<0>),
     shapesOnly("NormalizeGradient", like<0>),
     shapesOnly("PReluGradient", like<2, 3>),
+    shapesOnly("RecurrentNetworkGradient", lowerRecurrentGradient),
     shapesOnly("LSTMUnitGradient", like<0, 1, 2>),
     shapesOnly("GRUUnitGradient", like<0, 1>),
     shapesOnly("DotProductGradient", like<0, 1>),
@@ -273,6 +297,8 @@ constexpr DialectRow rows[] = {
     {"TensorProtosDBInput", Training, "reader -> batches...",
      "Reads a batch from a database, whose shapes Kerf cannot know",
      [](NodeReader& /*op*/) { fail("its shapes are in a database, which Kerf does not read"); }},
+    {"Assert", Training, "X -> ", "Checks a condition, which Kerf skips", ignore},
+    {"EnforceFinite", Training, "X -> ", "Checks for NaN and infinity, which Kerf skips", ignore},
     {"Print", Training, "X -> ", "Logs a tensor, which Kerf skips", ignore},
     {"Summarize", Training, "X -> ", "Logs statistics of a tensor, which Kerf skips", ignore},
 };

@@ -4,6 +4,7 @@
 #include <list>
 
 #include "engine/base/parallel.h"
+#include "engine/graph/missing_weight.h"
 #include "engine/lowering/builder.h"
 #include "engine/lowering/op_error.h"
 #include "engine/runtime/devices/cpu_device.h"
@@ -105,6 +106,8 @@ Tensors Executor::inputsFrom(const Workspace& workspace) const {
     for (const ValueId id : argumentsOf(graph, m_state->setup)) {
         const Value& value = graph.values[id];
         const Tensor* tensor = workspace.find(value.source);
+        const auto* weight = dynamic_cast<const MissingWeight*>(value.record.get());
+        if (weight && !tensor && read[id]) throw Error(weight->message);
         require(tensor || value.weight || !read[id], "input \"{}\" is missing", value.source);
         inputs.push_back(tensor ? *tensor : Tensor());
     }

@@ -1,5 +1,6 @@
 #include "engine/transform/shape_inference.h"
 
+#include "engine/graph/missing_weight.h"
 #include "engine/lowering/graph_lowering.h"
 #include "engine/lowering/node_reader.h"
 #include "engine/transform/input_types.h"
@@ -41,10 +42,32 @@ public:
         for (size_t value = 0; value < m_graph.values.size(); ++value)
             m_shapes->slots.push_back(m_lowering.find(ValueId(value)).slot());
         m_shapes->symbolTypes = m_inputs.symbolTypes();
+        reportOpenInputs();
         return m_shapes;
     }
 
 private:
+    /// Inference goes on with inputs that the ops only partly determine, but the user can do better.
+    void reportOpenInputs() {
+        const auto isOpen = [](const Dim& dim) { return std::ranges::any_of(dim.symbols(), Symbols::isFresh); };
+        bool lacksWeights = false;
+        for (const ValueId input : m_graph.inputs) {
+            const Value& value = m_graph.values[input];
+            const TensorType* type = known(input);
+            if (!type || std::ranges::none_of(type->shape, isOpen)) continue;
+            const auto* weight = dynamic_cast<const MissingWeight*>(value.record.get());
+            if (weight && std::exchange(lacksWeights, true)) continue;
+            const auto reader = std::ranges::find_if(m_graph.nodes, [&](const Node& node) { return std::ranges::count(node.inputs, input) > 0; });
+            if (reader == m_graph.nodes.end()) continue;
+            const auto node = NodeId(reader - m_graph.nodes.begin());
+            report({Problem::Kind::UnknownInput, node, input,
+                    weight ? weight->message
+                           : fmt::format("{}: the net tells only that \"{}\" is {}", m_graph.describe(node), value.source, *type),
+                    weight ? "Give the init net, or the shapes of the weights."
+                           : fmt::format("Give its shape, as in '{},1,3,224,224'.", value.source)});
+        }
+    }
+
     class NodeAssumptions final : public Assumptions {
     public:
         NodeAssumptions(Inference& inference, const Node& node) : Assumptions(node), m_inference(inference) {}

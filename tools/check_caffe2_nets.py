@@ -5,7 +5,7 @@ python tools/check_caffe2_nets.py save|names|run|parts [PATTERN] [--shared DIR] 
 save   every file is saved as an equal message, in binary and as text
 names  SSA names and bound shapes equal those of Caffe2's own passes
 run    every blob of every set with an inputs.txt equals Caffe2's and has its inferred shape
-parts  the parts that `kerf partition` exports, chained in Caffe2, give the same outputs, and so does the cut net in Kerf
+parts  the exported parts, chained in Caffe2, give the same outputs, and so does the cut net in Kerf
 """
 
 from __future__ import annotations
@@ -45,17 +45,18 @@ def check_names(folder: Path, oracle: Path, hints: str) -> Iterator[str]:
     net, init = nets_in(folder)
     command = [str(oracle), str(net), str(init or "-"), "128", "20", "-", *([hints] if hints else [])]
     theirs = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["shapes"]
-    options = ["--shapes", hints] if hints else ["--max-batch", 128, "--max-seq", 20]
+    options = ["--shapes", hints] if hints else ["--max-batch", "128", "--max-seq", "20"]
     report = peer.inspect(folder, {}, *options)
     flattened = {node["inputs"][0] for node in report["nodes"] if node["type"] == "FC"}
     for name, shape in theirs.items():
         ours = report["tensors"].get(name)
         if ours is None:
             yield f"{name} is missing"
-        elif (ours["type"], ours["bound"]) != (TYPE_NAMES[shape["type"]], shape["dims"]):
-            # Caffe2 reports the input of an FC op as flattened.
-            if name not in flattened or np.prod(ours["bound"]) != np.prod(shape["dims"]):
-                yield f"{name} is {ours['type']}{ours['bound']}, not {shape}"
+            continue
+        # Caffe2 reports the input of an FC op as flattened.
+        fits = ours["bound"] == shape["dims"] or name in flattened and np.prod(ours["bound"]) == np.prod(shape["dims"])
+        if not fits or ours["type"] != TYPE_NAMES[shape["type"]]:
+            yield f"{name} is {ours['type']}{ours['bound']}, not {shape}"
 
 
 def run_reference(folder: Path, hints: str, scratch: Path, script: Path) -> tuple[Path, peer.Tensors, peer.Tensors]:
@@ -90,7 +91,16 @@ def check_parts(folder: Path, hints: str, scratch: Path, script: Path) -> Iterat
         nets = [peer.read_net(scratch / "cut" / part["path"] / name) for name in ("init_net.pb", "predict_net.pb")]
         peer.run_in_caffe2(nets, {name: blobs[name] for name in part["inputs"]})
         blobs.update({name: peer.fetch(name) for name in part["outputs"]})
-    peer.kerf("run", scratch / "cut" / manifest["net"], "--threads", 1, "--inputs", scratch / "inputs", "--outputs", scratch / "kerf")
+    peer.kerf(
+        "run",
+        scratch / "cut" / manifest["cut_net"],
+        "--threads",
+        1,
+        "--inputs",
+        scratch / "inputs",
+        "--outputs",
+        scratch / "kerf",
+    )
     for source, results in (("the parts", blobs), ("the cut net", peer.load_tensors(scratch / "kerf"))):
         for blob in peer.read_net(nets_in(model)[0]).external_output:
             if fault := peer.difference(results[blob], expected[blob], TOLERANCE):
@@ -109,7 +119,9 @@ def main() -> int:
     if options.check == "save":
         cases = [(path, "") for path in files if path.suffix in NET_SUFFIXES and path.stat().st_size > 0]
     else:
-        cases = [(path.parent, line) for path in files if path.name == "inputs.txt" for line in path.read_text().split()]
+        cases = [
+            (path.parent, line) for path in files if path.name == "inputs.txt" for line in path.read_text().split()
+        ]
         if options.check != "names":
             cases = [case for case in cases if "_train_" not in case[0].name]
         else:

@@ -58,7 +58,9 @@ def add_input(case: Case, name: str, text: str, random: np.random.Generator) -> 
         scale, zero_point = given or (1.0, 0)
         fill = "Int8GivenTensorFill" if kind == "q" else "Int8GivenIntTensorFill"
         values = random.bytes(int(np.prod(dims))) if kind == "q" else random.integers(-999, 999, dims).tolist()
-        case.ops.append(core.CreateOperator(fill, [], name, shape=dims, values=values, Y_scale=scale, Y_zero_point=zero_point))
+        case.ops.append(
+            core.CreateOperator(fill, [], name, shape=dims, values=values, Y_scale=scale, Y_zero_point=zero_point)
+        )
     elif kind.startswith("fused"):
         case.inputs[name + "_rows"] = random.standard_normal(dims).astype("float32")
         case.ops.append(core.CreateOperator(f"FloatToFused{kind[5:]}BitRowwiseQuantized", name + "_rows", name))
@@ -68,7 +70,9 @@ def add_input(case: Case, name: str, text: str, random: np.random.Generator) -> 
         images = np.zeros((dims[0], dims[1] % 4))
         case.inputs[name] = np.concatenate([images, boxes.reshape(dims[0], dims[1] // 4 * 4)], 1).astype("float32")
     elif kind in ("f", "p") and not given:
-        case.inputs[name] = (random.uniform(0.05, 0.95, dims) if kind == "p" else random.standard_normal(dims)).astype("float32")
+        case.inputs[name] = (random.uniform(0.05, 0.95, dims) if kind == "p" else random.standard_normal(dims)).astype(
+            "float32"
+        )
     else:
         dtype = {"f": "float32", "h": "float16", "i": "int32", "l": "int64", "u": "uint8", "b": "bool"}[kind]
         drawn = random.integers(0, 2 if kind == "b" else 100, dims)
@@ -104,15 +108,38 @@ def check(case: Case, folder: Path) -> tuple[str, str]:
     expected = {name: value for name in op.output if (value := peer.fetch(name)) is not None}
     report = peer.inspect(model, case.inputs)
     inferred = dict(zip(op.output, (report["tensors"][name] for name in report["nodes"][-1]["outputs"])))
-    faults = [f"{name} {fault}" for name, value in expected.items() if inferred[name]["dims"] is not None and (fault := peer.shape_difference(inferred[name], value))]
+    faults = [
+        f"{name} {fault}"
+        for name, value in expected.items()
+        if inferred[name]["dims"] is not None and (fault := peer.shape_difference(inferred[name], value))
+    ]
     try:
-        peer.kerf("run", model, "--threads", 1, "--inputs", peer.save_tensors(case.inputs, folder / "in"), "--outputs", folder / "out")
+        peer.kerf(
+            "run",
+            model,
+            "--threads",
+            1,
+            "--inputs",
+            peer.save_tensors(case.inputs, folder / "in"),
+            "--outputs",
+            folder / "out",
+        )
     except peer.Refused as refusal:
-        return ("wrong", "; ".join(faults)) if faults else ("shapes only", "") if "cannot run it" in str(refusal) else ("refused", str(refusal))
+        return (
+            ("wrong", "; ".join(faults))
+            if faults
+            else ("shapes only", "")
+            if "cannot run it" in str(refusal)
+            else ("refused", str(refusal))
+        )
     actual = peer.load_tensors(folder / "out")
     if op.type.startswith("Int8") and not faults and np.abs(actual["y"] - expected["y"].astype(float)).max() == 1:
         return "within one step", ""
-    faults += [f"{name} {fault}" for name, value in expected.items() if (fault := peer.difference(actual[name], value, TOLERANCE))]
+    faults += [
+        f"{name} {fault}"
+        for name, value in expected.items()
+        if (fault := peer.difference(actual[name], value, TOLERANCE))
+    ]
     for name, stored in zip(op.output, case.stored):
         # Vectors come from NumPy references, whose types and shapes may be looser than the op's.
         if name in expected and not np.allclose(actual[name].ravel(), stored.ravel().astype(float), 1e-3, 1e-3, True):

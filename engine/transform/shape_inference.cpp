@@ -1,5 +1,7 @@
 #include "engine/transform/shape_inference.h"
 
+#include <utility>
+
 #include "engine/graph/missing_weight.h"
 #include "engine/lowering/graph_lowering.h"
 #include "engine/lowering/node_reader.h"
@@ -57,12 +59,14 @@ private:
             if (!type || std::ranges::none_of(type->shape, isOpen)) continue;
             const auto* weight = dynamic_cast<const MissingWeight*>(value.record.get());
             if (weight && std::exchange(lacksWeights, true)) continue;
-            const auto reader = std::ranges::find_if(m_graph.nodes, [&](const Node& node) { return std::ranges::count(node.inputs, input) > 0; });
+            const auto reader = std::ranges::find_if(
+                m_graph.nodes, [&](const Node& node) { return std::ranges::count(node.inputs, input) > 0; });
             if (reader == m_graph.nodes.end()) continue;
             const auto node = NodeId(reader - m_graph.nodes.begin());
             report({Problem::Kind::UnknownInput, node, input,
                     weight ? weight->message
-                           : fmt::format("{}: the net tells only that \"{}\" is {}", m_graph.describe(node), value.source, *type),
+                           : fmt::format("{}: the net tells only that \"{}\" is {}", m_graph.describe(node),
+                                         value.source, *type),
                     weight ? "Give the init net, or the shapes of the weights."
                            : fmt::format("Give its shape, as in '{},1,3,224,224'.", value.source)});
         }

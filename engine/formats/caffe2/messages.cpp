@@ -1,5 +1,6 @@
 #include "engine/formats/caffe2/messages.h"
 
+#include <google/protobuf/stubs/logging.h>
 #include <google/protobuf/text_format.h>
 
 #include "engine/base/limits.h"
@@ -98,10 +99,14 @@ void setValues(Argument& argument, const Tensor& tensor, std::string_view opType
 void parseFile(const Path& path, NetSource& source, google::protobuf::Message& message) {
     constexpr uint64_t sampleBytes = 4096;
     const InputFile file(path);
-    if (looksLikeText(file.read(0, std::min(file.size(), sampleBytes)))) {
+    const google::protobuf::LogSilencer namesNeedNotBeUtf8;
+    if (!looksLikeText(file.read(0, std::min(file.size(), sampleBytes)))) return source.files.parse(path, message);
+    try {
         parseTextMessage(readTextFile(path), message);
-    } else {
-        source.files.parse(path, message);
+    } catch (const Error&) {
+        // A binary net with no ops can consist of printable bytes alone.
+        if (!message.ParseFromString(readFile(path)) || !message.GetReflection()->GetUnknownFields(message).empty())
+            throw;
     }
 }
 

@@ -1,4 +1,5 @@
 #include <unordered_set>
+#include <utility>
 
 #include "engine/base/text.h"
 #include "engine/formats/caffe2/given_blobs.h"

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "engine/base/limits.h"
 #include "engine/formats/caffe2/data_types.h"
@@ -191,9 +192,14 @@ private:
 
     Surroundings surroundingsIn(const OperatorDef& op, const NetDef& net) {
         if (sharesWorkspace(op.type())) {
-            const auto needs = [this, &op](const std::string& blob) { return contains(op.output(), blob) || isRead(blob); };
+            const auto needs = [this, &op](const std::string& blob) {
+                return contains(op.output(), blob) || isRead(blob);
+            };
             // In a loop, a blob may also hold what an earlier iteration wrote.
-            return {[this, needs, &op](const std::string& blob) { return holds(blob) || (op.type() == "While" && needs(blob)); }, needs};
+            return {[this, needs, &op](const std::string& blob) {
+                        return holds(blob) || (op.type() == "While" && needs(blob));
+                    },
+                    needs};
         }
         if (op.type() == "Do") {
             // The workspace outlives the net, and a gradient op may read any blob in it.

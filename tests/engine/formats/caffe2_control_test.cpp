@@ -23,7 +23,9 @@ std::string repeated(const std::string& body) {
                        netArgument("loop_net", body + "; i = Add(i, one)"), netArgument("cond_net", "go = LT(i, n)"));
 }
 
-std::string inScope(const std::string& body, std::string_view bindings) { return netArgument("net", body) + std::string(bindings); }
+std::string inScope(const std::string& body, std::string_view bindings) {
+    return netArgument("net", body) + std::string(bindings);
+}
 
 }  // namespace
 
@@ -35,7 +37,8 @@ private Q_SLOTS:
         Workspace parent({{"outer", number(1)}, {"other", number(9)}});
         WorkspaceStack stack;
         QVERIFY(stack.empty() && !stack.reuseLastForwardWorkspace(parent));
-        for (const double step : {10, 20}) stack.pushForwardWorkspace(parent, {{"x", "outer"}}).set("saved", number(step));
+        for (const double step : {10, 20})
+            stack.pushForwardWorkspace(parent, {{"x", "outer"}}).set("saved", number(step));
         QCOMPARE(stack.reuseLastForwardWorkspace(parent, {{"more", "other"}})->get("more").item(), 9.0);
 
         const Workspace::Bindings gradient{{"saved", "other"}, {"x", "other"}, {"dx", "result"}};
@@ -74,10 +77,13 @@ private Q_SLOTS:
                                                    netArgument("then_net", "u = Add(t, t); y = Add(u, y)")));
         COMPARE_TEXT(listing(*model.graph), "t_0 = Negative(x); y_0 = Copy(x); y_1 = If(c, y_0); t = Sqr(y_1)");
         COMPARE_TEXT(outputType(model, "x,3"), "float32[3]");
-        const Model counted = openCaffe2(fmt::format("y = Copy(x); y = If(c) <{}{}>; out y", netArgument("then_net", "y = Add(y, y)"), netArgument("else_net", "")));
+        const Model counted =
+            openCaffe2(fmt::format("y = Copy(x); y = If(c) <{}{}>; out y", netArgument("then_net", "y = Add(y, y)"),
+                                   netArgument("else_net", "")));
         for (const Model& net : {counted, rewritten(counted)}) {
             for (const int taken : {0, 1}) {
-                QCOMPARE(runNet(net, {{"x", number(3)}, {"c", Tensor::scalar(taken, DType::Bool)}})[0].item(), taken ? 6.0 : 3.0);
+                QCOMPARE(runNet(net, {{"x", number(3)}, {"c", Tensor::scalar(taken, DType::Bool)}})[0].item(),
+                         taken ? 6.0 : 3.0);
             }
         }
     }
@@ -89,8 +95,10 @@ private Q_SLOTS:
     }
 
     void loopsCarryBlobsThatGrow() {
-        const std::string once = fmt::format("first = EQ(i, one); = If(first) <{}>", netArgument("then_net", "kept = Copy(y)"));
-        const Model model = openCaffe2(fmt::format("y = Copy(x)\n{}\nout y kept", repeated(R"(y, d = Concat(y, x) <arg { name: "axis" i: 0 }>; )" + once)));
+        const std::string once =
+            fmt::format("first = EQ(i, one); = If(first) <{}>", netArgument("then_net", "kept = Copy(y)"));
+        const Model model = openCaffe2(fmt::format(
+            "y = Copy(x)\n{}\nout y kept", repeated(R"(y, d = Concat(y, x) <arg { name: "axis" i: 0 }>; )" + once)));
         VERIFY_CONTAINS(outputType(model, "x,1,2#n"), "float32[?");
         for (const Model& net : {model, rewritten(model)}) {
             const Tensors results = runNet(net, {{"x", parseTensor("float32[1,2]")}, {"n", number(4)}});
@@ -100,11 +108,14 @@ private Q_SLOTS:
     }
 
     void aLoopThatReusesItsWorkspaceStaysFlat() {
-        const std::string step = inScope("b = Add(b, a)", R"(arg { name: "inner_blobs" strings: ["a", "b"] } arg { name: "outer_blobs_idx" ints: [0, 1] }
+        const std::string step =
+            inScope("b = Add(b, a)",
+                    R"(arg { name: "inner_blobs" strings: ["a", "b"] } arg { name: "outer_blobs_idx" ints: [0, 1] }
                                                             arg { name: "reuse_workspace" i: 1 })");
         std::string body = fmt::format("y, s = Do(x, y, s) <{}>", step);
         std::ranges::replace(body, '\n', ' ');
-        Executor executor(openCaffe2(fmt::format("in x n; y = Copy(x); s = CreateScope()\n{}\nout y s", repeated(body))).graph);
+        Executor executor(
+            openCaffe2(fmt::format("in x n; y = Copy(x); s = CreateScope()\n{}\nout y s", repeated(body))).graph);
         const caffe2::Scope* first = nullptr;
         for (int run = 0; run < 3; ++run) {
             const Tensors results = executor.run(Tensors{number(2), number(50)});
@@ -117,27 +128,42 @@ private Q_SLOTS:
     }
 
     void aGradientSeesItsForwardBlobs() {
-        const std::string forward = inScope("h = Tanh(a); b = Negative(h)", R"(arg { name: "inner_blobs" strings: ["a", "b"] } arg { name: "outer_blobs_idx" ints: [0, 1] })");
-        const std::string backward = inScope("da = TanhGradient(h, db)", R"(arg { name: "inner_blobs" strings: ["db", "da"] } arg { name: "outer_blobs_idx" ints: [0, 1] } is_gradient_op: true)");
-        const Model model = openCaffe2(fmt::format("s = CreateScope(); y, s = Do(x, s) <{}>; full = HasScope(s); dx, s = Do(y, s) <{}>; left = HasScope(s); out dx full left", forward, backward));
+        const std::string forward =
+            inScope("h = Tanh(a); b = Negative(h)",
+                    R"(arg { name: "inner_blobs" strings: ["a", "b"] } arg { name: "outer_blobs_idx" ints: [0, 1] })");
+        const std::string backward = inScope(
+            "da = TanhGradient(h, db)",
+            R"(arg { name: "inner_blobs" strings: ["db", "da"] } arg { name: "outer_blobs_idx" ints: [0, 1] } is_gradient_op: true)");
+        const Model model =
+            openCaffe2(fmt::format("s = CreateScope(); y, s = Do(x, s) <{}>; full = HasScope(s); dx, s = Do(y, s) "
+                                   "<{}>; left = HasScope(s); out dx full left",
+                                   forward, backward));
         COMPARE_TEXT(outputType(model, "x,2"), "float32[2]");
         const Tensors results = runNet(model, {{"x", number(0.5)}});
         VERIFY_CLOSE(results[0], number(-std::tanh(0.5) * (1 - std::pow(std::tanh(0.5), 2))));
         QCOMPARE(results[1].item(), 1.0);
         QCOMPARE(results[2].item(), 0.0);
-        VERIFY_ERROR(runNet(openCaffe2(fmt::format("s = CreateScope(); dx, s = Do(y, s) <{}>; out dx", backward)), {{"y", number(1)}}), "no workspace of a forward run");
+        VERIFY_ERROR(runNet(openCaffe2(fmt::format("s = CreateScope(); dx, s = Do(y, s) <{}>; out dx", backward)),
+                            {{"y", number(1)}}),
+                     "no workspace of a forward run");
     }
 
     void recurrentNetsRunTheirStepNet() {
-        const std::string links = R"(arg { name: "link_internal" strings: ["prev", "next", "x_t"] } arg { name: "link_external" strings: ["states", "states", "seq"] } )"
-                                  R"(arg { name: "link_offset" ints: [0, 1, 0] } arg { name: "recurrent_states" strings: "states" } )"
-                                  R"(arg { name: "initial_recurrent_state_ids" ints: 1 } arg { name: "alias_src" strings: ["states", "states"] } )"
-                                  R"(arg { name: "alias_dst" strings: ["all", "last"] } arg { name: "alias_offset" ints: [1, -1] })";
+        const std::string links =
+            R"(arg { name: "link_internal" strings: ["prev", "next", "x_t"] } arg { name: "link_external" strings: ["states", "states", "seq"] } )"
+            R"(arg { name: "link_offset" ints: [0, 1, 0] } arg { name: "recurrent_states" strings: "states" } )"
+            R"(arg { name: "initial_recurrent_state_ids" ints: 1 } arg { name: "alias_src" strings: ["states", "states"] } )"
+            R"(arg { name: "alias_dst" strings: ["all", "last"] } arg { name: "alias_offset" ints: [1, -1] })";
         const std::string step = "m = Mul(prev, k); next = Add(m, x_t)";
-        for (const std::string& net : {netArgument("step_net", step), fmt::format("arg {{ name: \"step_net\" s: '{}' }}", netDefText(step))}) {
-            const Model model = openCaffe2(fmt::format("seq = Copy(x); k = Copy(h); all, last, scope = RecurrentNetwork(seq, h, k) <{} {}>; y = Copy(all); out y last", net, links));
+        for (const std::string& net :
+             {netArgument("step_net", step), fmt::format("arg {{ name: \"step_net\" s: '{}' }}", netDefText(step))}) {
+            const Model model =
+                openCaffe2(fmt::format("seq = Copy(x); k = Copy(h); all, last, scope = RecurrentNetwork(seq, h, k) <{} "
+                                       "{}>; y = Copy(all); out y last",
+                                       net, links));
             COMPARE_TEXT(outputType(model, "x,steps,1,1#h,1"), "float32[steps,1,1]");
-            const Tensors results = runNet(rewritten(model), {{"x", parseTensor("float32[3,1,1] 1 2 3")}, {"h", parseTensor("float32[1] 2")}});
+            const Tensors results = runNet(
+                rewritten(model), {{"x", parseTensor("float32[3,1,1] 1 2 3")}, {"h", parseTensor("float32[1] 2")}});
             VERIFY_CLOSE(results[0], parseTensor("float32[3,1,1] 5 12 27"));
             VERIFY_CLOSE(results[1], parseTensor("float32[1,1,1] 27"));
         }

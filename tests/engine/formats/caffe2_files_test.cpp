@@ -16,7 +16,8 @@ using caffe2::NetDef;
 namespace {
 
 constexpr std::string_view layer = "in x w b; y = FC(x, w, b); out y";
-constexpr std::string_view weights = R"(w = GivenTensorFill() <arg { name: "shape" ints: [1, 2] } arg { name: "values" floats: [2, 3] }>
+constexpr std::string_view weights =
+    R"(w = GivenTensorFill() <arg { name: "shape" ints: [1, 2] } arg { name: "values" floats: [2, 3] }>
                                         b = ConstantFill() <arg { name: "shape" ints: 1 } arg { name: "value" f: 1 }>)";
 
 template <class Message = NetDef>
@@ -33,7 +34,9 @@ NetDef wholeNet(const Path& path) {
     return net;
 }
 
-bool holdSameNet(const Path& a, const Path& b) { return google::protobuf::util::MessageDifferencer::Equals(wholeNet(a), wholeNet(b)); }
+bool holdSameNet(const Path& a, const Path& b) {
+    return google::protobuf::util::MessageDifferencer::Equals(wholeNet(a), wholeNet(b));
+}
 
 std::string inputsOf(const Model& model) {
     std::string names;
@@ -68,13 +71,18 @@ private Q_SLOTS:
     void namesVersions_data() {
         QTest::addColumn<std::string>("net");
         QTest::addColumn<std::string>("names");
-        const auto row = [](const char* title, const std::string& net, const std::string& names) { QTest::newRow(title) << net << names; };
-        row("outputs keep their names", "y = Relu(x); y = Tanh(y); y = Exp(y); out y", "y_0 = Relu(x); y_1 = Tanh(y_0); y = Exp(y_1)");
+        const auto row = [](const char* title, const std::string& net, const std::string& names) {
+            QTest::newRow(title) << net << names;
+        };
+        row("outputs keep their names", "y = Relu(x); y = Tanh(y); y = Exp(y); out y",
+            "y_0 = Relu(x); y_1 = Tanh(y_0); y = Exp(y_1)");
         row("an input is also an output", "x = Relu(x); out x", "x_0 = Relu(x)");
-        row("a version is named like an input", "y = Relu(x); z = Add(y, y_0); out z", "y_0.1 = Relu(x); z = Add(y_0.1, y_0)");
+        row("a version is named like an input", "y = Relu(x); z = Add(y, y_0); out z",
+            "y_0.1 = Relu(x); z = Add(y_0.1, y_0)");
         row("an op must work in place", "i = Copy(x); i = Iter(i); i = Copy(i); z = Copy(i); out z",
             "i_0 = Copy(x); i_0.1 = Iter(i_0); i_1 = Copy(i_0.1); z = Copy(i_1)");
-        row("a fill is a default", "y = ConstantFill(x); y = Relu(y); z = Copy(y); out z", "y_0 = ConstantFill(x); y_0.1 = Relu(y_0); z = Copy(y_0.1)");
+        row("a fill is a default", "y = ConstantFill(x); y = Relu(y); z = Copy(y); out z",
+            "y_0 = ConstantFill(x); y_0.1 = Relu(y_0); z = Copy(y_0.1)");
     }
     void namesVersions() {
         QFETCH(std::string, net);
@@ -85,9 +93,12 @@ private Q_SLOTS:
     void writesSafeBlobs_data() {
         QTest::addColumn<std::string>("net");
         QTest::addColumn<std::string>("blobs");
-        const auto row = [](const char* title, const std::string& net, const std::string& blobs) { QTest::newRow(title) << net << blobs; };
+        const auto row = [](const char* title, const std::string& net, const std::string& blobs) {
+            QTest::newRow(title) << net << blobs;
+        };
         row("versions get blobs of their own", "y = Relu(x); y = Tanh(y); out y", "y_0 = Relu(x); y = Tanh(y_0)");
-        row("an in-place chain shares its output's blob", "i = Copy(x); i = Iter(i); out i", "i = Copy(x); i = Iter(i)");
+        row("an in-place chain shares its output's blob", "i = Copy(x); i = Iter(i); out i",
+            "i = Copy(x); i = Iter(i)");
         row("an input stays overwritten", "x = Relu(x); out x", "x = Relu(x)");
         row("outputs are implied", "y = Relu(x); z = Exp(y); w = Exp(x)", "y_0 = Relu(x); z = Exp(y_0); w = Exp(x)");
     }
@@ -103,27 +114,34 @@ private Q_SLOTS:
         const NodeId order[] = {NodeId(0), NodeId(2), NodeId(3), NodeId(1)};
         model.graph = std::make_shared<const Graph>(extractGraph(graph, order, graph.outputs));
         const Model saved = rewritten(model);
-        COMPARE_TEXT(listing(*saved.graph, &Value::source), "i_0 = Copy(x); i = Copy(i_0); i = Iter(i); x = Negative(i); old = Negative(i_0)");
+        COMPARE_TEXT(listing(*saved.graph, &Value::source),
+                     "i_0 = Copy(x); i = Copy(i_0); i = Iter(i); x = Negative(i); old = Negative(i_0)");
     }
 
     void neverWritesALayerOverItsInput() {
-        const Model model = parseNet("input x float32[1,2]; weight w float32[2,2]; weight b float32[2]; x = FC(x, w, b); output x", Format::Caffe2);
+        const Model model =
+            parseNet("input x float32[1,2]; weight w float32[2,2]; weight b float32[2]; x = FC(x, w, b); output x",
+                     Format::Caffe2);
         const Model saved = rewritten(model);
         COMPARE_TEXT(listing(*saved.graph, &Value::source), "x_3 = FC(x, w, b); x = Copy(x_3)");
         VERIFY_CLOSE(runNet(saved)[0], runNet(model)[0]);
     }
 
     void writesWeightsOfEveryType() {
-        for (const std::string type : {"float32", "float16", "float64", "int8", "uint8", "int16", "int32", "int64", "bool"}) {
-            const Model model = parseNet(fmt::format("weight w {}[3] 1 0 1; y = Copy(w); output y", type), Format::Caffe2);
+        for (const std::string type :
+             {"float32", "float16", "float64", "int8", "uint8", "int16", "int32", "int64", "bool"}) {
+            const Model model =
+                parseNet(fmt::format("weight w {}[3] 1 0 1; y = Copy(w); output y", type), Format::Caffe2);
             QVERIFY2(runNet(rewritten(model))[0] == parseTensor(type + "[3] 1 0 1"), type.c_str());
         }
-        VERIFY_ERROR(rewritten(parseNet("weight w float64[1] 0.1; y = Copy(w); output y", Format::Caffe2)), "would round");
+        VERIFY_ERROR(rewritten(parseNet("weight w float64[1] 0.1; y = Copy(w); output y", Format::Caffe2)),
+                     "would round");
     }
 
     void partsGetTheSameRandomWeights() {
-        Model model = openCaffe2("y = Copy(a); r = GaussianFill(y); z = Add(b, r); out y z",
-                                 R"(a = XavierFill() <arg { name: "shape" ints: [2, 3] }>; b = XavierFill() <arg { name: "shape" ints: [2, 3] }>)");
+        Model model = openCaffe2(
+            "y = Copy(a); r = GaussianFill(y); z = Add(b, r); out y z",
+            R"(a = XavierFill() <arg { name: "shape" ints: [2, 3] }>; b = XavierFill() <arg { name: "shape" ints: [2, 3] }>)");
         const Tensors whole = runNet(model);
         QVERIFY(runNet(rewritten(model))[1] == whole[1]);
         const NodeId first[] = {NodeId(0)};
@@ -138,13 +156,13 @@ private Q_SLOTS:
         QTest::addColumn<std::string>("fill");
         QTest::addColumn<std::string>("valueInfo");
         QTest::addColumn<std::string>("inputs");
-        const auto row = [](const char* title, const std::string& fill, const std::string& info, const std::string& inputs) {
-            QTest::newRow(title) << fill << info << inputs;
-        };
+        const auto row = [](const char* title, const std::string& fill, const std::string& info,
+                            const std::string& inputs) { QTest::newRow(title) << fill << info << inputs; };
         row("no fill", "", "", "x");
         row("one zero", R"(x = ConstantFill() <arg { name: "shape" ints: 1 }>)", "", "x");
         row("zeros of the real shape", R"(x = ConstantFill() <arg { name: "shape" ints: [4, 2] }>)", "", "x");
-        row("the mobile exporter's", R"(x = GivenTensorFill() <arg { name: "shape" ints: [1, 1] } arg { name: "values" floats: 0 }>)", "", "x");
+        row("the mobile exporter's",
+            R"(x = GivenTensorFill() <arg { name: "shape" ints: [1, 1] } arg { name: "values" floats: 0 }>)", "", "x");
         row("a saved batch", R"(x = UniformFill() <arg { name: "shape" ints: [4, 2] }>)", "", "x=default");
         row("listed inputs decide", R"(x = ConstantFill() <arg { name: "shape" ints: [4, 2] }>)", "{}", "");
     }
@@ -159,7 +177,8 @@ private Q_SLOTS:
         const Model model = openCaffe2(layer, weights.substr(0, weights.find('\n')), R"({"x": [1, [1, 2]]})");
         VERIFY_CONTAINS(model.warnings.at(0), "lacks 1 weight");
         VERIFY_ERROR(runNet(model), "the weight \"b\" of FC \"y\" is missing: init_net.pbtxt does not make it");
-        QCOMPARE(runNet(model, {{"x", parseTensor("float32[1,2] 1 1")}, {"b", parseTensor("float32[1] 2")}})[0].item(), 7.0);
+        QCOMPARE(runNet(model, {{"x", parseTensor("float32[1,2] 1 1")}, {"b", parseTensor("float32[1] 2")}})[0].item(),
+                 7.0);
     }
 
     void infersWhatItCanWithoutWeights() {
@@ -172,8 +191,12 @@ private Q_SLOTS:
     void findsTheInitNet_data() {
         QTest::addColumn<QString>("net");
         QTest::addColumn<QString>("init");
-        for (const auto& [net, init] : {std::pair("predict_net.pb", "init_net.pb"), {"model.pb", "model_init.pb"}, {"a_predict.model", "a_init.model"},
-                                        {"fc_pred_net.pbtxt", "fc_init_net.pb"}, {"yoloPredict.pb", "yoloInit.pb"}, {"infinite.pb", "infinite_init.pb"}}) {
+        for (const auto& [net, init] : {std::pair("predict_net.pb", "init_net.pb"),
+                                        {"model.pb", "model_init.pb"},
+                                        {"a_predict.model", "a_init.model"},
+                                        {"fc_pred_net.pbtxt", "fc_init_net.pb"},
+                                        {"yoloPredict.pb", "yoloInit.pb"},
+                                        {"infinite.pb", "infinite_init.pb"}}) {
             QTest::newRow(net) << net << init;
         }
     }
@@ -194,7 +217,8 @@ private Q_SLOTS:
         QCOMPARE(layerResult(rewritten(loadModel(folder / "net.pbtxt", {.init = folder / "saved.db"}))), 6.0);
         VERIFY_ERROR(loadModel(folder / "saved.db"), "holds weights but no net");
 
-        const auto meta = parsed<pb::caffe2::MetaNetDef>(fmt::format(R"(nets {{ key: "PREDICT_NET_TYPE" value {{ {} }} }})", netDefText(layer)));
+        const auto meta = parsed<pb::caffe2::MetaNetDef>(
+            fmt::format(R"(nets {{ key: "PREDICT_NET_TYPE" value {{ {} }} }})", netDefText(layer)));
         pb::caffe2::BlobProto blob;
         blob.set_name("!!META_NET_DEF");
         blob.set_content(meta.SerializeAsString());
@@ -207,7 +231,8 @@ private Q_SLOTS:
 
     void readsPlans() {
         const ScratchFolder folder;
-        const std::string text = fmt::format(R"(network {{ name: "m_init" {} }} network {{ name: "m" {} }})", netDefText(weights), netDefText(layer));
+        const std::string text = fmt::format(R"(network {{ name: "m_init" {} }} network {{ name: "m" {} }})",
+                                             netDefText(weights), netDefText(layer));
         const std::string binary = parsed<pb::caffe2::PlanDef>(text).SerializeAsString();
         for (const std::string& bytes : {text, binary}) {
             writeFile(folder / "plan.pb", bytes);
@@ -232,7 +257,8 @@ private Q_SLOTS:
 
     void storesShapesAndDevices() {
         Model model = openCaffe2(R"(y = FC(x, w, b) <device_option { device_type: 1 cuda_gpu_id: 2 }>
-                                    q = Int8Quantize(y) <arg { name: "Y_scale" f: 0.5 }>; z = Novel(q); out z)", weights);
+                                    q = Int8Quantize(y) <arg { name: "Y_scale" f: 0.5 }>; z = Novel(q); out z)",
+                                 weights);
         QVERIFY(caffe2::deviceOptionOf(model.graph->nodes[0]) == (caffe2::DeviceOption{DeviceTypeProto::CUDA, 2}));
         model = caffe2::withShapeInfo(model, *inferShapes(model.graph, {}, {.maxBatchSize = 8}));
         Graph graph = *model.graph;
@@ -250,17 +276,21 @@ private Q_SLOTS:
 
     void readsBoundShapes() {
         const ScratchFolder folder;
-        writeFile(folder / "hints", R"(shapes { name: "ids" shape { dims: [8, 3] data_type: INT64 } dim_type: [BATCH, CONSTANT] })");
+        writeFile(folder / "hints",
+                  R"(shapes { name: "ids" shape { dims: [8, 3] data_type: INT64 } dim_type: [BATCH, CONSTANT] })");
         const TensorType type = caffe2::loadBoundShapes(folder / "hints").at("ids");
         COMPARE_TEXT(toString(type), "int64[batch,3]");
         QCOMPARE(type.shape[0].bound(), 8);
     }
 
     void runsACutNet() {
-        const Model model = openCaffe2("y = FC(x, w, b); y, d = Concat(y, y); y = Tanh(y); e = Copy(d); out y e", weights, R"({"x": [1, [1, 2]]})");
+        const Model model = openCaffe2("y = FC(x, w, b); y, d = Concat(y, y); y = Tanh(y); e = Copy(d); out y e",
+                                       weights, R"({"x": [1, [1, 2]]})");
         const Graph& graph = *model.graph;
-        Cut cut{{{.needed = true, .nodes = {NodeId(0), NodeId(1)}, .input_nodes = graph.nodes[0].inputs}, {.group_id = 1, .nodes = {NodeId(2), NodeId(3)}}}};
-        for (const ValueId value : graph.nodes[1].outputs) cut.groups[0].external_output_refs[graph.values[value].name] = value;
+        Cut cut{{{.needed = true, .nodes = {NodeId(0), NodeId(1)}, .input_nodes = graph.nodes[0].inputs},
+                 {.group_id = 1, .nodes = {NodeId(2), NodeId(3)}}}};
+        for (const ValueId value : graph.nodes[1].outputs)
+            cut.groups[0].external_output_refs[graph.values[value].name] = value;
         const Model inMemory = caffe2::cutNet(model, *inferShapes(model.graph), cut, "7");
         const Model saved = rewritten(inMemory);
         COMPARE_TEXT(listing(*saved.graph, &Value::source), "y_1, d_0 = Onnxifi(x); y = Tanh(y_1); e = Copy(d_0)");
@@ -271,12 +301,17 @@ private Q_SLOTS:
 
     void refusesWhatIsNoNet() {
         const ScratchFolder folder;
-        for (const auto& [bytes, cause] : {std::pair("op { input: \"x\" }", "no type"), {"# nothing", "holds no Caffe2 net"}, {"op { typo: 1 }", "typo"}}) {
+        for (const auto& [bytes, cause] : {std::pair("op { input: \"x\" }", "no type"),
+                                           {"# nothing", "holds no Caffe2 net"},
+                                           {"op { typo: 1 }", "typo"}}) {
             writeFile(folder / "net.pbtxt", bytes);
             VERIFY_ERROR(loadModel(folder / "net.pbtxt"), cause);
         }
-        VERIFY_ERROR(layerResult(openCaffe2(layer, R"(w = GivenTensorFill() <arg { name: "shape" ints: [1, 2] } arg { name: "values" floats: 2 }>
-                                                      b = ConstantFill() <arg { name: "shape" ints: 1 }>)")), "holds 1 values");
+        VERIFY_ERROR(
+            layerResult(openCaffe2(
+                layer, R"(w = GivenTensorFill() <arg { name: "shape" ints: [1, 2] } arg { name: "values" floats: 2 }>
+                                                      b = ConstantFill() <arg { name: "shape" ints: 1 }>)")),
+            "holds 1 values");
     }
 
     void savesTheCorpusUnchanged() {
@@ -285,7 +320,8 @@ private Q_SLOTS:
         int count = 0;
         for (const auto& entry : std::filesystem::recursive_directory_iterator(sharedFolder() / "corpus/caffe2")) {
             const std::string extension = entry.path().extension().string();
-            if (!entry.is_regular_file() || extension == ".txt" || extension == ".json" || entry.file_size() == 0) continue;
+            if (!entry.is_regular_file() || extension == ".txt" || extension == ".json" || entry.file_size() == 0)
+                continue;
             saveModel(loadModel(entry.path()), folder / "saved.pb");
             QVERIFY2(holdSameNet(entry.path(), folder / "saved.pb"), entry.path().c_str());
             ++count;

@@ -21,7 +21,8 @@ std::string statementText(std::string_view line) {
     const size_t close = line.find(')');
     const size_t extra = line.find('<');
     return fmt::format("op {{ {}{}type: \"{}\" {} }} ", fields("input", line.substr(open + 1, close - open - 1), ','),
-                       fields("output", line.substr(0, equals), ','), trimmed(line.substr(equals + 1, open - equals - 1)),
+                       fields("output", line.substr(0, equals), ','),
+                       trimmed(line.substr(equals + 1, open - equals - 1)),
                        extra == std::string_view::npos ? "" : line.substr(extra + 1, line.size() - extra - 2));
 }
 
@@ -63,7 +64,8 @@ std::string listing(const Graph& graph, std::string Value::* name) {
     };
     std::string text;
     for (const Node& node : graph.nodes) {
-        text += fmt::format("{}{} = {}({})", text.empty() ? "" : "; ", names(node.outputs), node.type, names(node.inputs));
+        text +=
+            fmt::format("{}{} = {}({})", text.empty() ? "" : "; ", names(node.outputs), node.type, names(node.inputs));
     }
     return text;
 }

@@ -69,7 +69,8 @@ struct TypeUnion {
                 known = type;
                 changed = true;
             }
-            require(known.dtype == type.dtype && known.rank() == type.rank(), "\"{}\" may be {} or {}", blob, known, type);
+            require(known.dtype == type.dtype && known.rank() == type.rank(), "\"{}\" may be {} or {}", blob, known,
+                    type);
             for (int axis = 0; axis < type.rank(); ++axis) {
                 Dim& dim = known.shape[axis];
                 if (dim == type.shape[axis] || !widened.emplace(blob, axis).second) continue;

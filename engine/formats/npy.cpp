@@ -70,6 +70,17 @@ Tensor readArray(const InputFile& file) {
     return Op(reverse).evaluate(Tensors{tensor})[0];
 }
 
+/// Converters join the names of fused ops into names longer than a file's may be. Those end in a hash instead.
+std::string fileNameFor(const std::string& tensor) {
+    constexpr size_t longestStem = 251;
+    constexpr size_t hashLength = 17;
+    std::string stem = percentEncoded(tensor);
+    if (stem.size() > longestStem) {
+        stem = fmt::format("{}~{:016x}", stem.substr(0, longestStem - hashLength), std::hash<std::string>()(tensor));
+    }
+    return stem + ".npy";
+}
+
 }  // namespace
 
 Tensor readNpy(const Path& path) {
@@ -111,7 +122,7 @@ NamedTensors readTensorFolder(const Path& folder) {
 void writeTensorFolder(const Path& folder, const NamedTensors& tensors) {
     FileTransaction files;
     for (const auto& [name, tensor] : tensors) {
-        files.append(folder / (percentEncoded(name) + ".npy"), withContext(name, [&] { return npyBytes(tensor); }));
+        files.append(folder / fileNameFor(name), withContext(name, [&] { return npyBytes(tensor); }));
     }
     files.commit();
 }

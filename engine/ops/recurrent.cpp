@@ -50,7 +50,8 @@ public:
     void step(int64_t time, const T* projected, T* states) {
         std::copy_n(projected, m_gates.size(), m_gates.data());
         const bool isGru = m_op.cell == Recurrent::Cell::Gru;
-        multiply(m_hidden.data<T>(), 0, isGru ? 2 : m_op.gates(), m_gates.data(), m_width);
+        multiply(m_op.quantizesState ? quantizedState() : m_hidden.data<T>(), 0, isGru ? 2 : m_op.gates(),
+                 m_gates.data(), m_width);
         if (isGru) addGruCandidates();
         for (int64_t row = 0; row < m_batch; ++row) {
             T* hidden = m_hidden.data<T>() + row * m_size;
@@ -87,6 +88,18 @@ private:
               .accumulate = true,
               .ldc = rowStride},
              states, m_weights.data<T>() + firstGate * m_size * m_size, sums);
+    }
+
+    const T* quantizedState() {
+        const std::span<T> hidden = m_hidden.span<T>();
+        const T low = std::min<T>(std::ranges::min(hidden), 0);
+        const T scale = (std::max<T>(std::ranges::max(hidden), 0) - low) / 255;
+        if (!(scale > 0)) return hidden.data();
+        const T zero = std::nearbyint(-low / scale);
+        std::ranges::transform(hidden, m_scratch.begin(), [&](T x) {
+            return std::clamp<T>(std::nearbyint(x / scale), -zero, 255 - zero) * scale;
+        });
+        return m_scratch.data();
     }
 
     void addGruCandidates() {

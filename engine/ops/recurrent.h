@@ -37,6 +37,8 @@ struct Recurrent {
     float clip = 0;                  ///< Limits what enters a gate, unless 0.
     bool linearBeforeReset = false;  ///< A Gru's reset gate applies after the recurrent product.
     bool couplesGates = false;       ///< An Lstm's forget gate is 1 less its input gate.
+    /// The hidden state is rounded to 8 bits over its range before each product, as in a dynamically quantized layer.
+    bool quantizesState = false;
 
     int gates() const { return cell == Cell::Plain ? 1 : cell == Cell::Gru ? 3 : 4; }
     Types infer(TypeSpan inputs) const;

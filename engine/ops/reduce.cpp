@@ -24,7 +24,10 @@ T identityOf(Reduce::Kind kind, DType dtype) {
 
 template <class T>
 void reduceMiddle(Reduce::Kind kind, T identity, const AxisSplit& split, const T* in, T* out) {
+    // One long running sum would lose digits.
+    constexpr int64_t rowsPerSubtotal = 64;
     parallelFor(split.outer, split.length * split.inner / 4, [&](int64_t begin, int64_t end) {
+        std::vector<T> subtotals;
         for (int64_t outer = begin; outer < end; ++outer) {
             const T* block = in + outer * split.length * split.inner;
             if (split.inner == 1) {
@@ -32,8 +35,13 @@ void reduceMiddle(Reduce::Kind kind, T identity, const AxisSplit& split, const T
                 continue;
             }
             std::fill_n(out + outer * split.inner, split.inner, identity);
-            for (int64_t i = 0; i < split.length; ++i)
-                reduceInto(kind, out + outer * split.inner, block + i * split.inner, split.inner);
+            for (int64_t first = 0; first < split.length; first += rowsPerSubtotal) {
+                subtotals.assign(block + first * split.inner, block + (first + 1) * split.inner);
+                for (int64_t i = first + 1; i < std::min(first + rowsPerSubtotal, split.length); ++i) {
+                    reduceInto(kind, subtotals.data(), block + i * split.inner, split.inner);
+                }
+                reduceInto(kind, out + outer * split.inner, subtotals.data(), split.inner);
+            }
         }
     });
 }

@@ -137,6 +137,9 @@ constexpr std::string_view binary = "A, A_scale, A_zero_point, B, B_scale, B_zer
 constexpr DialectRow rows[] = {
     {"DequantizeLinear", OpKind::Quantization, "x, x_scale, x_zero_point -> y", "(x - zero point) * scale.",
      lowerDequantize},
+    {"DynamicQuantizeLSTM", layer,
+     "X, W, R, B, sequence_lens, initial_h, initial_c, P, W_scale, W_zero_point, R_scale, R_zero_point -> Y, Y_h, Y_c",
+     "LSTM with quantized weights, which Kerf expands to floats.", lowerQuantizedLstm},
     {"DynamicQuantizeMatMul", layer, "A, B, b_scale, b_zero_point, bias -> Y",
      "Quantizes A by its range, and multiplies.", lowerDynamicMatMul},
     {"GatherBlockQuantized", OpKind::Lookup, "data, indices, scales, zero_points -> output",

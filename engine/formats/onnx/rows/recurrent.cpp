@@ -53,7 +53,8 @@ Recurrent parametersOf(const NodeReader& op, Cell cell, int64_t direction) {
                     .reverse = direction == 1 || op.text("direction", "") == "reverse",
                     .clip = op.real("clip", 0),
                     .linearBeforeReset = op.flag("linear_before_reset"),
-                    .couplesGates = op.flag("input_forget")};
+                    .couplesGates = op.flag("input_forget"),
+                    .quantizesState = isInteger(op.input(2).dtype())};
     const int64_t count = int(cell) + 1;
     if (const std::vector<Activation> given = activationsOf(op); !given.empty()) {
         require(given.size() >= (direction + 1) * count, "it needs {} activations for each direction", count);
@@ -82,12 +83,9 @@ Wires runDirection(const NodeReader& op, Cell cell, int64_t direction, const Wir
     return op.builder().addAll(steps, inputs);
 }
 
-template <Cell cell>
-void lowerRecurrent(NodeReader& op) {
-    const Wire w = op.input(1);
-    const Wire r = op.input(2);
+void lowerLayer(NodeReader& op, Cell cell, const Wire& input, const Wire& w, const Wire& r) {
     ignore(op, {"output_sequence"});
-    requireRank(op.input(0), 3, "X");
+    requireRank(input, 3, "X");
     requireRank(w, 3, "W");
     requireRank(r, 3, "R");
     const int64_t directions = choice(op, "direction", {"forward", "reverse", "bidirectional"}) == 2 ? 2 : 1;
@@ -95,7 +93,7 @@ void lowerRecurrent(NodeReader& op) {
     require(!op.has("hidden_size") || mayEqual(r.dim(2), op.integer("hidden_size")),
             "R is {}, which does not fit hidden_size", r.type());
     const bool isBatchFirst = op.flag("layout");
-    const Wire x = widened(isBatchFirst ? transpose(op.input(0), {1, 0, 2}) : op.input(0));
+    const Wire x = widened(isBatchFirst ? transpose(input, {1, 0, 2}) : input);
     std::vector<Wires> outputs(cell == Cell::Lstm ? 3 : 2);
     for (int64_t direction = 0; direction < directions; ++direction) {
         const Wires results =
@@ -109,6 +107,11 @@ void lowerRecurrent(NodeReader& op) {
     }
 }
 
+template <Cell cell>
+void lowerRecurrent(NodeReader& op) {
+    lowerLayer(op, cell, op.input(0), op.input(1), op.input(2));
+}
+
 constexpr DialectRow rows[] = {
     {"GRU", OpKind::Layer, "X, W, R, B, sequence_lens, initial_h -> Y, Y_h", "Gated recurrent layer.",
      lowerRecurrent<Cell::Gru>},
@@ -119,6 +122,19 @@ constexpr DialectRow rows[] = {
 };
 
 }  // namespace
+
+void lowerQuantizedLstm(NodeReader& op) {
+    // Weights are [directions, input, gates * hidden], with a scale for each direction or for each of its columns.
+    const auto weights = [&](int index, int scale) {
+        const Shape perColumn{op.input(index).dim(0), 1, -1};
+        const Wire zero = reshape(op.input(scale + 1), perColumn);
+        return moveAxis(dequantize(op.input(index), reshape(op.input(scale), perColumn), zero), 2, 1);
+    };
+    const Wires x = quantizeDynamically(op.input(0));
+    const Wire w = weights(1, 8);
+    const Wire r = weights(2, 10);
+    lowerLayer(op, Cell::Lstm, dequantize(x[0], x[1], x[2]), w, r);
+}
 
 Rows recurrentRows() { return rows; }
 

@@ -76,6 +76,7 @@ Wire averagePool(const NodeReader& op, const Wire& x);
 Wire layerNorm(const Wire& x, const Wire& scale, const Wire& bias, int64_t axis, float epsilon, bool centered = true);
 /// LayerNormalization, or without `centered` its RMS form.
 void lowerLayerNorm(NodeReader& op, bool centered);
+void lowerQuantizedLstm(NodeReader& op);
 void lowerQuantize(NodeReader& op);
 void lowerDequantize(NodeReader& op);
 /// Casts as ONNX does, by the node's `saturate` attribute.

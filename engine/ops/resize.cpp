@@ -58,7 +58,8 @@ private:
         const float halfPixel = (x + 0.5F) / m_scale - 0.5F;
         switch (m_op.coordinates) {
         case Resize::Coordinates::HalfPixel: return halfPixel;
-        case Resize::Coordinates::HalfPixelSymmetric: return halfPixel + (float(m_in) - float(m_out) / m_scale) / 2;
+        case Resize::Coordinates::HalfPixelSymmetric:
+            return float(m_in) / 2 * (1 - float(m_out) / (m_scale * float(m_in))) + (x + 0.5F) / m_scale - 0.5F;
         case Resize::Coordinates::PytorchHalfPixel: return m_out > 1 ? halfPixel : 0;
         case Resize::Coordinates::AlignCorners: return m_out > 1 ? x * last / float(m_out - 1) : 0;
         case Resize::Coordinates::Asymmetric: return x / m_scale;

@@ -88,11 +88,12 @@ void lowerSlice(NodeReader& op) {
         require(steps[i] != 0, "a step is 0");
         const int axis = normalizeAxis(axes[i], x.rank());
         const Dim& size = x.dim(axis);
-        const int64_t step =
-            std::clamp<int64_t>(steps[i], -std::numeric_limits<int32_t>::max(), std::numeric_limits<int32_t>::max());
+        const int64_t step = std::clamp<int64_t>(steps[i], -INT32_MAX, INT32_MAX);
         const Dim last = step > 0 ? size : size - 1;
         const auto start = starts ? slicePosition((*starts)[i], size, 0, last) : std::nullopt;
-        const auto end = ends ? slicePosition((*ends)[i], size, step > 0 ? 0 : -1, last) : std::nullopt;
+        auto end = ends ? slicePosition((*ends)[i], size, step > 0 ? 0 : -1, last) : std::nullopt;
+        // As in ONNX Runtime, the largest integer means "to the end" also when stepping backwards.
+        if (step < 0 && ends && ((*ends)[i] == INT64_MAX || (*ends)[i] == INT32_MAX)) end = -1;
         const auto unknown = [&] { return op.builder().symbols().fresh(size.bound()); };
         slice.sizes[axis] = size == 0      ? 0
                             : start && end ? max(ceilDiv(step > 0 ? *end - *start : *start - *end, std::abs(step)), 0)

@@ -99,7 +99,9 @@ def check_ops(program: Path, path: Path, inputs: Tensors, expected: Tensors, scr
         if error > (1 if quantized else TOLERANCE):
             print(f"  {op_type} {name!r} is off by {error:.1e}")
             passed = False
-    print(f"ops alone: {len(origins)} tensors; error {worst[False][0]:.1e} ({worst[False][1]}), {worst[True][0]:.0f} steps")
+    print(
+        f"ops alone: {len(origins)} tensors; error {worst[False][0]:.1e} ({worst[False][1]}), {worst[True][0]:.0f} steps"
+    )
     return passed
 
 

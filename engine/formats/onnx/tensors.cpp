@@ -178,6 +178,10 @@ DType dtypeNumbered(int64_t number) {
 }
 
 SourcePtr openSource(const Path& path) {
+    constexpr uint64_t sample = 4096;
+    const InputFile file(path);
+    require(!looksLikeText(file.read(0, std::min(file.size(), sample))),
+            "it is text, and Kerf reads ONNX only in its binary form");
     const auto source = std::make_shared<Source>();
     source->deferred.parse(path, source->model);
     require(source->model.has_graph(), "this is not an ONNX model: it holds no graph");

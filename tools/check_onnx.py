@@ -70,7 +70,8 @@ def is_quantized(values: np.ndarray) -> bool:
 def with_ops_apart(path: Path, expected: Tensors) -> tuple[onnx.ModelProto, dict[str, tuple[str, str]]]:
     """Tensor N becomes the input `in_N` and the output `out_N`. Also gives each output's op type and old name."""
     model = onnx.load(path.resolve())
-    graph, origins, feeds = model.graph, {}, []
+    graph, feeds = model.graph, []
+    origins: dict[str, tuple[str, str]] = {}
     del graph.output[:], graph.value_info[:]
     for node in graph.node:
         for position, name in enumerate(node.output):
@@ -99,9 +100,8 @@ def check_ops(program: Path, path: Path, inputs: Tensors, expected: Tensors, scr
         if error > (1 if quantized else TOLERANCE):
             print(f"  {op_type} {name!r} is off by {error:.1e}")
             passed = False
-    print(
-        f"ops alone: {len(origins)} tensors; error {worst[False][0]:.1e} ({worst[False][1]}), {worst[True][0]:.0f} steps"
-    )
+    (error, op_type), (steps, _) = worst[False], worst[True]
+    print(f"ops alone: {len(origins)} tensors; error {error:.1e} ({op_type}), {steps:.0f} steps")
     return passed
 
 

@@ -66,7 +66,7 @@ Recurrent parametersOf(const NodeReader& op, Cell cell, int64_t direction) {
 /// `x` is [time, batch, input].
 Wires runDirection(const NodeReader& op, Cell cell, int64_t direction, const Wire& x, const Wire& w, const Wire& r) {
     const Recurrent steps = parametersOf(op, cell, direction);
-    const Dim size = r.dim(1);
+    const Dim& size = r.dim(1);
     const auto inputOrZeros = [&](int index, int64_t directionAxis, const Shape& shape) {
         return op.hasInput(index) ? widened(select(op.input(index), directionAxis, direction))
                                   : filled(op.builder(), shape, 0, x.dtype());

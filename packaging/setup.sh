@@ -38,7 +38,7 @@ case ${1:-} in
     install_missing "${build_packages[@]}"
     build_targets kerf kerf-gui
     shift
-    (($#)) || set -- "$root/resources/samples/keyword_spotter"
+    (($#)) || set -- "$root/resources/samples/keyword_spotter" --target glow
     exec "$build/bin/kerf-gui" "$@"
     ;;
   test)

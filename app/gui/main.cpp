@@ -1,4 +1,5 @@
 #include <QApplication>
+#include <QLoggingCategory>
 #include <QRegularExpression>
 #include <QSettings>
 #include <QTemporaryDir>
@@ -91,6 +92,7 @@ int runWindow(const Arguments& arguments, int argc, char** argv) {
         // The picture depends on the options alone, and leaves no trace in the user's settings.
         QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, noSettings.emplace().path());
         qputenv("QT_QPA_PLATFORM", "offscreen");
+        QLoggingCategory::setFilterRules("default.warning=false");  // That platform lists what it cannot do.
     }
     const QApplication application(argc, argv);
     QApplication::setOrganizationName("Kerf");

@@ -43,9 +43,8 @@ MainWindow::MainWindow()
       m_tabs(new QTabWidget),
       m_pages(new QStackedWidget),
       m_status(new StatusBar(m_opening)) {
-    const auto openSample = [this](const QString& file) {
-        if (const QString error = failureOf([&] { open(unpackSamples() / toPath(file)); }); !error.isEmpty())
-            m_banner->showError(error);
+    const auto openSample = [this](const char* file, const char* target) {
+        attempt([&] { open(Opening{.plan = {.net = unpackSamples() / file, .target = findTarget(target)}}); });
     };
     m_welcome = new WelcomePage([this] { browse(); }, [this](const Path& path) { open(path); }, openSample);
     m_tabs->setDocumentMode(true);
@@ -100,11 +99,14 @@ void MainWindow::open(const Path& path) {
             return m_tabs->setCurrentIndex(i);
         }
     }
-    const QString error = failureOf([&] {
+    attempt([&] {
         open(isPlanFile(path) ? Opening{.plan = loadPlan(path), .planFile = absolute(path)}
                               : Opening{.plan = {.net = path}});
     });
-    if (!error.isEmpty()) m_banner->showError(error);
+}
+
+void MainWindow::attempt(const std::function<void()>& work) {
+    if (const QString error = failureOf(work); !error.isEmpty()) m_banner->showError(error);
 }
 
 void MainWindow::open(Opening opening) {

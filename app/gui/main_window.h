@@ -45,6 +45,7 @@ protected:
 
 private:
     Workbench* workbenchAt(int index) const;
+    void attempt(const std::function<void()>& work);
     void addTab(Snapshot snapshot, const Opening& opening);
     void closeTab(int index);
     void followCurrentTab();

@@ -18,12 +18,14 @@ constexpr int columnWidth = 330;
 
 struct Sample {
     const char* file;
+    const char* target;
     const char* title;
     const char* description;
 };
 
 constexpr Sample samples[] = {
-    {"keyword_spotter", "Keyword spotter", "A small Caffe2 net with branches and two heads"},
+    {"keyword_spotter", "generic", "Keyword spotter", "A small Caffe2 net with branches and two heads"},
+    {"keyword_spotter", "glow", "Keyword spotter on Glow", "The same net, with ops that the target refuses"},
 };
 
 QPushButton* makeTile(const QString& title, const QString& detail, std::function<void()> onClick) {
@@ -59,7 +61,7 @@ QBoxLayout* addList(QBoxLayout* lists, const QString& heading) {
 }  // namespace
 
 WelcomePage::WelcomePage(std::function<void()> browse, std::function<void(const Path&)> open,
-                         std::function<void(const QString&)> openSample)
+                         std::function<void(const char*, const char*)> openSample)
     : m_open(std::move(open)) {
     auto* logo = new QLabel;
     logo->setPixmap(QIcon(":/icons/kerf.svg").pixmap(56));
@@ -82,8 +84,8 @@ WelcomePage::WelcomePage(std::function<void()> browse, std::function<void(const 
     column->addLayout(lists);
     QBoxLayout* sampleTiles = addList(lists, "Samples");
     for (const Sample& sample : samples) {
-        sampleTiles->addWidget(
-            makeTile(sample.title, sample.description, [openSample, &sample] { openSample(sample.file); }));
+        sampleTiles->addWidget(makeTile(sample.title, sample.description,
+                                        [openSample, &sample] { openSample(sample.file, sample.target); }));
     }
     m_recent = addList(lists, "Recent");
 

@@ -3,7 +3,6 @@
 #include <QBoxLayout>
 #include <QDockWidget>
 #include <QEvent>
-#include <QFile>
 #include <QLineEdit>
 
 #include "app/gui/settings.h"
@@ -39,7 +38,16 @@ constexpr DockSpec dockSpecs[] = {
     {"Problems", Qt::BottomDockWidgetArea, "Profile", makeProblemsPanel},
 };
 
-constexpr int bottomHeight = 340;
+/// Gives a dock its first size, whatever its panel holds and whether or not that is hidden.
+class Holder final : public QWidget {
+public:
+    explicit Holder(QWidget* panel) {
+        makeColumn(this)->addWidget(panel);
+        layout()->setSizeConstraint(QLayout::SetNoConstraint);
+    }
+    QSize sizeHint() const override { return {335, 330}; }
+    QSize minimumSizeHint() const override { return {240, 90}; }
+};
 
 QWidget* makeOutlinePanel(GraphView* view) {
     auto* tree = new OutlineTree;
@@ -54,7 +62,11 @@ QWidget* makeOutlinePanel(GraphView* view) {
 }  // namespace
 
 Workbench::Workbench(std::unique_ptr<Document> document)
-    : m_document(std::move(document)), m_recovery(*m_document), m_banner(new Banner), m_view(new GraphView) {
+    : m_document(std::move(document)),
+      m_recovery(*m_document),
+      m_watch([this] { m_document->reload(); }),
+      m_banner(new Banner),
+      m_view(new GraphView) {
     setWindowFlags(Qt::Widget);
     auto* middle = new QWidget;
     QBoxLayout* column = makeColumn(middle);
@@ -75,15 +87,6 @@ Workbench::Workbench(std::unique_ptr<Document> document)
     connect(m_view, &GraphView::shownGraphChanged, this, [this] { takeSelection(noValue); });
     connect(m_view, &GraphView::valueClicked, this, &Workbench::takeSelection);
     connect(m_view, &GraphView::optionsChanged, this, [this] { settings::setDirection(m_view->direction()); });
-
-    // A program that writes a net touches it many times, so wait until it has been quiet.
-    m_reloadPause.setSingleShot(true);
-    m_reloadPause.setInterval(400);
-    connect(&m_watcher, &QFileSystemWatcher::fileChanged, &m_reloadPause, qOverload<>(&QTimer::start));
-    connect(&m_reloadPause, &QTimer::timeout, this, [this] {
-        watchFiles();
-        m_document->reload();
-    });
     follow(Document::EveryChange);
 }
 
@@ -107,14 +110,12 @@ void Workbench::addDocks() {
     setDockOptions(AllowTabbedDocks | GroupedDragging);
     setTabPosition(Qt::AllDockWidgetAreas, QTabWidget::North);
     setCorner(Qt::BottomLeftCorner, Qt::LeftDockWidgetArea);
-    setCorner(Qt::TopLeftCorner, Qt::LeftDockWidgetArea);
     for (const DockSpec& spec : dockSpecs) {
         auto* added = m_docks.emplace_back(new QDockWidget(spec.name, this));
         added->setObjectName(spec.name);
         added->setFeatures(QDockWidget::DockWidgetMovable);
-        added->setMinimumSize(220, 100);
         QWidget* panel = spec.make ? spec.make(*m_document) : makeOutlinePanel(m_view);
-        added->setWidget(panel);
+        added->setWidget(new Holder(panel));
         // Qt only moves a dock behind another tab off the window. Hiding its panel lets that rest.
         panel->hide();
         connect(added, &QDockWidget::visibilityChanged, panel, &QWidget::setVisible);
@@ -135,13 +136,29 @@ void Workbench::resetDocks() {
     for (const DockSpec& spec : dockSpecs) {
         if (!spec.behind) dock(spec.name)->raise();
     }
-    resizeDocks({dock("Cut"), dock("Inspector")}, {330, 350}, Qt::Horizontal);
-    resizeDocks({dock("Cut"), dock("Groups")}, {500, 360}, Qt::Vertical);
+    m_needsSizes = true;
+    if (isVisible()) sizeDocks();
     updateTitleBars();
 }
 
+void Workbench::sizeDocks() {
+    if (!std::exchange(m_needsSizes, false)) return;
+    for (QDockWidget* each : m_docks) {
+        const QSize size = each->widget()->sizeHint();
+        if (dockWidgetArea(each) != Qt::BottomDockWidgetArea) resizeDocks({each}, {size.width()}, Qt::Horizontal);
+    }
+    resizeDocks({dock("Cut"), dock("Groups")}, {height() * 11 / 20, height() * 9 / 20}, Qt::Vertical);
+}
+
+void Workbench::showEvent(QShowEvent*) {
+    // Only after it is shown does a tab get its size. Before that, the docks would be squeezed for good.
+    QTimer::singleShot(0, this, &Workbench::sizeDocks);
+}
+
 void Workbench::restoreDocks(const QByteArray& state) {
-    if (restoreState(state)) updateTitleBars();
+    if (!restoreState(state)) return;
+    m_needsSizes = false;
+    updateTitleBars();
 }
 
 void Workbench::updateTitleBars() {
@@ -162,10 +179,7 @@ bool Workbench::isAreaShown(Qt::DockWidgetArea area) const {
 void Workbench::showArea(Qt::DockWidgetArea area, bool shown) {
     if (shown == isAreaShown(area)) return;
     for (QDockWidget* each : m_docks) {
-        if (dockWidgetArea(each) != area) continue;
-        const bool isFirstShow = shown && !each->testAttribute(Qt::WA_Resized);
-        each->setVisible(shown);
-        if (isFirstShow && area == Qt::BottomDockWidgetArea) resizeDocks({each}, {bottomHeight}, Qt::Vertical);
+        if (dockWidgetArea(each) == area) each->setVisible(shown);
     }
     layout()->activate();
     updateTitleBars();
@@ -176,7 +190,7 @@ void Workbench::showPanel(const QString& name, bool focus) {
     showArea(dockWidgetArea(wanted), true);
     wanted->show();
     wanted->raise();
-    wanted->widget()->show();
+    wanted->widget()->layout()->itemAt(0)->widget()->show();
     if (!focus) return;
     for (QWidget* child : wanted->widget()->findChildren<QWidget*>()) {
         const bool takesKeys = (child->focusPolicy() & Qt::StrongFocus) == Qt::StrongFocus;
@@ -202,7 +216,7 @@ void Workbench::changeEvent(QEvent* event) {
 
 void Workbench::follow(Document::Changes changes) {
     const Snapshot& now = m_document->now();
-    if (changes & Document::GraphChange) watchFiles();
+    if (changes & Document::GraphChange) m_watch.watch(now.model.files);
     if (changes & Document::ShapesChange) m_view->setNet(now.model.graph, now.partitioner.shapes());
     if (changes & Document::CutChange) {
         m_banner->hide();
@@ -248,13 +262,6 @@ void Workbench::takeSelection(ValueId value) {
     }
     const QScopedValueRollback selecting(m_viewIsSelecting, true);
     m_document->select(std::move(selection));
-}
-
-void Workbench::watchFiles() {
-    // A file that is replaced by a rename is no longer watched, so this is called after each change.
-    for (const Path& file : m_document->now().model.files) {
-        if (QFile::exists(toQString(file))) m_watcher.addPath(toQString(file));
-    }
 }
 
 }  // namespace kerf

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <QFileSystemWatcher>
 #include <QMainWindow>
 
 #include <memory>
 
+#include "app/gui/file_watch.h"
 #include "app/gui/recovery.h"
 #include "widgets/document/document.h"
 
@@ -37,24 +37,25 @@ public:
     QMenu* createPopupMenu() override { return nullptr; }
 
 protected:
+    void showEvent(QShowEvent* event) override;
     void changeEvent(QEvent* event) override;
 
 private:
     QDockWidget* dock(const QString& name) const;
     void addDocks();
+    void sizeDocks();
     void updateTitleBars();
     void follow(Document::Changes changes);
     void followSelection();
     void takeSelection(ValueId value);
-    void watchFiles();
 
     std::unique_ptr<Document> m_document;
     RecoveryFile m_recovery;
+    FileWatch m_watch;
     Banner* m_banner;
     GraphView* m_view;
     QList<QDockWidget*> m_docks;
-    QFileSystemWatcher m_watcher;
-    QTimer m_reloadPause;
+    bool m_needsSizes = false;
     bool m_viewIsSelecting = false;
 };
 

@@ -94,7 +94,7 @@ private Q_SLOTS:
         user.pick("Chart", "Slowest");
         user.pick("Rows", "By type");
         VERIFY_CONTAINS(user.read("Op times"), "Conv | 7 ops");
-        user.press(QKeySequence("Ctrl+P"));
+        user.click("Profile");
         user.pick("Compare with", "Against 1: cpu");
         VERIFY_CONTAINS(user.read("Profile details"), "was ");
     }
@@ -165,10 +165,10 @@ private Q_SLOTS:
         user.open(savedNet(scratch / "net.onnx", twoOps));
         user.type("Blocked ops", "Tanh");
         savedNet(scratch / "net.onnx", "input x float32[2,4]; a = Relu(x); b = Tanh(a); y = Abs(b); output y");
-        QTRY_COMPARE_WITH_TIMEOUT(user.read("Group count"), std::string("3"), 30'000);
+        QTRY_COMPARE_WITH_TIMEOUT(user.read("Group count"), std::string("3"), 10'000);
 
         writeFile(scratch / "net.onnx", "");
-        QTRY_VERIFY_WITH_TIMEOUT(user.message().find("net.onnx") != std::string::npos, 30'000);
+        QTRY_VERIFY_WITH_TIMEOUT(user.message().find("net.onnx") != std::string::npos, 10'000);
         QCOMPARE(user.now().graph().nodes.size(), 3);
     }
 

@@ -19,6 +19,9 @@ private Q_SLOTS:
 
         // Describe the hardware, and see why ops fall back.
         user.click("Edit the target");
+        user.click("Add a Rule");
+        QTRY_VERIFY(user.read("Verdict").find("groups") != std::string::npos &&
+                    !user.read("Verdict").starts_with("1 "));
         user.type("Rules", "name: ", false);
         user.click("Apply");
         QVERIFY(!user.read("Dialog error").empty());

@@ -134,7 +134,7 @@ QRectF Chart::rectOf(const Figure::Mark& mark) const {
 }
 
 bool Chart::event(QEvent* event) {
-    if (event->type() == QEvent::PaletteChange) rebuild();
+    if (event->type() == QEvent::PaletteChange || event->type() == QEvent::Resize) rebuild();
     if (event->type() != QEvent::ToolTip) return QWidget::event(event);
     const auto* help = static_cast<QHelpEvent*>(event);
     const Figure::Mark* mark = markAt(help->pos());
@@ -148,6 +148,11 @@ void Chart::rebuild() {
     m_plot->setInteractions(m_figure.zoomable ? QCP::iRangeDrag | QCP::iRangeZoom : QCP::Interactions());
     setUpAxis(*m_plot->xAxis, m_figure.x, colors);
     setUpAxis(*m_plot->yAxis, m_figure.y, colors);
+    if (!m_figure.y.names.empty()) {
+        // Rows that have no room for their names are left off the bottom.
+        const int rows = std::max(1, (height() - 40) / (QFontMetrics(smallFont()).height() + 6));
+        m_plot->yAxis->setRangeUpper(std::min(m_figure.y.high, rows - 0.4));
+    }
     m_plot->clearGraphs();
     for (const Figure::Line& line : m_figure.lines) {
         QCPGraph* graph = m_plot->addGraph();

@@ -173,7 +173,7 @@ QWidget* makeStrip(std::initializer_list<QWidget*> widgets) {
     setRole(strip, "strip");
     strip->setLayout(makeRow(widgets));
     strip->layout()->setContentsMargins(8, 7, 8, 8);
-    strip->setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed);
+    strip->setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Maximum);
     return strip;
 }
 

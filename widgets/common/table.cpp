@@ -97,11 +97,9 @@ public:
         }
         painter->setPen(Qt::NoPen);
         if (cell.bar > 0) {
-            QColor tint = colors.accent;
-            tint.setAlphaF(0.25);
-            painter->setBrush(tint);
-            const double width = std::min(cell.bar, 1.0) * (box.width() + 6);
-            painter->drawRoundedRect(QRectF(box.right() + 4 - width, box.top() + 4, width, box.height() - 8), 2, 2);
+            painter->setBrush(colors.accent);
+            const double width = std::min(cell.bar, 1.0) * box.width();
+            painter->drawRoundedRect(QRectF(box.right() + 1 - width, box.bottom() - 2, width, 2.5), 1, 1);
         }
         if (cell.swatch.isValid()) {
             painter->setBrush(cell.swatch);
@@ -129,6 +127,7 @@ Table::Table(const QString& name, std::vector<Column> columns, QWidget* parent)
     header()->setSortIndicator(-1, Qt::DescendingOrder);
     setSortingEnabled(true);
     header()->setStretchLastSection(false);
+    header()->setMinimumSectionSize(40);
     header()->setSectionsMovable(false);
     for (int i = 0; i < columns.size(); ++i) {
         if (columns[i].width == 0) header()->setSectionResizeMode(i, QHeaderView::Stretch);

@@ -11,7 +11,7 @@ namespace kerf {
 struct Cell {
     QString text{};
     std::optional<double> order{};  ///< What it sorts by, if not its text.
-    double bar = 0;                 ///< The share of its width that a bar behind the text fills.
+    double bar = 0;                 ///< The share of its width that a bar under the text fills.
     QColor swatch{};                ///< A dot before the text.
     QColor color{};                 ///< Of the text.
     QString toolTip{};              ///< Plain text. The default is the cell's text.

@@ -4,11 +4,14 @@
 #include <QLabel>
 #include <QPlainTextEdit>
 #include <QPushButton>
+#include <QRegularExpression>
+#include <QSyntaxHighlighter>
 #include <QTimer>
 
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"
+#include "widgets/common/theme.h"
 #include "widgets/dialogs/dialogs.h"
 #include "widgets/document/hand_edits.h"
 
@@ -16,6 +19,24 @@ namespace kerf {
 namespace {
 
 constexpr const char* ruleFilters = "Rule files (*.pbtxt *.txt)";
+
+class RuleHighlighter final : public QSyntaxHighlighter {
+public:
+    using QSyntaxHighlighter::QSyntaxHighlighter;
+
+private:
+    void highlightBlock(const QString& line) override {
+        const Colors colors = themeColors();
+        for (const QRegularExpressionMatch& token : m_tokens.globalMatch(line)) {
+            const QChar first = line[token.capturedStart()];
+            if (first == '"') continue;
+            const QColor color = first == '#' ? colors.faint : first.isLetter() ? colors.accent : colors.warning;
+            setFormat(int(token.capturedStart()), int(token.capturedLength()), color);
+        }
+    }
+
+    const QRegularExpression m_tokens{R"("(\\.|[^"])*"|#.*|[-+.\w]+)"};
+};
 
 /// A rule file's text, with what it would do to the cut underneath.
 class TargetEditor final : public QWidget {
@@ -27,9 +48,16 @@ public:
         m_text->setPlainText(QString::fromStdString(targetText(m_snapshot->plan.target)));
         m_verdict->setAccessibleName("Verdict");
         m_verdict->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+        new RuleHighlighter(m_text->document());
+        QLabel* line = makeLabel("Line 1", "muted");
+        line->setWordWrap(false);
+        connect(m_text, &QPlainTextEdit::cursorPositionChanged, line,
+                [this, line] { line->setText(QString("Line %1").arg(m_text->textCursor().blockNumber() + 1)); });
         QBoxLayout* column = makeColumn(this, 0, 8);
         column->addWidget(m_text);
-        column->addLayout(makeRow({m_verdict, makeButton("Save As…", "Save the rules as a file", [this] { save(); })}));
+        column->addLayout(
+            makeRow({m_verdict, line, makeButton("Add a Rule", "Add a rule to fill in", [this] { addRule(); }),
+                     makeButton("Save As…", "Save the rules as a file", [this] { save(); })}));
 
         m_pause.setSingleShot(true);
         m_pause.setInterval(250);
@@ -54,6 +82,18 @@ private:
             return [this, summary] { say(summary, "muted"); };
         };
         m_jobs.start("Trying the rules", work, [this](const QString& error) { say(error, "error"); });
+    }
+
+    void addRule() {
+        m_text->appendPlainText(R"(op {
+  types: "Conv, MaxPool"
+  # Each of these conditions may be left out.
+  element_types: "float32"
+  max_rank: 4
+  attribute { name: "strides" max: 2 }
+})");
+        m_text->moveCursor(QTextCursor::End);
+        m_text->setFocus();
     }
 
     void save() {
@@ -89,7 +129,7 @@ void openTargetEditor(Document& document, QWidget* parent) {
                                      document.editPlan("Edit the target", [target = parseTarget(editor->text())](
                                                                               Plan& plan) { retarget(plan, target); });
                                  });
-    dialog->resize(760, 620);
+    dialog->resize(940, 620);
 }
 
 }  // namespace kerf

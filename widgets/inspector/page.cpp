@@ -35,7 +35,7 @@ void Page::title(const Html& text, const Html& subtitle) {
 
 void Page::paragraph(const Html& text) {
     closeSection();
-    if (!text.isEmpty()) m_markup += "<p style='margin:4px 0 6px'>" + text.m_markup + "</p>";
+    if (!text.isEmpty()) m_markup += "<p style='margin:6px 0 10px'>" + text.m_markup + "</p>";
 }
 
 void Page::section(const QString& heading) {
@@ -68,7 +68,8 @@ void Page::addRow(const QString& cells) {
             m_markup += "<p style='margin:14px 0 3px; font-size:8pt; font-weight:600'>" +
                         Html::muted(m_heading.toUpper()).m_markup + "</p>";
         }
-        m_markup += "<table width='100%' cellspacing='0'>";
+        m_markup += QString("<table width='100%' cellspacing='0' style='margin-top:") +
+                    (m_heading.isEmpty() ? "8" : "0") + "px'>";
     }
     m_markup += "<tr>" + cells + "</tr>";
 }

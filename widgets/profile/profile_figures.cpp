@@ -36,12 +36,11 @@ QColor colorOf(const ProfileRow& row) {
 }
 
 LinkedFigure slowestFigure(const std::vector<ProfileRow>& rows) {
-    constexpr int mostBars = 8;
+    constexpr int mostBars = 40;
     if (rows.empty()) return {};
     const int bars = std::min(mostBars, int(rows.size()));
     const TimeUnit unit(rows[0].time);
-    LinkedFigure linked{
-        {.x = {.title = unit.name(), .high = 1.3 * unit(rows[0].time)}, .y = {.low = -0.6, .high = bars - 0.4}}};
+    LinkedFigure linked{{.x = {.high = 1.3 * unit(rows[0].time)}, .y = {.low = -0.6, .high = bars - 0.4}}};
     for (int i = 0; i < bars; ++i) {
         const ProfileRow& row = rows[i];
         linked.figure.y.names << row.name;

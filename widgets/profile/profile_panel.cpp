@@ -51,14 +51,16 @@ public:
         m_total->setAccessibleName("Total time");
         m_total->setWordWrap(false);
         m_details->setAccessibleName("Profile details");
-        m_details->setWordWrap(false);
-        m_details->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+        m_warning->setAccessibleName("Profile warning");
+        m_details->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+        m_warning->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+        m_warning->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
         m_table->setEmptyText("Profile runs the net until its time is stable, and times every op.");
 
         const auto start = [this] { startProfile(this->document()); };
-        m_result = makeStrip({m_total, m_details});
+        m_result = makeStrip({m_total, m_details, m_warning});
         m_result->layout()->setContentsMargins(10, 5, 8, 6);
-        static_cast<QBoxLayout*>(m_result->layout())->setStretchFactor(m_details, 1);
+        m_result->layout()->setSpacing(12);
         QBoxLayout* column = makeColumn(this);
         column->addWidget(makeStrip({makeButton("Profile", "Time the net and each op", start, "primary"), m_device,
                                      m_threads, m_precision, nullptr, m_baseline, m_breakdown, m_view}));
@@ -146,16 +148,18 @@ private:
         if (!run) return;
         const TimeStats& total = run->profile.total;
         QStringList parts;
-        const bool outdated = run->snapshot->plan != now().plan;
-        if (outdated) parts << "measured before the last edit";
-        if (!run->notes.empty()) parts << shown(run->notes[0]);
+        QStringList warnings;
+        if (run->snapshot->plan != now().plan) warnings << "Measured before the last edit";
+        if (!run->notes.empty()) warnings << shown(run->notes[0]);
+        m_warning->setText(warnings.join(" · "));
+        m_warning->setVisible(!warnings.empty());
         if (baseline()) parts << "was " + timeText(baseline()->profile.total.median);
         parts << QString("median of %1 runs on %2").arg(total.runs).arg(run->label.section(": ", 1))
               << "spread " + timeText(total.spread) << "p95 " + timeText(total.p95) << "steps sum to " + timeText(m_sum)
               << "set-up " + timeText(run->profile.setup);
         m_total->setText(timeText(total.median));
         m_details->setText(parts.join(" · "));
-        setRole(m_details, outdated || !run->notes.empty() ? "warning" : "muted");
+        parts << warnings;
         for (const auto& [name, value] : run->profile.conditions) parts << shown(name) + ": " + shown(value);
         m_result->setToolTip(toolTipOf(parts.join('\n')));
     }
@@ -184,7 +188,8 @@ private:
     QComboBox* m_breakdown = makeComboBox("Rows", {"By op", "By type", "By scope", "By group", "By kernel"});
     QComboBox* m_view = makeComboBox("Chart", {"Slowest", "Timeline", "Roofline", "Memory", "Batch sizes", "Threads"});
     QLabel* m_total = makeLabel({}, "figure");
-    QLabel* m_details = makeLabel();
+    QLabel* m_details = makeLabel({}, "muted");
+    QLabel* m_warning = makeLabel({}, "warning");
     QWidget* m_result;
     Table* m_table =
         new Table("Op times",

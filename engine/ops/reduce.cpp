@@ -153,7 +153,7 @@ void SegmentSum::run(Inputs inputs, Outputs outputs) const {
             for (int64_t segment = begin; segment < end; ++segment) {
                 const int64_t first = segment == 0 ? 0 : ends[segment - 1];
                 sumRows<T>(table.data<T>(), width, indices + first, weights ? weights.data<T>() + first : nullptr,
-                           ends[segment] - first, out + segment * width);
+                           ends[segment] - first, count - ends[segment], out + segment * width);
             }
         });
     });

@@ -1,6 +1,7 @@
 #include "engine/ops/kernels/chain.h"
 
 #include <numbers>
+#include <numeric>
 
 #include "engine/base/parallel.h"
 #include "engine/ops/kernels/simd.h"
@@ -8,7 +9,7 @@
 namespace kerf {
 namespace {
 
-constexpr int64_t tileSize = 512;
+constexpr int64_t largestTile = 1024;
 
 /// The arguments and result of one step on one tile.
 template <class T>
@@ -173,6 +174,12 @@ bool applyTo(Fn fn, const Tile<T>& tile) {
 Chain::Register Chain::addOperand(const StridedView& view, DType dtype) {
     assert(m_registers < maxRegisters);
     m_operands.push_back({StridedReader(view, elementSize(dtype)), dtype, m_registers});
+    // An operand that repeats with each tile, as one for each channel does, is gathered only once.
+    const int64_t period = m_operands.back().reader.period();
+    if (period > 1 && period <= largestTile) {
+        const int64_t unit = std::lcm(period, 16) <= largestTile ? std::lcm(period, 16) : period;
+        m_tileSize = std::max<int64_t>(m_tileSize / unit, 1) * unit;
+    }
     return m_registers++;
 }
 
@@ -186,14 +193,14 @@ Chain::Register Chain::addStep(Fn fn, std::span<const Register> arguments) {
 template <class T>
 void Chain::runRange(std::span<const std::byte* const> operands, std::byte* output, DType outputType, int64_t begin,
                      int64_t end) const {
-    alignas(64) T tiles[maxRegisters][tileSize];
-    alignas(64) std::byte unconverted[tileSize * 8];
+    alignas(64) T tiles[maxRegisters][largestTile];
+    alignas(64) std::byte unconverted[largestTile * 8];
     std::array<const T*, maxRegisters> values;
-    for (int64_t at = begin; at < end; at += tileSize) {
-        const int64_t count = std::min(tileSize, end - at);
+    for (int64_t at = begin; at < end; at += m_tileSize) {
+        const int64_t count = std::min(m_tileSize, end - at);
         for (size_t i = 0; i < m_operands.size(); ++i) {
             const auto& [reader, dtype, target] = m_operands[i];
-            if (reader.isUniform() && at > begin) continue;
+            if (at > begin && reader.period() > 0 && m_tileSize % reader.period() == 0) continue;
             const bool converts = dtype != m_computeType;
             std::byte* const gathered = converts ? unconverted : reinterpret_cast<std::byte*>(tiles[target]);
             const std::byte* elements = reader.isContiguous() ? reader.at(operands[i], at) : gathered;
@@ -221,8 +228,8 @@ void Chain::run(std::span<const std::byte* const> operands, std::byte* output, D
                        : m_computeType == DType::Float64 ? &Chain::runRange<double>
                        : m_computeType == DType::Int64   ? &Chain::runRange<int64_t>
                                                          : &Chain::runRange<uint64_t>;
-    parallelFor((m_size + tileSize - 1) / tileSize, tileSize * (m_cost + 1) / 2, [&](int64_t begin, int64_t end) {
-        (this->*range)(operands, output, outputType, begin * tileSize, std::min(end * tileSize, m_size));
+    parallelFor((m_size + m_tileSize - 1) / m_tileSize, m_tileSize * (m_cost + 1) / 2, [&](int64_t begin, int64_t end) {
+        (this->*range)(operands, output, outputType, begin * m_tileSize, std::min(end * m_tileSize, m_size));
     });
 }
 

@@ -49,6 +49,7 @@ private:
     std::vector<Step> m_steps;
     int m_registers = 0;
     int64_t m_cost = 0;
+    int64_t m_tileSize = 512;
 };
 
 }  // namespace kerf

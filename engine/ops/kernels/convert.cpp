@@ -52,6 +52,8 @@ MiniFloat miniFloat(DType type) {
     }
 }
 
+float fromBFloat16(uint32_t bits) { return std::bit_cast<float>(bits << 16); }
+
 uint16_t toBFloat16(float value) {
     const auto bits = std::bit_cast<uint32_t>(value);
     return value != value ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
@@ -98,8 +100,7 @@ void widen(const void* source, DType from, T* destination, int64_t count) {
     case DType::UInt64: return as(uint64_t{});
     case DType::Float16: return as(_Float16{});
     case DType::BFloat16:
-        return loop<uint16_t, T>(source, destination, count,
-                                 [](uint32_t x) { return T(std::bit_cast<float>(x << 16)); });
+        return loop<uint16_t, T>(source, destination, count, [](uint32_t x) { return T(fromBFloat16(x)); });
     case DType::Float8E8M0:
         return loop<uint8_t, T>(source, destination, count,
                                 [](int x) { return T(x == 255 ? NAN : std::ldexp(1.F, x - 127)); });
@@ -141,17 +142,24 @@ void narrow(const T* source, void* destination, DType to, int64_t count) {
     }
 }
 
-// Quantized nets spend much of their time in these two. They throw nothing, which a function with clones must not.
-bool isCommon(DType type) { return type == DType::UInt8 || type == DType::Int8 || type == DType::Int32; }
+// Quantized and bf16 nets spend much of their time in these two. They throw nothing, which a function with clones must
+// not.
+bool isCommon(DType type) {
+    return type == DType::UInt8 || type == DType::Int8 || type == DType::Int32 || type == DType::BFloat16;
+}
 
 KERF_VECTORIZED void widenCommon(const void* source, DType from, float* destination, int64_t count) noexcept {
     const auto toFloat = [](int32_t x) { return float(x); };
     if (from == DType::UInt8) loop<uint8_t, float>(source, destination, count, toFloat);
     if (from == DType::Int8) loop<int8_t, float>(source, destination, count, toFloat);
     if (from == DType::Int32) loop<int32_t, float>(source, destination, count, toFloat);
+    if (from == DType::BFloat16)
+        loop<uint16_t, float>(source, destination, count, [](uint32_t x) { return fromBFloat16(x); });
 }
 
 KERF_VECTORIZED void narrowCommon(const float* source, void* destination, DType to, int64_t count) noexcept {
+    if (to == DType::BFloat16)
+        return loop<float, uint16_t>(source, destination, count, [](float x) { return toBFloat16(x); });
     const auto toInt = [](float x) { return toInteger<int32_t>(x); };
     to == DType::Int32 ? loop<float, int32_t>(source, destination, count, toInt)
                        : loop<float, uint8_t>(source, destination, count, toInt);

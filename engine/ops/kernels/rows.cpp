@@ -1,5 +1,8 @@
 #include "engine/ops/kernels/rows.h"
 
+#include <bit>
+#include <numbers>
+
 #include "engine/ops/kernels/simd.h"
 
 namespace kerf {
@@ -38,6 +41,14 @@ T foldInLanes(T start, int64_t length, const Fold& fold, const Term& term) {
     if (length >= lanes) {
         T partial[lanes];
         for (; i < lanes; ++i) partial[i] = term(i);
+        // Four vectors are folded together first, which shortens the chain that each pass waits on.
+        for (; i + 4 * lanes <= length; i += 4 * lanes) {
+#pragma omp simd
+            for (int64_t at = i; at < i + lanes; ++at) {
+                partial[at - i] = fold(partial[at - i], fold(fold(term(at), term(at + lanes)),
+                                                             fold(term(at + 2 * lanes), term(at + 3 * lanes))));
+            }
+        }
         for (; i + lanes <= length; i += lanes) {
 #pragma omp simd
             for (int64_t lane = 0; lane < lanes; ++lane) partial[lane] = fold(partial[lane], term(i + lane));
@@ -48,6 +59,21 @@ T foldInLanes(T start, int64_t length, const Fold& fold, const Term& term) {
     }
     for (; i < length; ++i) start = fold(start, term(i));
     return start;
+}
+
+double expOfNonPositive(double x) { return std::exp(x); }
+
+/// Within a few units in the last place. The library's is a call, and slow where it underflows, as masked positions do.
+float expOfNonPositive(float x) {
+    constexpr float cutoff = -87;
+    constexpr float rounder = 0x1.8p23F;  // Adding it leaves the nearest integer in the low bits.
+    const float shifted = (x < cutoff ? cutoff : x) * std::numbers::log2e_v<float> + rounder;
+    const float twos = shifted - rounder;
+    const float rest = x - twos * 0x1.62e4p-1F - twos * 0x1.7f7d1cp-20F;  // ln 2, in two parts.
+    float series = 1.F / 720;
+    for (const float factor : {1.F / 120, 1.F / 24, 1.F / 6, 0.5F, 1.F, 1.F}) series = series * rest + factor;
+    const float power = series * std::bit_cast<float>((std::bit_cast<uint32_t>(shifted) + 127) << 23);
+    return x < cutoff ? 0 : power;
 }
 
 }  // namespace
@@ -77,11 +103,18 @@ void addScaled(T* y, T factor, const T* x, int64_t length, int64_t stride) {
 }
 
 template <class T>
-void softmaxRows(const T* x, T* y, int64_t rows, int64_t length, bool log) {
+void softmaxRows(const T* x, T* y, int64_t rows, int64_t length, bool log, const RowBias<T>& bias) {
     runFor<T>([=] {
         for (int64_t row = 0; row < rows; ++row) {
             const T* in = x + row * length;
             T* out = y + row * length;
+            if (bias.mask || bias.scale != 1) {
+                const T* mask = bias.mask ? bias.mask + row * bias.maskRowStride : nullptr;
+#pragma omp simd
+                for (int64_t i = 0; i < length; ++i) out[i] = in[i] * bias.scale;
+                for (int64_t i = 0; mask && i < length; ++i) out[i] += mask[i];
+                in = out;
+            }
             const T largest =
                 foldInLanes(in[0], length, [](T a, T b) { return b > a ? b : a; }, [=](int64_t i) { return in[i]; });
             if (log) {
@@ -93,14 +126,8 @@ void softmaxRows(const T* x, T* y, int64_t rows, int64_t length, bool log) {
                 for (int64_t i = 0; i < length; ++i) out[i] = in[i] - largest - logSum;
                 continue;
             }
-            // The vector exp is slow where it underflows, as it does at every masked position.
-            constexpr T cutoff = sizeof(T) == 4 ? -87 : -708;
 #pragma omp simd
-            for (int64_t i = 0; i < length; ++i) {
-                const T shifted = in[i] - largest;
-                const T power = std::exp(shifted < cutoff ? cutoff : shifted);
-                out[i] = shifted < cutoff ? 0 : power;
-            }
+            for (int64_t i = 0; i < length; ++i) out[i] = expOfNonPositive(in[i] - largest);
             const T inverse = 1 / foldInLanes(T{}, length, std::plus(), [=](int64_t i) { return out[i]; });
             for (int64_t i = 0; i < length; ++i) out[i] *= inverse;
         }
@@ -141,13 +168,20 @@ void scaleByPower(const T* x, const T* squares, T* y, int64_t length, T bias, T 
 }
 
 template <class T>
-void sumRows(const T* table, int64_t width, const int64_t* indices, const T* weights, int64_t count, T* sum) {
+void sumRows(const T* table, int64_t width, const int64_t* indices, const T* weights, int64_t count, int64_t following,
+             T* sum) {
+    constexpr int64_t ahead = 24;
     runFor<T>([=] {
         // A block of columns stays in registers while the rows go by.
         const auto sumBlock = [=]<int64_t Block>(int64_t column) {
             T totals[Block] = {};
             for (int64_t i = 0; i < count; ++i) {
                 const T* row = table + indices[i] * width + column;
+                // Rows lie anywhere in a table that is far larger than the cache.
+                if (i + ahead < count + following) {
+                    for (int64_t j = 0; j < Block; j += 64 / sizeof(T))
+                        __builtin_prefetch(table + indices[i + ahead] * width + column + j);
+                }
                 const T weight = weights ? weights[i] : 1;
 #pragma omp simd
                 for (int64_t j = 0; j < Block; ++j) totals[j] += weight * row[j];
@@ -165,10 +199,10 @@ void sumRows(const T* table, int64_t width, const int64_t* indices, const T* wei
     template T reduceRow(Reduce::Kind, T, const T*, int64_t);                                     \
     template void reduceInto<T>(Reduce::Kind, std::add_pointer_t<T>, const T*, int64_t, int64_t); \
     template void addScaled<T>(std::add_pointer_t<T>, T, const T*, int64_t, int64_t);             \
-    template void sumRows<T>(const T*, int64_t, const int64_t*, const T*, int64_t, std::add_pointer_t<T>)
+    template void sumRows<T>(const T*, int64_t, const int64_t*, const T*, int64_t, int64_t, std::add_pointer_t<T>)
 #define KERF_FOR_FLOATS(T)                                                                                         \
     KERF_FOR_NUMBERS(T);                                                                                           \
-    template void softmaxRows<T>(const T*, std::add_pointer_t<T>, int64_t, int64_t, bool);                         \
+    template void softmaxRows<T>(const T*, std::add_pointer_t<T>, int64_t, int64_t, bool, const RowBias<T>&);      \
     template void normalizeRows<T>(const T*, std::add_pointer_t<T>, int64_t, int64_t, const RowNormalization<T>&); \
     template void scaleByPower<T>(const T*, const T*, std::add_pointer_t<T>, int64_t, T, T, T)
 

@@ -17,8 +17,15 @@ void reduceInto(Reduce::Kind kind, T* totals, const T* row, int64_t length, int6
 template <class T>
 void addScaled(T* y, T factor, const T* x, int64_t length, int64_t stride = 1);
 
+/// Applied before a softmax: x * scale + mask. The mask may be null.
 template <class T>
-void softmaxRows(const T* x, T* y, int64_t rows, int64_t length, bool log);
+struct RowBias {
+    T scale = 1;
+    const T* mask = nullptr;
+    int64_t maskRowStride = 0;
+};
+template <class T>
+void softmaxRows(const T* x, T* y, int64_t rows, int64_t length, bool log, const RowBias<T>& bias = {});
 
 template <class T>
 struct RowNormalization {
@@ -34,8 +41,10 @@ void normalizeRows(const T* x, T* y, int64_t rows, int64_t length, const RowNorm
 template <class T>
 void scaleByPower(const T* x, const T* squares, T* y, int64_t length, T bias, T factor, T beta);
 
-/// Sums the rows of `table` at `count` indices, which must be in range. `weights` may be null.
+/// Sums the rows of `table` at `count` indices, which must be in range, as must the `following` ones that it may
+/// prefetch. `weights` may be null.
 template <class T>
-void sumRows(const T* table, int64_t width, const int64_t* indices, const T* weights, int64_t count, T* sum);
+void sumRows(const T* table, int64_t width, const int64_t* indices, const T* weights, int64_t count, int64_t following,
+             T* sum);
 
 }  // namespace kerf

@@ -34,6 +34,18 @@ KERF_VECTORIZED void transposeRows(const uint32_t* source, int64_t sourceStride,
     }
 }
 
+/// The same for a few columns, as in a channel shuffle or a colour image.
+KERF_VECTORIZED void interleave(const uint32_t* source, int64_t sourceStride, uint32_t* destination, int64_t rows,
+                                int64_t columns) noexcept {
+    const auto as = [=]<int Columns>() {
+#pragma GCC ivdep
+        for (int64_t row = 0; row < rows; ++row) {
+            for (int i = 0; i < Columns; ++i) destination[row * Columns + i] = source[i * sourceStride + row];
+        }
+    };
+    columns == 2 ? as.operator()<2>() : columns == 3 ? as.operator()<3>() : as.operator()<4>();
+}
+
 }  // namespace
 
 StridedReader::StridedReader(const StridedView& view, int elementBytes)
@@ -99,16 +111,18 @@ void StridedReader::copyRange(const std::byte* source, int64_t begin, int64_t co
 void StridedReader::transposeWords(const uint32_t* source, uint32_t* destination) const {
     const int64_t rows = m_dims[m_rank - 2];
     const int64_t columns = m_dims[m_rank - 1];
-    const int64_t bands = (rows + tile - 1) / tile;
-    parallelFor(m_size / (rows * columns) * bands, tile * columns, [&](int64_t begin, int64_t end) {
+    const int64_t band = columns <= 4 ? 1024 : tile;
+    const int64_t bands = (rows + band - 1) / band;
+    parallelFor(m_size / (rows * columns) * bands, std::min(band, rows) * columns, [&](int64_t begin, int64_t end) {
         for (int64_t item = begin; item < end; ++item) {
-            const int64_t row = item % bands * tile;
+            const int64_t row = item % bands * band;
             int64_t offset = m_offset + row;
             int64_t matrix = item / bands;
             for (int axis = m_rank - 3; axis >= 0; matrix /= m_dims[axis--])
                 offset += matrix % m_dims[axis] * m_strides[axis];
-            transposeRows(source + offset, m_strides[m_rank - 1], destination + (item / bands * rows + row) * columns,
-                          std::min(tile, rows - row), columns);
+            (columns <= 4 ? interleave : transposeRows)(source + offset, m_strides[m_rank - 1],
+                                                        destination + (item / bands * rows + row) * columns,
+                                                        std::min(band, rows - row), columns);
         }
     });
 }
@@ -116,7 +130,7 @@ void StridedReader::transposeWords(const uint32_t* source, uint32_t* destination
 void StridedReader::copyAll(const std::byte* source, std::byte* destination) const {
     if (m_size == 0) return;
     if (m_elementBytes == 4 && m_rank >= 2 && m_strides[m_rank - 2] == 1 && m_strides[m_rank - 1] > 1 &&
-        m_dims[m_rank - 2] >= tile && m_dims[m_rank - 1] >= tile) {
+        m_dims[m_rank - 2] >= tile) {
         return transposeWords(reinterpret_cast<const uint32_t*>(source), reinterpret_cast<uint32_t*>(destination));
     }
     parallelFor(m_size, 1, [&](int64_t begin, int64_t end) {

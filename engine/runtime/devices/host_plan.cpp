@@ -7,14 +7,10 @@
 #include "engine/ops/elementwise.h"
 
 namespace kerf {
-namespace {
 
-/// A tensor over memory that it does not own.
 Tensor viewAt(std::byte* address, DType dtype, Ints dims) {
     return {dtype, std::move(dims), std::shared_ptr<void>(std::shared_ptr<void>(), address)};
 }
-
-}  // namespace
 
 std::string_view labelOf(const Op& op) { return op.is<Elementwise>() ? toString(op.as<Elementwise>()->fn) : op.name(); }
 

@@ -61,6 +61,9 @@ private:
     Tensor m_arena;
 };
 
+/// A tensor over memory that it does not own.
+Tensor viewAt(std::byte* address, DType dtype, Ints dims);
+
 /// "Conv", or the function's name for an Elementwise.
 std::string_view labelOf(const Op& op);
 

@@ -157,6 +157,21 @@ private Q_SLOTS:
             << "input x float32[1,4,30]; weight w float32[6,2,3]; y = Conv<group=2 dilations=[3] strides=[2]>(x, w)";
         QTest::newRow("Winograd") << "input x float32[1,64,30,30]; weight w float32[64,64,3,3]; c = Conv<pads=[1 1 1 "
                                      "1]>(x, w); s = Add(c, x); y = Relu(s)";
+        QTest::newRow("one function twice with other parameters")
+            << "input x float32[1,16,6,6]; weight w float32[16,16,1,1]; weight a float32[] 0.5; weight b float32[] 3; "
+               "c = Conv(x, w); l = LeakyRelu<alpha=0.1>(c);"
+               "m = Mul(l, a); t = Max(m, a); s = Sub(t, b); u = Min(s, a); y = LeakyRelu<alpha=0.7>(u)";
+        QTest::newRow("dense block")
+            << "input x float32[1,16,6,6]; weight w float32[16,16,1,1]; weight v float32[16,32,1,1]; a = Conv(x, w); b "
+               "= Conv(a, w); c = Concat<axis=1>(a, b);"
+               "d = Conv(c, v); e = Concat<axis=1>(c, d); f = Concat<axis=1>(c, a); y = Sub(e, f)";
+        QTest::newRow("Winograd with ragged tiles and channels")
+            << "input x float32[2,40,21,18]; input r float32[2,56,20,19]; weight w float32[56,40,3,3]; weight b "
+               "float32[56];"
+               "c = Conv<pads=[1 2 0 1]>(x, w, b); y = Add(c, r)";
+        QTest::newRow("dilated transposed convolution")
+            << "input x float32[1,4,5,9]; weight w float32[4,2,3,5]; weight b float32[2];"
+               "c = ConvTranspose<dilations=[2 1] strides=[1 3] pads=[1 4 0 2]>(x, w, b); y = Relu(c)";
         QTest::newRow("local response") << "input x float32[1,16,5,5]; y = LRN<size=5 alpha=0.5>(x)";
         QTest::newRow("padding counts, overhang does not")
             << "input x float32[1,16,6,6]; y = AveragePool<kernel_shape=[3 3] strides=[2 2] pads=[1 1 1 1] ceil_mode=1 "

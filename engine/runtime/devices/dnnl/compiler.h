@@ -1,6 +1,9 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "engine/runtime/devices/dnnl/fusion.h"
+#include "engine/runtime/devices/dnnl/library.h"
 #include "engine/runtime/devices/dnnl/tensor_store.h"
 
 namespace kerf::onednn {
@@ -12,7 +15,11 @@ struct Compiler {
     /// The type that convolutions and products read and write for Float32: itself, or BFloat16.
     DType storageType;
     Library library{plan};
-    TensorStore store{program, plan, library};
+    TensorStore store{program, plan};
+    /// From a slot to the result of the first Concat that adds channels after it.
+    std::unordered_map<SlotId, SlotId> extendedBy{};
+    /// Results of Concat that lie in memory with room for what extends them.
+    std::unordered_set<SlotId> withRoom{};
 
     const Instruction& at(InstructionId id) const { return program.instructions[id]; }
     DType dtypeOf(SlotId slot) const { return program.type(slot).dtype; }
@@ -21,9 +28,11 @@ struct Compiler {
 };
 
 /// Each of these adds the steps for a unit or an instruction. One that gives false has added none that matters.
-bool addConvolutionOrProduct(Compiler& compiler, const Unit& unit);
+bool addConvolution(Compiler& compiler, const Unit& unit);
+bool addProduct(Compiler& compiler, const Unit& unit);
 bool addPoolOrLrn(Compiler& compiler, InstructionId id);
 void addChain(Compiler& compiler, const std::vector<InstructionId>& instructions);
+void addAttention(Compiler& compiler, const Unit& unit);
 void addNormalize(Compiler& compiler, const Unit& unit);
 /// Reshape, Transpose, Slice and Expand, which mostly need no step.
 bool addView(Compiler& compiler, InstructionId id);

@@ -1,6 +1,7 @@
 #include "engine/runtime/devices/dnnl/dnnl_device.h"
 
 #include "engine/lowering/op_error.h"
+#include "engine/ops/matmul.h"
 #include "engine/runtime/devices/dnnl/compiler.h"
 
 namespace kerf {
@@ -17,8 +18,8 @@ void addInstruction(Compiler& compiler, InstructionId id) {
 /// Where the library has no fast kernel for the whole unit, it may have one with fewer of the ops that follow.
 void addPrimitive(Compiler& compiler, const Unit& unit) {
     Unit tried = unit;
-    while (tried.instructions.size() > unit.head && !addConvolutionOrProduct(compiler, tried))
-        tried.instructions.pop_back();
+    const auto add = compiler.at(unit.instructions[unit.head]).op.is<MatMul>() ? addProduct : addConvolution;
+    while (tried.instructions.size() > unit.head && !add(compiler, tried)) tried.instructions.pop_back();
     const size_t done = tried.instructions.size() > unit.head ? tried.instructions.size() : 0;
     for (const InstructionId id : std::span(unit.instructions).subspan(done)) addInstruction(compiler, id);
 }
@@ -28,6 +29,7 @@ void addUnit(Compiler& compiler, const Unit& unit) {
     case Unit::Kind::Single: return addInstruction(compiler, unit.instructions[0]);
     case Unit::Kind::Chain: return addChain(compiler, unit.instructions);
     case Unit::Kind::Primitive: return addPrimitive(compiler, unit);
+    case Unit::Kind::Attention: return addAttention(compiler, unit);
     case Unit::Kind::Normalize: return addNormalize(compiler, unit);
     }
 }
@@ -53,6 +55,11 @@ public:
         Compiler compiler{program, *plan, options.precision == Precision::Bf16 ? DType::BFloat16 : DType::Float32};
         std::vector<HostPlan::Place> inputs, outputs;
         for (const SlotId input : segment.inputs) inputs.push_back(compiler.store.find(input).place);
+        for (const InstructionId id : segment.instructions) {
+            const Instruction& instruction = compiler.at(id);
+            const auto* concat = instruction.op.as<Concat>();
+            if (concat && concat->axis == 1) compiler.extendedBy.emplace(instruction.inputs[0], instruction.outputs[0]);
+        }
         for (const Unit& unit : fuse(program, segment)) {
             progress.checkCancelled();
             blaming(compiler.at(unit.instructions[unit.head]).origin, [&] {

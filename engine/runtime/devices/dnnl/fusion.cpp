@@ -30,6 +30,8 @@ public:
     std::vector<Unit> run() {
         for (const InstructionId id : m_segment.instructions) {
             const Op& op = at(id).op;
+            if (op.is<MatMul>() && !m_claimed.contains(id)) findAttentionAt(id);
+            if (m_claimed.contains(id)) continue;
             if (op.is<Conv>() || op.is<ConvTranspose>() || op.is<MatMul>()) add(primitiveAt(id));
             if (op.is<Normalize>() && dtypeOf(at(id).outputs[0]) == DType::Float32) add(normalizeAt(id));
         }
@@ -38,6 +40,7 @@ public:
                 add(isChainable(at(*id)) ? chainEndingAt(*id) : Unit{Unit::Kind::Single, {*id}});
         }
         std::ranges::sort(m_units, {}, [](const Unit& unit) { return unit.instructions.back(); });
+        markSpentResiduals();
         return std::move(m_units);
     }
 
@@ -47,6 +50,27 @@ private:
     const Shape& shapeOf(SlotId slot) const { return m_program.type(slot).shape; }
     bool isConstant(SlotId slot) const { return m_program.slots[slot].constant; }
     bool isScalar(SlotId slot) const { return m_program.type(slot).elements() == 1; }
+
+    void markSpentResiduals() {
+        // These ops let their result share memory with their input.
+        std::unordered_set<SlotId> needed(m_segment.outputs.begin(), m_segment.outputs.end());
+        for (const InstructionId id : m_segment.instructions) {
+            if (at(id).op.traits().movesInputs == 0) continue;
+            needed.insert(at(id).inputs.begin(), at(id).inputs.end());
+            needed.insert(at(id).outputs[0]);
+        }
+        for (auto unit = m_units.rbegin(); unit != m_units.rend(); ++unit) {
+            for (const InstructionId id : unit->instructions) {
+                for (const SlotId input : at(id).inputs) {
+                    const InstructionId maker = m_program.slots[input].producer;
+                    const bool isLastUse = needed.insert(input).second && !isConstant(input) &&
+                                           std::ranges::count(unit->instructions, maker) == 0;
+                    if (isLastUse && isFn(at(id), Fn::Add) && shapeOf(input) == shapeOf(at(id).outputs[0]))
+                        unit->spentResidual = input;
+                }
+            }
+        }
+    }
 
     void add(Unit unit) {
         m_claimed.insert(unit.instructions.begin(), unit.instructions.end());
@@ -112,7 +136,8 @@ private:
             const double value = m_program.evaluate(other).item();
             const bool clamps = fn == Fn::Min || fn == Fn::Max;
             isWhole = isWhole && (clamps || fn == Fn::Add) && value == std::floor(value);
-            return commutes || clamps || (next.inputs[0] == flowing && (fn == Fn::Sub || fn == Fn::PRelu));
+            return commutes || clamps ||
+                   (next.inputs[0] == flowing && (fn == Fn::Sub || fn == Fn::PRelu || (fn == Fn::Div && value != 0)));
         }
         isWhole = false;
         if (variesOnlyAlong(other, flowing, channelAxis)) return commutes;
@@ -136,6 +161,43 @@ private:
         unit.head = before.size();
         unit.quantizedInput = at(source).inputs[0];
         unit.zeroPoint = zeroPoint;
+    }
+
+    void findAttentionAt(InstructionId id) {
+        Unit unit{Unit::Kind::Attention, {id}};
+        SlotId flowing = at(id).outputs[0];
+        const Shape& scores = shapeOf(flowing);
+        const auto take = [&](const auto& fits) {
+            const InstructionId next = readerOf(flowing);
+            if (next == noInstruction || at(next).outputs.empty() || !fits(at(next), otherInput(at(next), flowing)))
+                return false;
+            unit.instructions.push_back(next);
+            flowing = at(next).outputs[0];
+            return true;
+        };
+        take([&](const Instruction& next, SlotId other) {
+            return (isFn(next, Fn::Mul) || (isFn(next, Fn::Div) && next.inputs[0] == flowing)) && isConstant(other) &&
+                   isScalar(other) && shapeOf(next.outputs[0]) == scores;
+        });
+        take([&](const Instruction& next, SlotId other) {
+            return isFn(next, Fn::Add) && other != flowing && shapeOf(next.outputs[0]) == scores &&
+                   !shapeOf(other).empty() && shapeOf(other).back() == scores.back();
+        });
+        const auto isSoftmax = [&](const Instruction& next, SlotId) {
+            const auto* softmax = next.op.as<Softmax>();
+            return softmax && !softmax->log && softmax->axis + 1 == scores.size();
+        };
+        const auto isMixing = [&](const Instruction& next, SlotId other) {
+            if (!next.op.is<MatMul>() || next.op.as<MatMul>()->transposeA || next.inputs[0] != flowing ||
+                other == flowing)
+                return false;
+            const Shape& result = shapeOf(next.outputs[0]);
+            return std::equal(result.begin(), result.end() - 1, scores.begin(), scores.end() - 1) &&
+                   product(result) != 0;
+        };
+        const bool isBatched =
+            scores.size() > 2 && dtypeOf(flowing) == DType::Float32 && product(shapeOf(at(id).inputs[1])) != 0;
+        if (isBatched && take(isSoftmax) && take(isMixing)) add(std::move(unit));
     }
 
     Unit normalizeAt(InstructionId id) const {

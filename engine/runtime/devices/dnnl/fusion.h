@@ -14,6 +14,7 @@ struct Unit {
         Chain,      ///< A tree of elementwise ops, whose root comes last.
         Primitive,  ///< A convolution or product, and the elementwise ops after it.
         Normalize,  ///< With its scale and shift.
+        Attention,  ///< A product, perhaps a scale and then a mask, a softmax and a product.
     };
     Kind kind;
     std::vector<InstructionId> instructions;  ///< In an order in which they can run.
@@ -22,6 +23,8 @@ struct Unit {
     /// The 8-bit input of an integer primitive, and its zero point if it has one.
     SlotId quantizedInput = noSlot;
     SlotId zeroPoint = noSlot;
+    /// A tensor that a primitive adds to its result, and that nothing reads afterwards. The result may take its memory.
+    SlotId spentResidual = noSlot;
 };
 
 /// Groups a segment's instructions into units, in an order in which those can run.

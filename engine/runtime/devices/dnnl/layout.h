@@ -6,18 +6,14 @@
 
 namespace kerf::onednn {
 
-/// The dense layouts that kernels write. Blocked is nChw16c, and only for a whole number of blocks.
-enum class Form { Plain, ChannelsLast, Blocked };
-
-constexpr int64_t channelBlock = 16;
-
-bool canBlock(const Ints& dims);
+/// The dense layouts that kernels write. Images stay channels-last from one convolution to the next: that is what
+/// oneDNN's fastest kernels take, and unlike its blocked layouts it can be sliced, joined and transposed as a view.
+enum class Form { Plain, ChannelsLast };
 
 /// Where each element of a tensor lies. Transposing, slicing and broadcasting change only this.
 struct Layout {
     Ints dims;
-    Ints strides;  ///< In elements. When blocked, strides[1] leads from one block of channels to the next.
-    bool blocked = false;
+    Ints strides;  ///< In elements.
 
     static Layout of(Form form, const Ints& dims);
     bool is(Form form) const;
@@ -26,14 +22,13 @@ struct Layout {
 
     /// The same elements under other dims, where no copy is needed for that.
     std::optional<Layout> reshaped(const Ints& newDims) const;
-    /// Reads the elements, broadcast to `targetDims`, in the order in which `form` stores those. With `splitChannels`
-    /// it may be blocked itself.
-    StridedView viewFor(Form form, const Ints& targetDims, bool splitChannels) const;
+    Layout withLastAxesSwapped() const;
+    /// Reads the elements, broadcast to `targetDims`, in the order in which `form` stores those.
+    StridedView viewFor(Form form, const Ints& targetDims) const;
 };
 
-/// The dims of a form as a row-major array.
-Ints storedDims(Form form, const Ints& dims);
-/// Where an axis is in storedDims(). For blocked channels, this is the axis of the blocks.
+/// Numbers that go with the axes, in the order in which a form stores those.
+Ints inStoredOrder(Form form, Ints values);
 int storedAxis(Form form, int axis, int rank);
 
 }  // namespace kerf::onednn

@@ -1,5 +1,7 @@
 #include "engine/runtime/devices/dnnl/library.h"
 
+#include <utility>
+
 #include "engine/base/parallel.h"
 
 namespace kerf::onednn {
@@ -21,12 +23,7 @@ dnnl::memory::data_type dataTypeOf(DType dtype) {
     }
 }
 
-Desc descOf(const Layout& layout, DType dtype) {
-    if (!layout.blocked) return {layout.dims, dataTypeOf(dtype), layout.strides};
-    using Tag = dnnl::memory::format_tag;
-    const size_t rank = layout.dims.size();
-    return {layout.dims, dataTypeOf(dtype), rank == 3 ? Tag::nCw16c : rank == 4 ? Tag::nChw16c : Tag::nCdhw16c};
-}
+Desc descOf(const Layout& layout, DType dtype) { return {layout.dims, dataTypeOf(dtype), layout.strides}; }
 
 Desc anyDesc(const Ints& dims, DType dtype) { return {dims, dataTypeOf(dtype), dnnl::memory::format_tag::any}; }
 
@@ -38,13 +35,37 @@ bool hasExactInt8() { return hasIsa(dnnl::cpu_isa::avx512_core_vnni) || hasIsa(d
 
 bool hasBFloat16() { return hasIsa(dnnl::cpu_isa::avx512_core_bf16); }
 
+BoundPrimitive::BoundPrimitive(const dnnl::primitive& primitive, const dnnl::engine& engine, int threads)
+    : m_primitive(primitive), m_engine(engine), m_stream(engine), m_threads(threads) {}
+
+void BoundPrimitive::bind(int id, const Desc& desc, void* address) {
+    m_arguments.push_back({id, m_memories.emplace_back(desc, m_engine, address).get()});
+}
+
+void BoundPrimitive::operator()() const {
+    const ThreadLimit limit(m_threads);
+    const dnnl_status_t status =
+        dnnl_primitive_execute(m_primitive.get(), m_stream.get(), int(m_arguments.size()), m_arguments.data());
+    require(status == dnnl_success, "oneDNN failed with status {}", int(status));
+}
+
 HostPlan::Place Library::pack(const Tensor& constant, const Ints& strides, const Desc& wanted) {
-    const Tensor packed(DType::UInt8, {int64_t(wanted.get_size())});
+    // Weights share large blocks, which get huge pages: streaming them from memory is then not held up by TLB misses.
+    const auto bytes = int64_t(wanted.get_size() + 63) / 64 * 64;
+    if (bytes > m_roomLeft) {
+        m_roomLeft = std::max(bytes, std::min<int64_t>(2 * m_packedBytes, 32 << 20));
+        const Tensor block(DType::UInt8, {m_roomLeft});
+        m_next = m_plan.hold(block);
+        m_block = block.raw();
+    }
+    const HostPlan::Place packed = std::exchange(m_next, m_next + bytes);
+    m_roomLeft -= bytes;
+    m_packedBytes += bytes;
     dnnl::memory from(descOf({constant.dims(), strides}, constant.dtype()), m_engine, constant.raw());
-    dnnl::memory to(wanted, m_engine, packed.raw());
+    dnnl::memory to(wanted, m_engine, m_block + packed.offset);
     dnnl::reorder(from, to).execute(m_stream, from, to);
     m_stream.wait();
-    return m_plan.hold(packed);
+    return packed;
 }
 
 void Library::addStep(Step step, NodeId origin, const dnnl::primitive_desc_base& primitive,
@@ -54,21 +75,12 @@ void Library::addStep(Step step, NodeId origin, const dnnl::primitive_desc_base&
     }
     std::vector<HostPlan::Place> touched;
     for (const Argument& argument : arguments) touched.push_back(argument.place);
-    m_plan.addStep(
-        std::move(step), origin, touched,
-        [this, arguments, kernel = dnnl::primitive(primitive.get()), threads = threadCount()]() -> HostPlan::Kernel {
-            std::vector<dnnl::memory> memories;
-            std::vector<dnnl_exec_arg_t> bound;
-            for (const auto& [id, desc, place] : arguments) {
-                bound.push_back({id, memories.emplace_back(desc, m_engine, m_plan.address(place)).get()});
-            }
-            return [kernel, threads, bound, memories, stream = m_stream, engine = m_engine] {
-                const ThreadLimit limit(threads);
-                const dnnl_status_t status =
-                    dnnl_primitive_execute(kernel.get(), stream.get(), int(bound.size()), bound.data());
-                require(status == dnnl_success, "oneDNN failed with status {}", int(status));
-            };
-        });
+    m_plan.addStep(std::move(step), origin, touched,
+                   [this, arguments, kernel = dnnl::primitive(primitive.get()), threads = threadCount()] {
+                       BoundPrimitive bound(kernel, m_engine, threads);
+                       for (const auto& [id, desc, place] : arguments) bound.bind(id, desc, m_plan.address(place));
+                       return bound;
+                   });
 }
 
 }  // namespace kerf::onednn

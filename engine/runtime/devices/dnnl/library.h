@@ -18,6 +18,23 @@ bool isFast(const dnnl::primitive_desc& primitive);
 bool hasExactInt8();
 bool hasBFloat16();
 
+/// A primitive with its arguments, which runs with no look-up or allocation.
+class BoundPrimitive {
+public:
+    /// A primitive must run on as many threads as it was made for.
+    BoundPrimitive(const dnnl::primitive& primitive, const dnnl::engine& engine, int threads);
+    void bind(int id, const Desc& desc, void* address);
+    void operator()() const;
+
+private:
+    dnnl::primitive m_primitive;
+    dnnl::engine m_engine;
+    dnnl::stream m_stream;
+    int m_threads;
+    std::vector<dnnl::memory> m_memories;
+    std::vector<dnnl_exec_arg_t> m_arguments;
+};
+
 /// Turns primitives into steps of a HostPlan.
 class Library {
 public:
@@ -39,6 +56,10 @@ private:
     HostPlan& m_plan;
     dnnl::engine m_engine{dnnl::engine::kind::cpu, 0};
     dnnl::stream m_stream{m_engine};
+    std::byte* m_block = nullptr;
+    HostPlan::Place m_next;
+    int64_t m_roomLeft = 0;
+    int64_t m_packedBytes = 0;
 };
 
 }  // namespace kerf::onednn

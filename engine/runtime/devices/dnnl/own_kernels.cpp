@@ -3,6 +3,7 @@
 #include "engine/ops/kernels/chain.h"
 #include "engine/ops/kernels/rows.h"
 #include "engine/ops/normalize.h"
+#include "engine/ops/resize.h"
 #include "engine/runtime/devices/dnnl/compiler.h"
 
 namespace kerf::onednn {
@@ -11,17 +12,21 @@ namespace {
 /// The op as it reads and writes tensors stored in `form`, if it can.
 std::optional<Op> inStoredAxes(const Op& op, Form form, int rank) {
     const auto stored = [&](int64_t axis) { return storedAxis(form, int(axis), rank); };
-    if (const auto* reduce = op.as<Reduce>();
-        reduce && (form != Form::Blocked || std::ranges::count(reduce->axes, 1) == 0)) {
+    if (const auto* reduce = op.as<Reduce>()) {
         Reduce moved = *reduce;
         std::ranges::transform(moved.axes, moved.axes.begin(), stored);
         std::ranges::sort(moved.axes);
         return moved;
     }
-    if (form == Form::Blocked) return std::nullopt;
+    if (const auto* resize = op.as<Resize>(); resize && resize->region.empty()) {
+        Resize moved = *resize;
+        moved.shape = toShape(inStoredOrder(form, toInts(resize->shape)));
+        if (!moved.scales.empty()) std::rotate(moved.scales.begin() + 1, moved.scales.begin() + 2, moved.scales.end());
+        return moved;
+    }
     if (const auto* softmax = op.as<Softmax>()) return Softmax{stored(softmax->axis), softmax->log};
     if (const auto* pad = op.as<Pad>())
-        return Pad{toShape(storedDims(form, toInts(pad->before))), toShape(storedDims(form, toInts(pad->after))),
+        return Pad{toShape(inStoredOrder(form, toInts(pad->before))), toShape(inStoredOrder(form, toInts(pad->after))),
                    pad->mode};
     return std::nullopt;
 }
@@ -42,24 +47,19 @@ void addChain(Compiler& compiler, const std::vector<InstructionId>& instructions
         for (const SlotId input : compiler.at(id).inputs) {
             if (!registers.emplace(input, -1).second) continue;
             Held held = compiler.store.find(input);
-            if (held.layout.blocked && held.layout.dims.size() != dims.size())
-                held = compiler.store.fetch(input, Form::Plain, id);
             if (held.layout.dims == dims) form = std::max(form, held.layout.nearestForm());
             if (held.dtype != compiler.dtypeOf(input) && resultType == DType::Float32) resultType = held.dtype;
             operands.emplace_back(input, std::move(held));
         }
     }
-    const bool splitChannels =
-        std::ranges::any_of(operands, [](const auto& operand) { return operand.second.layout.blocked; });
     Chain chain(product(dims), DType::Float32);
     std::vector<HostPlan::Place> places;
     for (auto& [slot, held] : operands) {
         // Gathering across the grain an element at a time is slower than a transposing copy.
-        const bool isAcross =
-            held.layout.dims == dims && (held.layout.nearestForm() == Form::Plain) != (form == Form::Plain);
+        const bool isAcross = held.layout.dims == dims && held.layout.nearestForm() != form;
         if (isAcross && std::ranges::count(held.layout.strides, 0) == 0)
             held = compiler.store.fetch(slot, form, held.dtype, instructions.back());
-        registers[slot] = chain.addOperand(held.layout.viewFor(form, dims, splitChannels), held.dtype);
+        registers[slot] = chain.addOperand(held.layout.viewFor(form, dims), held.dtype);
         places.push_back(held.place);
     }
     for (const InstructionId id : instructions) {
@@ -111,13 +111,9 @@ void addReference(Compiler& compiler, InstructionId id) {
     const Instruction& instruction = compiler.at(id);
     Form form =
         instruction.inputs.empty() ? Form::Plain : compiler.store.find(instruction.inputs[0]).layout.nearestForm();
-    std::optional<Op> op;
-    if (form != Form::Plain) {
-        const int rank = compiler.program.type(instruction.inputs[0]).rank();
-        op = inStoredAxes(instruction.op, form, rank);
-        if (!op) op = inStoredAxes(instruction.op, form = Form::ChannelsLast, rank);
-        if (!op) form = Form::Plain;
-    }
+    const int rank = form == Form::Plain ? 0 : compiler.program.type(instruction.inputs[0]).rank();
+    const std::optional<Op> op = form == Form::Plain ? std::nullopt : inStoredAxes(instruction.op, form, rank);
+    if (!op) form = Form::Plain;
     std::vector<HostPlan::Operand> inputs, outputs;
     for (const SlotId slot : instruction.inputs) {
         const Form own = inputs.empty() ? form : Form::Plain;

@@ -8,13 +8,8 @@
 namespace kerf::onednn {
 namespace {
 
-std::string_view nameOf(const Layout& layout) {
-    return layout.blocked ? "blocked" : layout.is(Form::Plain) ? "plain" : "channels last";
-}
-
 /// Reads `from` in the order in which the dense `to` is stored.
 StridedView viewInOrderOf(const Layout& from, const Layout& to) {
-    if (from.blocked || to.blocked) return from.viewFor(to.nearestForm(), to.dims, true);
     Ints order(to.dims.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return to.strides[axis]; });
@@ -26,10 +21,10 @@ StridedView viewInOrderOf(const Layout& from, const Layout& to) {
     return view;
 }
 
-bool canReorder(const Held& held) {
-    const Layout& layout = held.layout;
-    return dataTypeOf(held.dtype) != dnnl::memory::data_type::undef && !layout.dims.empty() &&
-           layout.dims.size() <= (layout.blocked ? 5 : 6) && std::ranges::min(layout.strides) > 0;
+/// Whether the elements fill one stretch of memory, in any order of the axes.
+bool isDense(const Layout& layout) {
+    const StridedView view = viewInOrderOf(layout, layout);
+    return Layout{view.dims, view.strides}.is(Form::Plain);
 }
 
 }  // namespace
@@ -37,7 +32,7 @@ bool canReorder(const Held& held) {
 int threadsFor(double operations) { return operations < 4e5 ? 1 : 0; }
 
 HostPlan::Operand asStored(const Held& held, Form form) {
-    return {held.place, held.dtype, storedDims(form, held.layout.dims)};
+    return {held.place, held.dtype, inStoredOrder(form, held.layout.dims)};
 }
 
 Held TensorStore::find(SlotId slot) {
@@ -51,15 +46,10 @@ Held TensorStore::find(SlotId slot) {
 Held TensorStore::fetch(SlotId slot, Form form, DType dtype, InstructionId reader) {
     Held source = find(slot);
     const Layout wanted = Layout::of(form, source.layout.dims);
-    // With one position, all forms are the same bytes.
-    const bool isVector = wanted.dims.size() >= 3 && product(std::span(wanted.dims).subspan(2)) == 1;
     for (const Held& held : m_copies.at(slot)) {
-        const bool fits = held.layout.is(form) || (isVector && (held.layout.blocked || held.layout.is(Form::Plain)));
-        if (held.dtype == dtype && fits) return {held.place, wanted, dtype};
+        if (held.dtype == dtype && held.layout.is(form)) return {held.place, wanted, dtype};
     }
-    if (source.dtype != dtype && source.layout.blocked == wanted.blocked && !source.layout.is(form)) {
-        source = fetch(slot, form, source.dtype, reader);
-    }
+    if (source.dtype != dtype && !source.layout.is(form)) source = fetch(slot, form, source.dtype, reader);
     Held target = allocate(wanted.dims, form, dtype);
     copy(source, target, reader);
     return m_copies.at(slot).emplace_back(std::move(target));
@@ -75,36 +65,40 @@ Held TensorStore::make(SlotId slot, Form form, DType dtype) {
 }
 
 void TensorStore::copy(const Held& from, const Held& to, InstructionId reader) {
+    Step step{.label = std::string(m_program.instructions[reader].op.name()), .instructions = {reader}};
+    if (from.viewFor != noInstruction) {
+        step = {.label = std::string(m_program.instructions[from.viewFor].op.name()), .instructions = {from.viewFor}};
+    } else if (!m_program.instructions[reader].op.is<Concat>()) {
+        step.kind = Step::Kind::Layout;
+        step.label = from.dtype != to.dtype      ? fmt::format("to {}", to.dtype)
+                     : to.layout.is(Form::Plain) ? "to plain"
+                                                 : "to channels last";
+        step.bytes = product(to.layout.dims) * elementSize(to.dtype);
+    }
+    copy(from, to, std::move(step));
+}
+
+void TensorStore::copy(const Held& from, const Held& to, Step step) {
     const int64_t size = product(to.layout.dims);
     if (size == 0) return;
-    const InstructionId served = from.viewFor == noInstruction ? reader : from.viewFor;
-    const NodeId origin = m_program.instructions[served].origin;
-    Step step{.label = std::string(m_program.instructions[served].op.name()), .instructions = {served}};
-    if (from.viewFor == noInstruction) {
-        step.kind = Step::Kind::Layout;
-        step.label = from.dtype == to.dtype ? fmt::format("to {}", nameOf(to.layout)) : fmt::format("to {}", to.dtype);
-        step.bytes = size * elementSize(to.dtype);
-    }
-    // The library's generated copies win on all but small tensors, where its call costs more than the copy.
-    constexpr int64_t smallTensor = 4096;
-    if (from.dtype != to.dtype || (size >= smallTensor && canReorder(from) && canReorder(to))) {
-        const ThreadLimit threads(threadsFor(16.0 * double(size)));
-        const bool isFlat = from.dtype != to.dtype && from.layout.blocked == to.layout.blocked;
-        const Desc source = descOf(isFlat ? Layout::of(Form::Plain, {size}) : from.layout, from.dtype);
-        const Desc target = descOf(isFlat ? Layout::of(Form::Plain, {size}) : to.layout, to.dtype);
-        dnnl::primitive_attr attributes;
-        attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-        const dnnl::reorder::primitive_desc reorder(m_library.engine(), source, m_library.engine(), target, attributes);
-        if (from.dtype != to.dtype || std::string_view(reorder.impl_info_str()).starts_with("jit")) {
-            return m_library.addStep(step, origin, reorder,
-                                     {{DNNL_ARG_FROM, source, from.place}, {DNNL_ARG_TO, target, to.place}});
-        }
-    }
-    const StridedReader strided(viewInOrderOf(from.layout, to.layout), elementSize(to.dtype));
-    m_plan.addStep(step, origin, std::array{from.place, to.place},
-                   [strided, &plan = m_plan, source = from.place, target = to.place] {
-                       return [strided, in = plan.address(source), out = plan.address(target)] {
-                           strided.copyAll(in, out);
+    const NodeId origin = m_program.instructions[step.instructions[0]].origin;
+    const StridedReader reader(viewInOrderOf(from.layout, to.layout), elementSize(from.dtype));
+    // A target that is not dense is a range of channels: rows of one length, at a longer stride.
+    const int64_t row = isDense(to.layout) ? size : to.layout.dims[1];
+    const int64_t rowStride = to.layout.strides.empty() ? 0 : to.layout.strides.back();
+    m_plan.addStep(std::move(step), origin, std::array{from.place, to.place},
+                   [=, &plan = m_plan]() -> HostPlan::Kernel {
+                       const std::byte* in = plan.address(from.place);
+                       std::byte* out = plan.address(to.place);
+                       if (from.dtype != to.dtype)
+                           return [source = viewAt(plan.address(from.place), from.dtype, {size}),
+                                   target = viewAt(out, to.dtype, {size})] { target.assign(source); };
+                       if (row == size) return [reader, in, out] { reader.copyAll(in, out); };
+                       return [=, rowBytes = rowStride * elementSize(to.dtype)] {
+                           parallelFor(size / row, row, [&](int64_t begin, int64_t end) {
+                               for (int64_t i = begin; i < end; ++i)
+                                   reader.copyRange(in, i * row, row, out + i * rowBytes);
+                           });
                        };
                    });
 }

@@ -3,7 +3,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/runtime/devices/dnnl/library.h"
+#include "engine/runtime/devices/dnnl/layout.h"
+#include "engine/runtime/devices/host_plan.h"
 
 namespace kerf::onednn {
 
@@ -19,8 +20,7 @@ struct Held {
 /// Knows where each slot of a segment lies, and adds the steps that bring one into another layout.
 class TensorStore {
 public:
-    TensorStore(const Program& program, HostPlan& plan, Library& library)
-        : m_program(program), m_plan(plan), m_library(library) {}
+    TensorStore(const Program& program, HostPlan& plan) : m_program(program), m_plan(plan) {}
 
     /// The slot as it was made.
     Held find(SlotId slot);
@@ -35,13 +35,14 @@ public:
     /// New memory for the slot.
     Held make(SlotId slot, Form form, DType dtype);
     void define(SlotId slot, Held held) { m_copies[slot] = {std::move(held)}; }
-    /// Adds a step that copies between two tensors of the same dims.
+    /// Adds a step that copies between two tensors of the same dims. The target is dense, or some of the channels of a
+    /// channels-last tensor. Where the types differ, both have one dense layout.
     void copy(const Held& from, const Held& to, InstructionId reader);
+    void copy(const Held& from, const Held& to, Step step);
 
 private:
     const Program& m_program;
     HostPlan& m_plan;
-    Library& m_library;
     std::unordered_map<SlotId, std::vector<Held>> m_copies;
 };
 

@@ -7,8 +7,6 @@ namespace {
 Held reshaped(Compiler& compiler, InstructionId id, const Ints& dims) {
     const SlotId input = compiler.at(id).inputs[0];
     Held held = compiler.store.find(input);
-    if (held.layout.blocked && !held.layout.reshaped(dims))
-        held = compiler.store.fetch(input, Form::ChannelsLast, held.dtype, id);
     if (const std::optional<Layout> view = held.layout.reshaped(dims))
         return {held.place, *view, held.dtype, held.viewFor};
 
@@ -24,6 +22,35 @@ Held reshaped(Compiler& compiler, InstructionId id, const Ints& dims) {
     return {compiler.store.fetch(input, Form::Plain, held.dtype, id).place, Layout::of(Form::Plain, dims), held.dtype};
 }
 
+/// In a dense block each Concat extends the one before it. They all share the memory of the last, so that only the new
+/// channels are copied.
+bool growChannels(Compiler& compiler, InstructionId id, DType dtype) {
+    const Instruction& instruction = compiler.at(id);
+    const SlotId result = instruction.outputs[0];
+    const auto extends = compiler.extendedBy.find(instruction.inputs[0]);
+    const bool continues = extends != compiler.extendedBy.end() && extends->second == result &&
+                           compiler.withRoom.contains(instruction.inputs[0]) &&
+                           compiler.store.find(instruction.inputs[0]).dtype == dtype;
+    SlotId last = result;
+    while (!continues && compiler.extendedBy.contains(last)) last = compiler.extendedBy.at(last);
+    if (!continues && last == result) return false;
+
+    Held whole = continues ? compiler.store.find(instruction.inputs[0])
+                           : compiler.store.allocate(compiler.program.dims(last), Form::ChannelsLast, dtype);
+    int64_t channels = continues ? whole.layout.dims[1] : 0;
+    for (const SlotId input : std::span(instruction.inputs).subspan(continues ? 1 : 0)) {
+        const Held part = compiler.store.fetch(input, Form::ChannelsLast, dtype, id);
+        compiler.store.copy(
+            part, {whole.place + channels * elementSize(dtype), {part.layout.dims, whole.layout.strides}, dtype}, id);
+        channels += part.layout.dims[1];
+    }
+    whole.layout.dims[1] = channels;
+    whole.viewFor = id;
+    compiler.store.define(result, whole);
+    compiler.withRoom.insert(result);
+    return true;
+}
+
 }  // namespace
 
 bool addView(Compiler& compiler, InstructionId id) {
@@ -37,7 +64,6 @@ bool addView(Compiler& compiler, InstructionId id) {
         return true;
     }
     Held held = compiler.store.find(instruction.inputs[0]);
-    if (held.layout.blocked) held = compiler.store.fetch(instruction.inputs[0], Form::ChannelsLast, held.dtype, id);
     Ints strides = held.layout.strides;
     if (const auto* transpose = op.as<Transpose>()) {
         std::ranges::transform(transpose->perm, strides.begin(),
@@ -48,7 +74,7 @@ bool addView(Compiler& compiler, InstructionId id) {
             strides[axis] *= dims[axis] > 1 ? slice->steps[axis] : 1;
         }
     } else {
-        strides = held.layout.viewFor(Form::Plain, dims, false).strides;
+        strides = held.layout.viewFor(Form::Plain, dims).strides;
     }
     compiler.store.define(instruction.outputs[0], {held.place, {dims, strides}, held.dtype, id});
     return true;
@@ -58,25 +84,25 @@ bool addConcat(Compiler& compiler, InstructionId id) {
     const Instruction& instruction = compiler.at(id);
     if (!instruction.op.is<Concat>()) return false;
     // The result is stored as most of its elements already are.
-    std::array<int64_t, 3> sizes{};
-    bool allCanBlock = true;
+    std::array<int64_t, 2> sizes{};
     DType dtype = compiler.dtypeOf(instruction.outputs[0]);
     for (const SlotId input : instruction.inputs) {
         const Held held = compiler.store.find(input);
         sizes[size_t(held.layout.nearestForm())] += product(held.layout.dims);
-        allCanBlock = allCanBlock && canBlock(held.layout.dims);
         if (held.dtype != compiler.dtypeOf(input)) dtype = held.dtype;
     }
-    auto form = Form(std::ranges::max_element(sizes) - sizes.begin());
-    if (form == Form::Blocked && !allCanBlock) form = Form::ChannelsLast;
+    const auto form = Form(std::ranges::max_element(sizes) - sizes.begin());
+    const Ints dims = compiler.program.dims(instruction.outputs[0]);
+    const int axis = storedAxis(form, instruction.op.as<Concat>()->axis, int(dims.size()));
+    const bool isOneStretch = AxisSplit(inStoredOrder(form, dims), axis).outer == 1;
+    if (form == Form::ChannelsLast && axis + 1 == dims.size() && !isOneStretch && growChannels(compiler, id, dtype))
+        return true;
 
     std::vector<HostPlan::Operand> parts;
     for (const SlotId input : instruction.inputs)
         parts.push_back(asStored(compiler.store.fetch(input, form, dtype, id), form));
     const HostPlan::Operand whole = asStored(compiler.store.make(instruction.outputs[0], form, dtype), form);
-    const int axis =
-        storedAxis(form, instruction.op.as<Concat>()->axis, compiler.program.type(instruction.outputs[0]).rank());
-    if (AxisSplit(whole.dims, axis).outer != 1) {
+    if (!isOneStretch) {
         compiler.plan.addReferenceStep(compiler.stepFor({id}), instruction.origin, Concat{axis}, parts, {whole});
         return true;
     }

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "engine/graph/tensor.h"
+
+/// Winograd's F(side x side, 3x3) on channels-last images. A tile of the output is then one matrix product at each of
+/// (side + 2)^2 points, between these transforms.
+namespace kerf {
+
+/// Channels go through in vectors of this many, so there must be at least as many.
+constexpr int64_t winogradLanes = 16;
+
+struct WinogradShape {
+    int64_t side;  ///< Of an output tile: 2 or 4.
+    int64_t batch;
+    int64_t inputs, inputHeight, inputWidth;
+    int64_t outputs, outputHeight, outputWidth;
+    int64_t padTop, padLeft;
+
+    int64_t points() const { return (side + 2) * (side + 2); }
+    int64_t tilesDown() const { return (outputHeight + side - 1) / side; }
+    int64_t tilesAcross() const { return (outputWidth + side - 1) / side; }
+    int64_t tiles() const { return batch * tilesDown() * tilesAcross(); }
+};
+
+/// Tiles that are transformed together, into [points, count, channels]. The last block may reach past the last tile.
+struct WinogradBlock {
+    int64_t first, count;
+};
+
+struct WinogradEpilogue {
+    const float* bias;
+    bool addsToOutput;
+    bool relu;
+};
+
+/// From [outputs, inputs, 3, 3] to [points, outputs, inputs].
+Tensor transformWinogradWeight(const Tensor& weight, int64_t side);
+void transformWinogradInput(const WinogradShape& shape, WinogradBlock block, const float* image, float* transformed);
+void transformWinogradOutput(const WinogradShape& shape, WinogradBlock block, const float* products,
+                             const WinogradEpilogue& epilogue, float* image);
+
+}  // namespace kerf

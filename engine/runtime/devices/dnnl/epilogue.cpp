@@ -1,0 +1,182 @@
+#include "engine/runtime/devices/dnnl/epilogue.h"
+
+#include <limits>
+#include <set>
+#include <utility>
+
+namespace kerf::onednn {
+namespace {
+
+using dnnl::algorithm;
+
+struct Eltwise {
+    algorithm kind;
+    float alpha = 0, beta = 0;
+};
+
+Eltwise eltwiseOf(Fn fn, float operand) {
+    constexpr float largest = std::numeric_limits<float>::infinity();
+    switch (fn) {
+    case Fn::Sigmoid: return {algorithm::eltwise_logistic};
+    case Fn::Tanh: return {algorithm::eltwise_tanh};
+    case Fn::Gelu: return {algorithm::eltwise_gelu_erf};
+    case Fn::GeluTanh: return {algorithm::eltwise_gelu_tanh};
+    case Fn::Round: return {algorithm::eltwise_round};
+    case Fn::Add: return {algorithm::eltwise_linear, 1, operand};
+    case Fn::Mul: return {algorithm::eltwise_linear, operand, 0};
+    case Fn::Max: return {algorithm::eltwise_clip, operand, largest};
+    case Fn::Min: return {algorithm::eltwise_clip, -largest, operand};
+    default: return {algorithm::eltwise_relu, operand};  // Relu, and PRelu with its slope.
+    }
+}
+
+algorithm binaryOf(Fn fn) {
+    return fn == Fn::Add   ? algorithm::binary_add
+           : fn == Fn::Mul ? algorithm::binary_mul
+           : fn == Fn::Max ? algorithm::binary_max
+                           : algorithm::binary_min;
+}
+
+}  // namespace
+
+Epilogue::Epilogue(Compiler& compiler, const Unit& unit)
+    : m_compiler(compiler),
+      m_unit(unit),
+      m_source(isInteger() ? unit.quantizedInput : head().inputs[0]),
+      m_result(compiler.at(unit.instructions.back()).outputs[0]),
+      m_sourceType(isInteger() ? compiler.dtypeOf(m_source) : compiler.storageType),
+      m_resultType(isInteger() || compiler.dtypeOf(m_result) != DType::Float32 ? compiler.dtypeOf(m_result)
+                                                                               : compiler.storageType) {
+    const Program& program = compiler.program;
+    const auto isConstant = [&](SlotId slot) { return program.slots[slot].constant; };
+    const int64_t channels = program.dims(m_result)[channelAxisOf(program, head())];
+    if (head().inputs.size() > 2 && isConstant(head().inputs[2]))
+        m_bias = program.evaluate(head().inputs[2]).cast(DType::Float32);
+
+    SlotId flowing = head().outputs[0];
+    for (const InstructionId id : std::span(unit.instructions).subspan(unit.head + 1)) {
+        const Instruction& next = compiler.at(id);
+        const SlotId other = otherInput(next, std::exchange(flowing, next.outputs[0]));
+        if (next.op.is<Cast>()) continue;
+        const Fn fn = next.op.as<Elementwise>()->fn;
+        const int64_t size = program.type(other).elements().value();
+        if (arity(fn) == 1) {
+            m_followers.push_back({fn});
+        } else if (fn == Fn::Add && isConstant(other) && size == channels && !m_bias && m_followers.empty()) {
+            m_bias = program.evaluate(other).cast(DType::Float32);
+        } else if (isConstant(other) && size == 1) {
+            addScalarFollower(fn, float(program.evaluate(other).item()));
+        } else {
+            m_followers.push_back({fn, other});
+            if (size > channels) m_residual = other;
+        }
+    }
+}
+
+void Epilogue::addScalarFollower(Fn fn, float scalar) {
+    if (fn == Fn::Sub) return addScalarFollower(Fn::Add, -scalar);
+    if (fn == Fn::Div) return addScalarFollower(Fn::Mul, 1 / scalar);
+    if (fn == Fn::Mul && !m_followers.empty() && m_followers.back().fn == fn && m_followers.back().operand == noSlot) {
+        m_followers.back().scalar *= scalar;
+    } else {
+        m_followers.push_back({fn, noSlot, scalar});
+    }
+}
+
+int Epilogue::threads() const {
+    const Program& program = m_compiler.program;
+    return threadsFor(double(program.flops(head()).value()) + 8.0 * double(program.type(m_result).elements().value()));
+}
+
+bool Epilogue::isSupported() const {
+    const Program& program = m_compiler.program;
+    if (program.type(m_source).elements() == 0 || program.type(m_result).elements() == 0) return false;
+    // The residual starts out in the result's memory, so it must have the result's type.
+    if ((head().inputs.size() > 2 && !program.slots[head().inputs[2]].constant) ||
+        (m_residual != noSlot && !isFloat(m_resultType)))
+        return false;
+    const auto isRelu = [](const Follower& follower) { return follower.fn == Fn::Relu || follower.fn == Fn::PRelu; };
+    if (std::ranges::count_if(m_followers, isRelu) > 1) return false;  // See attributes().
+    // The library passes integer sums through floats, which will do only where the net itself does so next.
+    return isInteger() ? hasExactInt8() && m_resultType != DType::Int32
+                       : m_compiler.dtypeOf(m_source) == DType::Float32;
+}
+
+Tensor Epilogue::weight() const {
+    if (!m_compiler.program.slots[head().inputs[1]].constant) return {};
+    Tensor weight = m_compiler.program.evaluate(head().inputs[1]);
+    if (!isInteger()) return weight;
+    const Tensor narrow = weight.cast(DType::Int8);
+    return narrow.cast(weight.dtype()) == weight ? narrow : Tensor();
+}
+
+bool Epilogue::isPointwise() const {
+    return std::ranges::all_of(m_followers, [](const Follower& follower) { return follower.operand == noSlot; });
+}
+
+std::optional<bool> Epilogue::asResidualAndRelu() const {
+    std::span<const Follower> rest = m_followers;
+    if (m_residual != noSlot && rest[0].operand == m_residual) rest = rest.subspan(1);
+    return rest.empty() || (rest.size() == 1 && rest[0].fn == Fn::Relu) ? std::optional(!rest.empty()) : std::nullopt;
+}
+
+dnnl::primitive_attr Epilogue::attributes(int rank, int channelAxis) {
+    m_arguments.clear();
+    dnnl::post_ops ops;
+    std::set<algorithm> used;
+    for (size_t i = 0; i < m_followers.size(); ++i) {
+        const auto& [fn, operand, scalar] = m_followers[i];
+        Eltwise eltwise = eltwiseOf(fn, scalar);
+        // oneDNN 2 gives all functions of one kind the parameters of the first, so a repeat goes as a binary op.
+        if (operand == noSlot && (used.insert(eltwise.kind).second || arity(fn) == 1)) {
+            const bool clampsBothWays = fn == Fn::Max && i + 1 < m_followers.size() &&
+                                        m_followers[i + 1].fn == Fn::Min && m_followers[i + 1].scalar >= scalar;
+            if (clampsBothWays) eltwise.beta = m_followers[++i].scalar;
+            appendEltwise(ops, eltwise.kind, eltwise.alpha, eltwise.beta);
+        } else if (operand != noSlot && operand == m_residual) {
+            ops.append_sum();
+        } else {
+            Ints dims(rank, 1);
+            if (operand != noSlot) dims[channelAxis] = m_compiler.program.type(operand).elements().value();
+            const Desc desc =
+                descOf(Layout::of(Form::Plain, dims), operand == noSlot ? DType::Float32 : m_compiler.dtypeOf(operand));
+            const HostPlan::Place place = operand == noSlot
+                                              ? m_compiler.plan.hold(Tensor::scalar(scalar))
+                                              : m_compiler.store.fetch(operand, Form::Plain, headId()).place;
+            m_arguments.push_back({DNNL_ARG_ATTR_MULTIPLE_POST_OP(ops.len()) | DNNL_ARG_SRC_1, desc, place});
+            ops.append_binary(binaryOf(fn), desc);
+        }
+    }
+    dnnl::primitive_attr attributes;
+    attributes.set_post_ops(ops);
+    if (m_unit.zeroPoint != noSlot) {
+        takeSourceZeroPoint(attributes);
+        m_arguments.push_back({DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC,
+                               descOf(Layout::of(Form::Plain, {1}), DType::Int32),
+                               m_compiler.store.fetch(m_unit.zeroPoint, Form::Plain, headId()).place});
+    }
+    return attributes;
+}
+
+Held Epilogue::makeResult(Form form) {
+    TensorStore& store = m_compiler.store;
+    if (m_residual == noSlot) return store.make(m_result, form, m_resultType);
+    const Held residual = store.fetch(m_residual, form, m_resultType, headId());
+    if (m_residual == m_unit.spentResidual) {
+        store.define(m_result, residual);
+    } else {
+        store.copy(
+            residual, store.make(m_result, form, m_resultType),
+            {Step::Kind::Copy, "residual", {headId()}, product(residual.layout.dims) * elementSize(m_resultType)});
+    }
+    return store.find(m_result);
+}
+
+void Epilogue::addStep(const dnnl::primitive_desc& primitive, std::vector<Library::Argument> arguments) {
+    arguments.insert(arguments.end(), m_arguments.begin(), m_arguments.end());
+    Step step = m_compiler.stepFor(m_unit.instructions);
+    if (getenv("IMPL")) step.label += std::string(" ") + primitive.impl_info_str();
+    m_compiler.library.addStep(step, head().origin, primitive, std::move(arguments));
+}
+
+}  // namespace kerf::onednn

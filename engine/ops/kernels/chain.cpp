@@ -48,12 +48,12 @@ bool applyCommon(Fn fn, const Tile<T>& tile) {
     case Fn::Relu: return tile.map([](T x) { return x < zero ? zero : x; });
     case Fn::Sign: return tile.map([](T x) { return x > zero ? one : x < zero ? T(-one) : x; });
     case Fn::Not: return tile.map([](T x) { return x == zero ? one : zero; });
-    case Fn::IsNaN: return tile.map([](T x) { return x != x ? one : zero; });
+    case Fn::IsNaN: return tile.map([](T x) { return std::isnan(x) ? one : zero; });
     case Fn::Add: return tile.map([](T x, T y) { return W(x) + W(y); });
     case Fn::Sub: return tile.map([](T x, T y) { return W(x) - W(y); });
     case Fn::Mul: return tile.map([](T x, T y) { return W(x) * W(y); });
-    case Fn::Min: return tile.map([](T x, T y) { return (y < x) | (y != y) ? y : x; });
-    case Fn::Max: return tile.map([](T x, T y) { return (y > x) | (y != y) ? y : x; });
+    case Fn::Min: return tile.map([](T x, T y) { return (y < x) | std::isnan(y) ? y : x; });
+    case Fn::Max: return tile.map([](T x, T y) { return (y > x) | std::isnan(y) ? y : x; });
     case Fn::PRelu: return tile.map([](T x, T slope) { return W(x) * W(x < zero ? slope : one); });
     case Fn::Equal: return tile.map([](T x, T y) { return x == y ? one : zero; });
     case Fn::Less: return tile.map([](T x, T y) { return x < y ? one : zero; });

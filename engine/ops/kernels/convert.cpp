@@ -56,7 +56,7 @@ float fromBFloat16(uint32_t bits) { return std::bit_cast<float>(bits << 16); }
 
 uint16_t toBFloat16(float value) {
     const auto bits = std::bit_cast<uint32_t>(value);
-    return value != value ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+    return std::isnan(value) ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 
 /// Unlike a plain cast, this is defined for NaN and for floats out of range.

@@ -26,8 +26,8 @@ auto runFor(const Kernel& kernel) {
 template <class T, class Kernel>
 auto withFold(Reduce::Kind kind, const Kernel& kernel) {
     switch (kind) {
-    case Reduce::Kind::Max: return kernel([](T a, T b) { return (b > a) | (b != b) ? b : a; });
-    case Reduce::Kind::Min: return kernel([](T a, T b) { return (b < a) | (b != b) ? b : a; });
+    case Reduce::Kind::Max: return kernel([](T a, T b) { return (b > a) | std::isnan(b) ? b : a; });
+    case Reduce::Kind::Min: return kernel([](T a, T b) { return (b < a) | std::isnan(b) ? b : a; });
     case Reduce::Kind::Product: return kernel([](T a, T b) { return a * b; });
     default: return kernel([](T a, T b) { return a + b; });
     }

@@ -86,7 +86,8 @@ void StridedReader::copyRangeOf(const T* source, int64_t begin, int64_t count, T
             for (int64_t i = 0; i < run; ++i) destination[i] = source[i * stride];
         }
         destination += run;
-        if ((count -= run) == 0) return;
+        count -= run;
+        if (count == 0) return;
         source -= std::exchange(index[last], 0) * stride;
         for (int axis = last - 1; source += m_strides[axis], ++index[axis] == m_dims[axis]; --axis) {
             source -= std::exchange(index[axis], 0) * m_strides[axis];

@@ -100,7 +100,7 @@ bool addTransposed(Compiler& compiler, Epilogue& epilogue, const ConvTranspose& 
     const Ints wanted = compiler.program.dims(epilogue.result());
     Ints phased = positions;
     phased.insert(phased.begin(), {wanted[0], conv->weight.dim(0)});
-    const Held made = compiler.store.allocate(phased, Form::ChannelsLast, epilogue.resultType());
+    Held made = compiler.store.allocate(phased, Form::ChannelsLast, epilogue.resultType());
     if (!epilogue.isPointwise() || !addDirect(compiler, epilogue, *conv, [&] { return made; })) return false;
 
     // Interleaving the phases gives the result with a margin, which is left out as a view.

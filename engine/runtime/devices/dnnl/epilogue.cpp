@@ -174,9 +174,7 @@ Held Epilogue::makeResult(Form form) {
 
 void Epilogue::addStep(const dnnl::primitive_desc& primitive, std::vector<Library::Argument> arguments) {
     arguments.insert(arguments.end(), m_arguments.begin(), m_arguments.end());
-    Step step = m_compiler.stepFor(m_unit.instructions);
-    if (getenv("IMPL")) step.label += std::string(" ") + primitive.impl_info_str();
-    m_compiler.library.addStep(step, head().origin, primitive, std::move(arguments));
+    m_compiler.library.addStep(m_compiler.stepFor(m_unit.instructions), head().origin, primitive, std::move(arguments));
 }
 
 }  // namespace kerf::onednn

@@ -7,12 +7,10 @@
 namespace kerf::onednn {
 namespace {
 
-static int getenvInt(const char* n, int d) { return getenv(n) ? atoi(getenv(n)) : d; }
-
 /// A rough time, in multiply-adds: the products, the transforms, and weights that come from memory and not the cache.
 double costOf(int64_t multiplies, int64_t tiles, int64_t inputs, int64_t outputs, bool transforms) {
-    const double perTransformedValue = getenvInt("TV", 24);
-    const double perWeight = getenvInt("TW", 30);
+    constexpr double perTransformedValue = 24;
+    constexpr double perWeight = 30;
     const auto weights = double(multiplies * inputs * outputs);
     const double arithmetic = weights * double(tiles);
     return std::max(arithmetic, weights * perWeight) + 0.3 * std::min(arithmetic, weights * perWeight) +
@@ -27,9 +25,9 @@ struct Sharing {
 
 Sharing shareOut(const WinogradShape& shape) {
     // A block should stay in a core's cache between the stages, yet repay reading all the weights once.
-    const int64_t cachedFloats = getenvInt("CF", 100000);
+    constexpr int64_t cachedFloats = 100'000;
     const int64_t weights = shape.points() * shape.inputs * shape.outputs;
-    const int64_t least = weights > getenvInt("BW", 400000) ? getenvInt("L2", 96) : getenvInt("L1", 24);
+    const int64_t least = weights > 4 * cachedFloats ? 96 : 24;
     const int64_t wanted = std::max(least, cachedFloats / (shape.points() * (shape.inputs + shape.outputs)));
     const int threads = threadCount();
     const int workers = shape.tiles() * 2 >= threads * least ? threads : 1;
@@ -78,9 +76,6 @@ bool addWinograd(Compiler& compiler, Epilogue& epilogue, const Tensor& weight, S
     const dnnl::primitive_desc product =
         describe<dnnl::matmul>(compiler.library.engine(), {}, from, anyDesc(weightDims, DType::Float32), to);
     if (!isFast(product)) return false;
-    if (getenv("IMPL"))
-        step.label += fmt::format(" W{} {}>{} h{} b{} w{} {}", shape.side, shape.inputs, shape.outputs, output[2],
-                                  blockTiles, workers, product.impl_info_str());
 
     HostPlan& plan = compiler.plan;
     const HostPlan::Place weights =

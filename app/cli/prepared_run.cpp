@@ -8,6 +8,14 @@
 namespace kerf {
 namespace {
 
+DevicePtr fastestHostDevice() {
+    try {
+        return openDevice("dnnl");
+    } catch (const Error&) {
+        return openDevice("cpu");
+    }
+}
+
 /// Each group on its device. --device says where the target's groups run, whatever the target is.
 Schedule scheduleCut(const Arguments& arguments, const ShapesPtr& shapes, Plan plan) {
     const Cut cut = Partitioner(shapes).cut(plan);
@@ -32,7 +40,8 @@ PreparedRun prepareRun(const Arguments& arguments) {
     if (!arguments.has("inputs")) run.inputs = drawInputs(*shapes);
     const bool isCut = hasCutOptions(arguments) || isPlanFile(arguments.text("model"));
     run.schedule = isCut ? scheduleCut(arguments, shapes, plan)
-                         : scheduleOn(*model.graph, openDevice(arguments.text("device", "cpu")));
+                         : scheduleOn(*model.graph, arguments.has("device") ? openDevice(arguments.text("device"))
+                                                                            : fastestHostDevice());
     return run;
 }
 

@@ -1,45 +1,45 @@
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
 #include "app/cli/prepared_run.h"
+#include "app/options/cut_options.h"
 #include "engine/base/text.h"
-#include "engine/runtime/profile.h"
+#include "engine/formats/profiles/profile_io.h"
 
 namespace kerf {
 namespace {
 
-std::string_view kindName(Step::Kind kind) {
-    return kind == Step::Kind::Compute ? "compute" : kind == Step::Kind::Copy ? "copy" : "layout";
+void printNested(const Profile& profile) {
+    if (profile.nested.empty()) return;
+    std::vector<NestedOpTime> ops = profile.nested;
+    std::ranges::stable_sort(ops, std::greater(), &NestedOpTime::time);
+    std::vector<std::vector<std::string>> rows{{"ms", "Calls", "Inside loops", "Op"}};
+    for (const NestedOpTime& op : ops)
+        rows.push_back({fmt::format("{:.4f}", op.time.count()), std::to_string(op.calls), op.name, op.type});
+    fmt::print("\n");
+    printTable("rrll", rows);
 }
 
-Json toJson(const Profile& profile) {
-    Json ops = Json::array();
-    for (const OpTime& op : profile.ops) {
-        ops.push_back({{"name", op.name},
-                       {"type", op.type},
-                       {"device", op.device},
-                       {"ms", op.time.count()},
-                       {"flops", op.flops},
-                       {"bytes", op.bytes}});
+/// Op by op, the largest changes first.
+void printComparison(const Profile& before, const Profile& after) {
+    const auto change = [&](const OpTime& op) { return (op.time - before.ops[op.node].time).count(); };
+    std::vector<OpTime> ops = after.ops;
+    std::erase_if(ops, [&](const OpTime& op) { return change(op) == 0; });
+    std::ranges::stable_sort(ops, std::greater(), [&](const OpTime& op) { return std::abs(change(op)); });
+    std::vector<std::vector<std::string>> rows{{"Before", "Now", "Change", "Name", "Op", "Device"}};
+    const auto add = [&](Milliseconds old, Milliseconds now, std::vector<std::string> cells) {
+        cells.insert(cells.begin(), {fmt::format("{:.4f}", old.count()), fmt::format("{:.4f}", now.count()),
+                                     fmt::format("{:+.4f}", (now - old).count())});
+        rows.push_back(std::move(cells));
+    };
+    for (const OpTime& op : ops) {
+        const OpTime& old = before.ops[op.node];
+        add(old.time, op.time,
+            {op.name, op.type,
+             old.device == op.device || old.device.empty() ? op.device : old.device + " -> " + op.device});
     }
-    Json steps = Json::array();
-    for (const TimedStep& step : profile.steps) {
-        Json nodes = Json::array();
-        for (const auto& [node, share] : step.nodes) nodes.push_back(node);
-        steps.push_back({{"kind", kindName(step.kind)},
-                         {"label", step.label},
-                         {"device", step.device},
-                         {"ops", nodes},
-                         {"bytes", step.bytes},
-                         {"ms", step.time.count()}});
-    }
-    return {{"total_ms", profile.total.median.count()},
-            {"p95_ms", profile.total.p95.count()},
-            {"spread_ms", profile.total.spread.count()},
-            {"runs", profile.total.runs},
-            {"setup_ms", profile.setup.count()},
-            {"ops", ops},
-            {"steps", steps},
-            {"conditions", std::map(profile.conditions.begin(), profile.conditions.end())}};
+    for (const auto& [name, time] : before.unmatched) add(time, {}, {name, "(no such op)"});
+    add(before.total.median, after.total.median, {"Total, in ms"});
+    printTable("rrrlll", rows);
 }
 
 void printReport(const Profile& profile) {
@@ -57,7 +57,7 @@ void printReport(const Profile& profile) {
         if (step.kind == Step::Kind::Compute) continue;
         entries.push_back({step.time,
                            {fmt::format("{}, {}", step.label, formatBytes(step.bytes)),
-                            fmt::format("({})", kindName(step.kind)), step.device, ""}});
+                            step.kind == Step::Kind::Copy ? "(copy)" : "(layout)", step.device, ""}});
     }
     std::ranges::stable_sort(entries, std::greater(), [](const auto& entry) { return entry.first; });
     std::vector<std::vector<std::string>> rows{{"ms", "Share", "Name", "Op", "Device", "GFLOP/s"}};
@@ -67,9 +67,12 @@ void printReport(const Profile& profile) {
     }
     printTable("rrlllr", rows);
 
+    printNested(profile);
     fmt::print("\n");
+    for (const auto& [name, time] : profile.unmatched)
+        fmt::print("matches no op: {} ({:.4f} ms)\n", printable(name), time.count());
     if (freeOps > 0)
-        fmt::print("{} took no time: folded into others, constant, or only a change of shape.\n",
+        fmt::print("{} took no time: fused into others, constant, unused, or only a change of shape.\n",
                    counted(freeOps, "op"));
     for (const auto& [key, text] : profile.conditions) fmt::print("{}: {}\n", key, printable(text));
     fmt::print("set-up and first run: {:.1f} ms\nsum of the rows: {:.3f} ms\n", profile.setup.count(), sum.count());
@@ -79,17 +82,37 @@ void printReport(const Profile& profile) {
 }
 
 int profileOps(const Arguments& arguments) {
-    const PreparedRun run = prepareRun(arguments);
-    const int runs = int(std::min<int64_t>(arguments.number("runs"), INT32_MAX));
-    const Profile profile = profileNet(run.model.graph, run.schedule, run.inputs, {run.options, runs});
-    arguments.has("json") ? printJson(toJson(profile)) : printReport(profile);
+    GraphPtr graph;
+    Profile profile;
+    if (arguments.has("from")) {
+        graph = plannedNetFrom(arguments, {}).model.graph;
+        profile = loadProfile(arguments.text("from"), graph);
+    } else {
+        const PreparedRun run = prepareRun(arguments);
+        graph = run.model.graph;
+        profile = profileNet(graph, run.schedule, run.inputs,
+                             {run.options, int(std::min<int64_t>(arguments.number("runs"), INT32_MAX))});
+    }
+    // Read first, since it may be the file that is about to be replaced.
+    const std::optional<Profile> earlier =
+        arguments.has("against") ? std::optional(loadProfile(arguments.text("against"), graph)) : std::nullopt;
+    if (arguments.has("output")) saveProfile(profile, arguments.text("output"));
+    if (arguments.has("json")) {
+        fmt::print("{}", profileText(profile));
+    } else {
+        earlier ? printComparison(*earlier, profile) : printReport(profile);
+    }
     return 0;
 }
 
 }  // namespace
 
 Command profileCommand() {
-    const Options own = {{"--runs", "N", "Timed runs (default: until the median is stable)"}};
+    const Options own = {
+        {"--runs", "N", "Timed runs (default: until the median is stable)"},
+        {"-o,--output", "FILE", "Save it: F.kprofile to open again, F.csv, or F.trace.json for Perfetto"},
+        {"--from", "FILE", "Run nothing, and show a profile of Kerf, ONNX Runtime or Caffe2's ProfDAG"},
+        {"--against", "FILE", "Compare with another profile, op by op"}};
     return {"profile", "Time a net, and each of its ops", preparedRunOptions() + own, profileOps};
 }
 

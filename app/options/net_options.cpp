@@ -16,7 +16,7 @@ Options netOptions() {
 }
 
 Options runOptions() {
-    return {{"--device", "NAME", "cpu, dnnl, cuda[:N] or opencl[:N]"},
+    return {{"--device", "NAME", "cpu, dnnl (default), cuda[:N] or opencl[:N]"},
             {"--threads", "N", "CPU threads (default: one for each core)"},
             {"--precision", "NAME", "fp32 (default), tf32, bf16 or fp16"},
             {"--inputs", "DIR", "A folder of .npy files (default: valid random inputs)"}};

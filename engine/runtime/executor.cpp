@@ -8,6 +8,7 @@
 #include "engine/lowering/builder.h"
 #include "engine/lowering/op_error.h"
 #include "engine/runtime/devices/cpu_device.h"
+#include "engine/runtime/nested_times.h"
 #include "engine/runtime/run_plan.h"
 
 namespace kerf {
@@ -85,6 +86,12 @@ Executor::Executor(GraphPtr graph, Setup setup) : m_state(new State{std::move(gr
 Executor::~Executor() = default;
 
 Tensors Executor::run(Inputs inputs, std::vector<TimedStep>* steps) {
+    if (NestedTimes* collector = steps ? nullptr : NestedTimes::current()) {
+        std::vector<TimedStep> own;
+        Tensors results = run(inputs, &own);
+        collector->add(*m_state->graph, own);
+        return results;
+    }
     const ThreadLimit threads(m_state->setup.options.threads);
     if (steps) steps->clear();
     try {

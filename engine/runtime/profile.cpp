@@ -2,12 +2,46 @@
 
 #include "engine/base/parallel.h"
 #include "engine/runtime/devices/cpu_device.h"
+#include "engine/runtime/nested_times.h"
 #include "engine/runtime/sample_inputs.h"
 
 namespace kerf {
 namespace {
 
 using Times = std::vector<Milliseconds>;
+
+/// The median's standard error is near the spread over the root of the count. It must come under 1%.
+bool isStable(const Times& totals, Milliseconds elapsed) {
+    constexpr Milliseconds shortest{300};
+    constexpr Milliseconds longest{5000};
+    if (totals.size() < 3 || elapsed < shortest) return false;
+    const TimeStats stats = statsOf(totals);
+    return elapsed > longest || (stats.runs >= 10 && stats.spread / std::sqrt(stats.runs) < stats.median * 0.01);
+}
+
+/// The largest difference from an fp32 run, as a share of the largest value of the output that it is in.
+double errorAgainstFp32(const GraphPtr& graph, Executor::Setup setup, Inputs inputs, const Tensors& results) {
+    setup.options.precision = Precision::Fp32;
+    const Tensors exact = Executor(graph, std::move(setup)).run(inputs);
+    double worst = 0;
+    for (size_t i = 0; i < results.size(); ++i) {
+        if (results[i].dims() != exact[i].dims()) return INFINITY;
+        if (!isFloat(exact[i].dtype())) continue;
+        const std::vector<double> got = results[i].toDoubles();
+        const std::vector<double> wanted = exact[i].toDoubles();
+        double largest = 0;
+        double difference = 0;
+        for (size_t at = 0; at < got.size(); ++at) {
+            if (!std::isfinite(wanted[at])) continue;
+            largest = std::max(largest, std::abs(wanted[at]));
+            difference = std::isnan(got[at]) ? INFINITY : std::max(difference, std::abs(got[at] - wanted[at]));
+        }
+        if (difference > 0) worst = std::max(worst, difference / largest);
+    }
+    return worst;
+}
+
+}  // namespace
 
 TimeStats statsOf(Times times) {
     std::ranges::sort(times);
@@ -20,33 +54,24 @@ TimeStats statsOf(Times times) {
     return {at(0.5), at(0.95), at(0.75) - at(0.25), int(times.size())};
 }
 
-/// The median's standard error is near the spread over the root of the count. It must come under 1%.
-bool isStable(const Times& totals, Milliseconds elapsed) {
-    constexpr Milliseconds shortest{300};
-    constexpr Milliseconds longest{5000};
-    if (totals.size() < 3 || elapsed < shortest) return false;
-    const TimeStats stats = statsOf(totals);
-    return elapsed > longest || (stats.runs >= 10 && stats.spread / std::sqrt(stats.runs) < stats.median * 0.01);
+std::vector<OpTime> untimedOps(const Graph& graph) {
+    std::vector<OpTime> ops;
+    for (size_t node = 0; node < graph.nodes.size(); ++node)
+        ops.push_back({NodeId(node), graph.label(NodeId(node)), graph.nodes[node].type});
+    return ops;
 }
 
-std::vector<OpTime> opTimes(const Shapes& shapes, const Schedule& schedule, const std::vector<TimedStep>& steps) {
-    const Graph& graph = *shapes.graph;
-    std::vector<OpTime> ops;
-    for (size_t index = 0; index < graph.nodes.size(); ++index) {
-        const NodeFacts& facts = shapes.nodes[index];
-        ops.push_back({NodeId(index),
-                       graph.label(NodeId(index)),
-                       graph.nodes[index].type,
-                       "cpu",
-                       {},
-                       estimate(facts.flops).value,
-                       estimate(facts.bytes).value});
+std::vector<OpTime> untimedOps(const Shapes& shapes) {
+    std::vector<OpTime> ops = untimedOps(*shapes.graph);
+    for (OpTime& op : ops) {
+        op.flops = estimate(shapes.nodes[op.node].flops).value;
+        op.bytes = estimate(shapes.nodes[op.node].bytes).value;
     }
-    for (const Stage& stage : schedule) {
-        for (const NodeId node : stage.nodes) ops[node].device = stage.device->name();
-    }
-    // An op that fell back in part shows the device on which it spent the most.
-    Times longest(ops.size());
+    return ops;
+}
+
+void addStepTimes(const std::vector<TimedStep>& steps, std::vector<OpTime>& ops) {
+    Times longest(ops.size(), Milliseconds(-1));
     for (const TimedStep& step : steps) {
         if (step.kind != Step::Kind::Compute) continue;
         for (const auto& [node, share] : step.nodes) {
@@ -55,19 +80,17 @@ std::vector<OpTime> opTimes(const Shapes& shapes, const Schedule& schedule, cons
                 std::tie(longest[node], ops[node].device) = std::pair(step.time * share, step.device);
         }
     }
-    return ops;
 }
-
-}  // namespace
 
 Profile profileNet(const GraphPtr& graph, const Schedule& schedule, const NamedTensors& inputs,
                    const ProfileOptions& options, const Progress& progress) {
     const ThreadLimit threads(options.run.threads);
-    Executor executor(graph, {.schedule = schedule, .options = options.run, .progress = progress});
+    const Executor::Setup setup{.schedule = schedule, .options = options.run, .progress = progress};
+    Executor executor(graph, setup);
     const Tensors arguments = executor.inputsFrom(Workspace(inputs));
     Profile profile;
     Stopwatch watch;
-    executor.run(arguments);
+    const Tensors results = executor.run(arguments);
     profile.setup = watch.lap();
     progress.report("Warming up");
     do {
@@ -98,11 +121,27 @@ Profile profileNet(const GraphPtr& graph, const Schedule& schedule, const NamedT
     for (size_t i = 0; i < stepTimes.size(); ++i) {
         if (!stepTimes[i].empty()) profile.steps[i].time = statsOf(stepTimes[i]).median;
     }
-    profile.ops = opTimes(*inferShapes(graph, hintsFrom(inputs)), schedule, profile.steps);
+    profile.ops = untimedOps(*inferShapes(graph, hintsFrom(inputs)));
+    for (OpTime& op : profile.ops) op.device = "cpu";
+    for (const Stage& stage : schedule) {
+        for (const NodeId node : stage.nodes) profile.ops[node].device = stage.device->name();
+    }
+    addStepTimes(profile.steps, profile.ops);
+    {
+        const NestedTimes nested;
+        executor.run(arguments, &steps);
+        profile.nested = nested.ops();
+    }
     profile.conditions = {{"processor", describeProcessor()},
                           {"threads", std::to_string(threadCount())},
                           {"precision", std::string(toString(options.run.precision))},
                           {"shapes", toString(hintsFrom(inputs))}};
+    if (options.run.precision != Precision::Fp32) {
+        progress.report("Comparing with fp32");
+        profile.conditions.emplace_back(
+            "error against fp32",
+            fmt::format("{:.2g} of the largest output", errorAgainstFp32(graph, setup, arguments, results)));
+    }
     return profile;
 }
 

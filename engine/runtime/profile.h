@@ -14,6 +14,9 @@ struct TimeStats {
     int runs = 0;
 };
 
+/// Of at least one time.
+TimeStats statsOf(std::vector<Milliseconds> times);
+
 /// The time of one node of the user's net. A fused step's time is shared among its nodes.
 struct OpTime {
     NodeId node = noNode;
@@ -25,6 +28,14 @@ struct OpTime {
     double bytes = 0;
 };
 
+/// An op in the body of a loop, over all its calls in one run. The loop's own time includes it.
+struct NestedOpTime {
+    std::string name;
+    std::string type;
+    int64_t calls = 0;
+    Milliseconds time{};
+};
+
 struct Profile {
     TimeStats total;               ///< With per-op timing off.
     Milliseconds setup{};          ///< Tracing, compiling, packing weights and the first run.
@@ -32,6 +43,9 @@ struct Profile {
     std::vector<TimedStep> steps;  ///< In run order, each with its median time.
     /// Hardware, threads, precision and input shapes.
     std::vector<std::pair<std::string, std::string>> conditions;
+    std::vector<NestedOpTime> nested{};
+    /// Of a profile from a file: the steps that fit no op of the net.
+    std::vector<std::pair<std::string, Milliseconds>> unmatched{};
 };
 
 struct ProfileOptions {
@@ -41,5 +55,12 @@ struct ProfileOptions {
 
 Profile profileNet(const GraphPtr& graph, const Schedule& schedule, const NamedTensors& inputs,
                    const ProfileOptions& options = {}, const Progress& progress = {});
+
+struct Shapes;
+/// An entry for each node, with no time or device. Shapes give the FLOPs and bytes too.
+std::vector<OpTime> untimedOps(const Graph& graph);
+std::vector<OpTime> untimedOps(const Shapes& shapes);
+/// Shares each computing step among its ops. An op that ran on several devices gets the one where it spent the most.
+void addStepTimes(const std::vector<TimedStep>& steps, std::vector<OpTime>& ops);
 
 }  // namespace kerf

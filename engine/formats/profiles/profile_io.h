@@ -1,0 +1,18 @@
+#pragma once
+
+#include "engine/base/files.h"
+#include "engine/runtime/profile.h"
+
+namespace kerf {
+
+/// The extension decides: .csv gives a table of the ops, .trace or .trace.json a Chrome trace, and any other Kerf's own
+/// file, which loadProfile() opens.
+void saveProfile(const Profile& profile, const Path& path);
+/// The text of Kerf's own file, which is JSON.
+std::string profileText(const Profile& profile);
+
+/// Opens Kerf's own file, ONNX Runtime's profile JSON or Caffe2's ProfDAG statistics, known by content, and lays its
+/// times on the nodes of `graph`. Entries that fit no node are in Profile::unmatched; if none fits, that is an Error.
+Profile loadProfile(const Path& path, const GraphPtr& graph);
+
+}  // namespace kerf

@@ -62,6 +62,9 @@ class Net:
 def check_groups(net: Net, _: argparse.Namespace) -> str:
     types = [name for name, _ in net.type_counts()]
     blocked_sets = dict.fromkeys(",".join(chosen) for chosen in ([], types[:1], types[1:2], types[-1:], types[::2], types[1::3]))
+    whole = net.oracle("")
+    if sum(map(len, whole["groups"])) < whole["ops"]:
+        return "not compared, as Caffe2's cut loses ops of this net"
     for blocked in blocked_sets:
         ours = [group["ops"] for group in net.cut(blocked)["groups"] if group["offloaded"]]
         theirs = net.oracle(blocked)["groups"]
@@ -78,17 +81,21 @@ def check_parts(net: Net, options: argparse.Namespace) -> str:
             output_of(python, SHARED / "peers/reference.py", net.path, reference)
         model = reference / "model" if (reference / "model").exists() else net.path
         counts = net.type_counts()
-        blocked = [name for name, count in counts if 2 * count < MOST_PARTS][:1]
         total = sum(count for _, count in counts)
-        common = (model, "--shapes", net.shapes, "-o")
+        if total <= MOST_PARTS:
+            blocks = ["--block-pos", ",".join(map(str, range(1, total, 2))) or ","]
+        else:
+            blocked = next((name for name, count in counts if 2 * count < MOST_PARTS), ",")
+            blocks = ["--block", blocked, "--block-pos", str(total // 2)]
         exports = [Path(scratch) / "cut"]
         placed = exports[0] / ("placed.onnx" if net.onnx else "placed")
-        cut = ("--block", ",".join(blocked) or ",", "--block-pos", total // 2, "--save-placed", placed)
-        report = f"{len(kerf('partition', *common, exports[0], *cut)['groups'])} groups"
-        if total > 2:
+        cut = kerf("partition", model, "--shapes", net.shapes, *blocks, "-o", exports[0], "--save-placed", placed)
+        report = f"{len(cut['groups'])} groups"
+        # Without shapes, so that the parts get symbolic or unknown ones.
+        working = sum(node["bytes"] != 0 for node in kerf("inspect", model)["nodes"])
+        if working > 1:
             exports.append(Path(scratch) / "split")
-            stages = kerf("split", *common, exports[1], "--parts", 3 if total > 8 else 2)["groups"]
-            report += f" and {len(stages)} stages"
+            report += f" and {len(kerf('split', model, '--parts', min(working, 3), '-o', exports[1])['groups'])} stages"
         output_of(python, ROOT / "tools/run_parts.py", reference, *exports)
     return report + " give the net's outputs"
 

@@ -14,6 +14,8 @@ bool canWrap(const Node& node) {
     const auto isNestedNet = [](const Attribute& attribute) {
         return attribute.as<GraphPtr>() && attribute.name != bodyAttribute;
     };
+    // ONNX Runtime's own schemas mistype some later outputs, such as the sum that EmbedLayerNormalization gives.
+    if (node.domain == "com.microsoft" && node.outputs.size() > 2) return false;
     return node.row && std::ranges::none_of(node.attributes, isNestedNet);
 }
 

@@ -54,9 +54,9 @@ class Net:
         init = next((path for path in files if "init" in path.name), "-")
         return json.loads(output_of(PEERS / "cut_oracle", net, init, MAX_BATCH, MAX_SEQ, blocked or "-", self.shapes))
 
-    def cut(self, blocked: str) -> Any:
+    def cut(self, blocked: str, *more: str) -> Any:
         bounds = ("--max-batch", MAX_BATCH, "--max-seq", MAX_SEQ, "--shapes", self.shapes)
-        return kerf("partition", self.path, "--target", "any", "--block", blocked or ",", *bounds)
+        return kerf("partition", self.path, "--target", "any", "--block", blocked or ",", *bounds, *more)
 
 
 def check_groups(net: Net, _: argparse.Namespace) -> str:
@@ -103,7 +103,8 @@ def check_parts(net: Net, options: argparse.Namespace) -> str:
 def check_speed(net: Net, _: argparse.Namespace) -> str:
     ours = statistics.median(sum(net.cut("Relu")["timings_ms"].values()) for _ in range(5))
     theirs = statistics.median(sum(net.oracle("Relu")["ms"].values()) for _ in range(3))
-    return f"Kerf {ours:.1f} ms, Caffe2 {theirs:.1f} ms: {theirs / ours:.1f}x"
+    recut = statistics.median(net.cut("Relu", "--pin", "1=cpu")["timings_ms"]["recut"] for _ in range(5))
+    return f"Kerf {ours:.1f} ms, Caffe2 {theirs:.1f} ms: {theirs / ours:.1f}x; a pin recuts in {recut:.1f} ms"
 
 
 def check_tune(net: Net, options: argparse.Namespace) -> str:

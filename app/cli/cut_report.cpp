@@ -19,18 +19,24 @@ std::string shortPositions(const std::vector<NodeId>& ops) {
     return text.size() <= longest ? text : text.substr(0, text.rfind(',', longest)) + ",...";
 }
 
-/// One row for each cause and type, with the reason of its first op.
+/// One row for each cause, and for each type where the cause lies in that.
 void printFallbacks(const Partition& partition) {
-    std::map<std::pair<Fallback::Cause, std::string>, std::vector<NodeId>> kinds;
+    using Cause = Fallback::Cause;
+    const Graph& graph = *partition.model.graph;
+    std::map<std::pair<Cause, std::string>, std::vector<NodeId>> kinds;
     for (int op = 0; op < partition.cut.fallbacks.size(); ++op) {
         const std::optional<Fallback>& fallback = partition.cut.fallbacks[op];
-        if (fallback) kinds[{fallback->cause, partition.model.graph->nodes[op].type}].push_back(NodeId(op));
+        if (!fallback) continue;
+        const bool liesInType = fallback->cause == Cause::BlockedType || fallback->cause == Cause::Unsupported;
+        kinds[{fallback->cause, liesInType ? graph.nodes[op].type : ""}].push_back(NodeId(op));
     }
     if (kinds.empty()) return;
     std::vector<std::vector<std::string>> rows{{"Off the target", "Ops", "Positions", "Why (of the first)"}};
     for (const auto& [kind, ops] : kinds) {
-        rows.push_back(
-            {kind.second, std::to_string(ops.size()), shortPositions(ops), partition.cut.fallbacks[ops[0]]->reason});
+        std::set<std::string> types;
+        for (const NodeId op : ops) types.insert(graph.nodes[op].type);
+        rows.push_back({types.size() == 1 ? *types.begin() : counted(types.size(), "type"), std::to_string(ops.size()),
+                        shortPositions(ops), partition.cut.fallbacks[ops[0]]->reason});
     }
     fmt::print("\n");
     printTable("lrll", rows);
@@ -103,7 +109,9 @@ void printCut(const Partition& partition, const CutSummary& summary) {
     }
     printTable("rlrlrrrrr", rows);
     printFallbacks(partition);
-    fmt::print("\n{}\n", summary);
+    if (partition.plan.pipeline.stages == 0) return fmt::print("\n{}\n", summary);
+    fmt::print("\n{}; the slowest takes an estimated {:.3g} ms; {} crossing\n", counted(summary.groups.size(), "stage"),
+               std::ranges::max(summary.groups, {}, &GroupSummary::time).time.count(), bytesText(summary.boundaryBytes));
 }
 
 }  // namespace kerf

@@ -45,7 +45,7 @@ Json blockersJson(const std::vector<Blocker>& blockers) {
 }
 
 void report(const Arguments& arguments, const CutTransformer& transformer, const Partition& partition,
-            const CutSummary& summary) {
+            const CutSummary& summary, std::optional<Milliseconds> recut) {
     const std::vector<Blocker> blockers = rankBlockers(transformer.partitioner(), partition.plan);
     if (arguments.has("json")) {
         const CutTransformer::Timings& timings = transformer.timings();
@@ -53,6 +53,7 @@ void report(const Arguments& arguments, const CutTransformer& transformer, const
         json["blockers"] = blockersJson(blockers);
         json["timings_ms"] = {
             {"ssa", timings.ssa.count()}, {"shapes", timings.shapes.count()}, {"cut", timings.cut.count()}};
+        if (recut) json["timings_ms"]["recut"] = recut->count();
         return printJson(json);
     }
     for (const TransformSubgraph& group :
@@ -71,16 +72,19 @@ int partitionNet(const Arguments& arguments) {
     const CutTransformer transformer(std::move(model), std::move(plan));
     const Partitioner& net = transformer.partitioner();
     Partition partition = transformer.partition();
-    if (arguments.has("pin") || arguments.has("cut-at")) {
+    const bool isEdited = arguments.has("pin") || arguments.has("cut-at");
+    const Stopwatch watch;
+    if (isEdited) {
         applyEdits(arguments, net, partition.plan);
         partition.cut = net.cut(partition.plan);
     }
     const CutSummary summary = net.summarize(partition.plan, partition.cut);
+    const std::optional<Milliseconds> recut = isEdited ? std::optional(watch.elapsed()) : std::nullopt;
     writeCutExports(arguments, partition);
     if (arguments.has("save-config")) exportAOTConfig(partition, arguments.text("save-config"));
     if (arguments.has("dump"))
         writeFile(arguments.text("dump"), CutTransformer::dumpNet(partition.model, *partition.shapes));
-    report(arguments, transformer, partition, summary);
+    report(arguments, transformer, partition, summary, recut);
 
     const int64_t groups = summary.groups.size();
     require(groups <= arguments.number("max-groups", groups), "the cut has {}, and --max-groups is {}",

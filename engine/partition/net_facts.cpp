@@ -64,7 +64,9 @@ void NetFacts::measureValues() {
         const TensorType* type = m_shapes->type(id);
         m_bytes.push_back(bytesOf(!type && weight ? &weight->type() : type));
     }
-    for (const ValueId input : graph().inputs) m_kinds[input] = Kind::Data;
+    // In Caffe2, where ops have no opset, an input's weight is only a placeholder.
+    const bool hasDefaults = opCount() > 0 && graph().nodes[0].opset > 0;
+    for (const ValueId input : graph().inputs) m_kinds[input] = hasDefaults && graph().values[input].weight ? Kind::Default : Kind::Data;
 }
 
 void NetFacts::linkOps() {

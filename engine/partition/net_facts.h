@@ -33,7 +33,9 @@ public:
 
     /// It is stored in the net, and callers cannot replace it.
     bool isWeight(ValueId value) const { return m_kinds[value] == Kind::Weight; }
-    /// A weight, or a value that follows from weights and fixed shapes. A device gets it once, not on every run.
+    /// An ONNX initializer that is also an input. Callers may replace it, but seldom do.
+    bool isDefault(ValueId value) const { return m_kinds[value] == Kind::Default; }
+    /// A weight, a default, or what follows from weights and fixed shapes. A device gets it once, not on every run.
     bool isConstant(ValueId value) const { return m_kinds[value] != Kind::Data; }
     /// It reads and writes only constants.
     bool isConstantOp(int op) const { return m_constantOps[op]; }
@@ -59,7 +61,7 @@ public:
     std::shared_ptr<const Support> supportOf(const Target& target) const;
 
 private:
-    enum class Kind : uint8_t { Data, Weight, Constant };
+    enum class Kind : uint8_t { Data, Weight, Default, Constant };
 
     void measureValues();
     void linkOps();

@@ -29,7 +29,7 @@ public:
         }
         Estimate live;
         for (const auto& [name, value] : group.external_input_refs) {
-            summary.inputBytes += crossingBytes(m_net, m_plan, value);
+            if (!m_net.isDefault(value)) summary.inputBytes += crossingBytes(m_net, m_plan, value);
             if (!m_net.isConstant(value)) live += m_net.bytes(value);
         }
         for (const auto& [name, value] : group.external_output_refs) {

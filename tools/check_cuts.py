@@ -61,7 +61,9 @@ class Net:
 
 def check_groups(net: Net, _: argparse.Namespace) -> str:
     types = [name for name, _ in net.type_counts()]
-    blocked_sets = dict.fromkeys(",".join(chosen) for chosen in ([], types[:1], types[1:2], types[-1:], types[::2], types[1::3]))
+    blocked_sets = dict.fromkeys(
+        ",".join(chosen) for chosen in ([], types[:1], types[1:2], types[-1:], types[::2], types[1::3])
+    )
     whole = net.oracle("")
     if sum(map(len, whole["groups"])) < whole["ops"]:
         return "not compared, as Caffe2's cut loses ops of this net"

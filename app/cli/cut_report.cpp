@@ -111,7 +111,8 @@ void printCut(const Partition& partition, const CutSummary& summary) {
     printFallbacks(partition);
     if (partition.plan.pipeline.stages == 0) return fmt::print("\n{}\n", summary);
     fmt::print("\n{}; the slowest takes an estimated {:.3g} ms; {} crossing\n", counted(summary.groups.size(), "stage"),
-               std::ranges::max(summary.groups, {}, &GroupSummary::time).time.count(), bytesText(summary.boundaryBytes));
+               std::ranges::max(summary.groups, {}, &GroupSummary::time).time.count(),
+               bytesText(summary.boundaryBytes));
 }
 
 }  // namespace kerf

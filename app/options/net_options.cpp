@@ -1,6 +1,7 @@
 #include "app/options/net_options.h"
 
 #include "engine/base/text.h"
+#include "engine/formats/caffe2/annotations.h"
 #include "engine/formats/npy.h"
 #include "engine/runtime/sample_inputs.h"
 
@@ -10,7 +11,7 @@ Options modelOption() { return {{"model", "MODEL", "A net's file, or a folder th
 
 Options netOptions() {
     return {{"--init", "FILE", "Caffe2's init net or checkpoint, where it is not beside the net"},
-            {"--shapes", "HINTS", "Input shapes, as in 'data,1,3,224,224#ids,64,int64'"},
+            {"--shapes", "HINTS", "Input shapes, as in 'data,1,3,224,224#ids,64,int64', or a TensorBoundShapes file"},
             {"--max-batch", "N", "Upper bound on the batch"},
             {"--max-seq", "N", "Upper bound on a sequence, or on the ids of one example"}};
 }
@@ -34,7 +35,11 @@ NamedTensors givenInputsFrom(const Arguments& arguments) {
 
 ShapeHints shapeHintsFrom(const Arguments& arguments, const NamedTensors& givenInputs) {
     ShapeHints hints = hintsFrom(givenInputs);
-    hints.merge(withContext("--shapes", [&] { return parseShapeHints(arguments.text("shapes")); }));
+    const std::string shapes = arguments.text("shapes");
+    std::error_code tooLongForAPath;
+    hints.merge(std::filesystem::is_regular_file(shapes, tooLongForAPath)
+                    ? caffe2::loadBoundShapes(shapes)
+                    : withContext("--shapes", [&] { return parseShapeHints(shapes); }));
     return hints;
 }
 

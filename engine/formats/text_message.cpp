@@ -31,10 +31,7 @@ void parseTextMessage(std::string_view text, google::protobuf::Message& message)
 
 bool looksLikeText(std::string_view bytes) {
     if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return true;
-    // A net with nothing but a name, such as an empty init net, starts with a tag that is also a line feed.
-    const bool isOneString = bytes.size() >= 2 && bytes[0] == '\n' && uint8_t(bytes[1]) == bytes.size() - 2;
-    if (isOneString && bytes.find(':') == std::string_view::npos) return false;
-    // Every other message of any size has tags or lengths among the control characters.
+    // Every message of any size has tags or lengths among the control characters.
     return std::ranges::none_of(bytes.substr(0, 4096),
                                 [](uint8_t byte) { return byte < 32 && byte != '\t' && byte != '\n' && byte != '\r'; });
 }

@@ -66,7 +66,8 @@ void NetFacts::measureValues() {
     }
     // In Caffe2, where ops have no opset, an input's weight is only a placeholder.
     const bool hasDefaults = opCount() > 0 && graph().nodes[0].opset > 0;
-    for (const ValueId input : graph().inputs) m_kinds[input] = hasDefaults && graph().values[input].weight ? Kind::Default : Kind::Data;
+    for (const ValueId input : graph().inputs)
+        m_kinds[input] = hasDefaults && graph().values[input].weight ? Kind::Default : Kind::Data;
 }
 
 void NetFacts::linkOps() {

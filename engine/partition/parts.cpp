@@ -7,6 +7,7 @@
 #include "engine/formats/model_io.h"
 #include "engine/partition/broadcast.h"
 #include "engine/partition/cut_transformer.h"
+#include "engine/partition/element_types.h"
 #include "engine/partition/new_nodes.h"
 
 namespace kerf {
@@ -23,7 +24,8 @@ public:
     explicit PartMaker(const Partition& partition)
         : m_partition(partition),
           m_graph(*partition.model.graph),
-          m_outputs(m_graph.outputs.begin(), m_graph.outputs.end()) {
+          m_outputs(m_graph.outputs.begin(), m_graph.outputs.end()),
+          m_elementTypes(elementTypesOf(*partition.shapes)) {
         for (int id = 0; id < m_graph.values.size(); ++id) m_ids[m_graph.values[id].name] = ValueId(id);
     }
 
@@ -47,6 +49,7 @@ public:
                     if (!isInput) exits.push_back(newNode(m_partition.model, copy, {inner}, value));
                 }
                 part.values[value].source = name;
+                part.values[value].declaredDType = m_elementTypes[original];
                 if (const TensorType* type = m_partition.shapes->type(original)) part.values[value].declared = *type;
             }
         }
@@ -98,6 +101,7 @@ private:
     const Partition& m_partition;
     const Graph& m_graph;
     std::unordered_set<ValueId> m_outputs;
+    std::vector<DType> m_elementTypes;
     std::unordered_map<std::string_view, ValueId> m_ids;
 };
 

@@ -150,7 +150,8 @@ private:
         for (const int index : rule.constantInputs) {
             const ValueId value = input(index);
             if (value == noValue || (m_net.isConstant(value) && !m_net.isDefault(value))) continue;
-            return refuse(fmt::format("unless \"{}\" is constant{}", m_net.graph().values[value].name,
+            return refuse(fmt::format(
+                "unless \"{}\" is constant{}", m_net.graph().values[value].name,
                 m_net.isDefault(value) ? ", and the net lists it as an input, which callers may replace" : ""));
         }
         const int64_t outputs = node.outputs.size() - std::ranges::count(node.outputs, noValue);

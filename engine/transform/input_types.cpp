@@ -69,7 +69,11 @@ std::optional<TensorType> InputTypes::given(ValueId input) {
     if (stored && stored->dtype == type->dtype) type->quantization = stored->quantization;
     for (int axis = 0; axis < type->rank(); ++axis) {
         Dim& dim = type->shape[axis];
-        dim = dim.substituted([&](const std::string& name) { return bounded(name, value, axis, type->rank()); });
+        if (hint == m_hints.end() || !dim.bound()) {
+            dim = dim.substituted([&](const std::string& name) { return bounded(name, value, axis, type->rank()); });
+        } else if (!dim.isConstant()) {
+            m_symbolTypes.emplace(toString(dim), roleOf(toString(dim), axis, type->rank()));
+        }
         if (!stored || hint == m_hints.end()) continue;
         const bool comparable = stored->rank() == type->rank();
         if (!comparable || (stored->shape[axis].isConstant() && stored->shape[axis] != dim)) m_overridesFile = true;

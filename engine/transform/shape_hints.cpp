@@ -10,6 +10,12 @@ Dim parseDim(const std::string& text, const std::string& input) {
                 *size);
         return *size;
     }
+    if (const size_t sign = text.find("<="); sign != std::string::npos) {
+        const std::string name(trimmed(text.substr(0, sign)));
+        const int64_t bound = parseInteger(trimmed(text.substr(sign + 2))).value_or(0);
+        require(!name.empty() && bound > 0, "\"{}\" has a dim of \"{}\"; write a bound as in batch<=128", input, text);
+        return Dim::symbol(name, bound);
+    }
     const bool isName = std::isalpha(uint8_t(text[0])) &&
                         std::ranges::all_of(text, [](uint8_t c) { return std::isalnum(c) || c == '_'; });
     require(isName, "\"{}\" has a dim of \"{}\", which is neither a number nor a name", input, text);
@@ -42,7 +48,10 @@ std::string toString(const ShapeHints& hints) {
     std::string text;
     for (const auto& [name, type] : hints) {
         text += (text.empty() ? "" : "#") + name;
-        for (const Dim& dim : type.shape) text += "," + toString(dim);
+        for (const Dim& dim : type.shape) {
+            text += "," + toString(dim);
+            if (!dim.isConstant() && dim.bound()) text += fmt::format("<={}", *dim.bound());
+        }
         if (type.dtype != DType::Unknown) text += fmt::format(",{}", type.dtype);
     }
     return text;

@@ -85,6 +85,31 @@ private Q_SLOTS:
         VERIFY_CLOSE(runNet(cutNet, inputs)[0], expected);
     }
 
+    void typesInputsOfUnknownShape() {
+        Graph graph = *parseNet("input x; a = Cast<to=6>(x); b = Less(a, a); y = Where(b, a, a); output y").graph;
+        graph.values[0].declaredDType = DType::Float32;
+        const Model part =
+            partOf(partitionOf({Format::Onnx, std::make_shared<Graph>(graph)}, planFor("any", "Where")), 1);
+        std::vector<DType> types;
+        for (const ValueId input : part.graph->inputs) types.push_back(part.graph->values[input].declaredDType);
+        QVERIFY((types == std::vector{DType::Bool, DType::Int32}));
+    }
+
+    void plansKeepTheBoundsOfAHintFile() {
+        const ScratchFolder folder;
+        saveModel(parseNet("input x; y = Relu(x); output y", Format::Caffe2), folder / "net");
+        writeFile(folder / "hints",
+                  "shapes { name: 'x' shape { dims: [32, 4] data_type: FLOAT } dim_type: [BATCH, CONSTANT] }");
+        QCOMPARE(runKerf({"partition", folder / "net", "--shapes", folder / "hints", "--save-plan", folder / "a.plan"})
+                     .exitCode,
+                 0);
+        VERIFY_CONTAINS(readFile(folder / "a.plan"), "x,batch<=32,4,float32");
+        QVERIFY(Json::parse(runKerf({"partition", folder / "a.plan", "--json"}).output)
+                    .at("groups")
+                    .at(0)
+                    .at("input_bytes") == 32 * 4 * 4);
+    }
+
     void replacesAnEarlierExport() {
         const ScratchFolder folder;
         writeFile(folder / "notes.txt", "mine");

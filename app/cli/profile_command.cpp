@@ -76,6 +76,7 @@ void printReport(const Profile& profile) {
                    counted(freeOps, "op"));
     for (const auto& [key, text] : profile.conditions) fmt::print("{}: {}\n", key, printable(text));
     fmt::print("set-up and first run: {:.1f} ms\nsum of the rows: {:.3f} ms\n", profile.setup.count(), sum.count());
+    if (profile.total.runs == 0) return;  // The file gave no whole runs.
     fmt::print("total, with per-op timing off: {:.3f} ms (median of {}; spread {:.3f}, p95 {:.3f})\n",
                profile.total.median.count(), counted(profile.total.runs, "run"), profile.total.spread.count(),
                profile.total.p95.count());

@@ -2,8 +2,11 @@
 
 #include <cmath>
 
+#include "engine/base/parallel.h"
 #include "engine/ops/compute_type.h"
+#include "engine/ops/kernels/chain.h"
 #include "engine/ops/kernels/gemm.h"
+#include "engine/ops/movement.h"
 
 namespace kerf {
 namespace {
@@ -27,6 +30,14 @@ T activated(const Recurrent::Activation& f, T x) {
 }
 
 template <class T>
+void activate(const Recurrent::Activation& f, T* values, int64_t count) {
+    using Kind = Recurrent::Activation::Kind;
+    if (f.kind == Kind::Sigmoid || f.kind == Kind::Tanh)
+        return applyInPlace(f.kind == Kind::Tanh ? Fn::Tanh : Fn::Sigmoid, values, count);
+    for (int64_t i = 0; i < count; ++i) values[i] = activated(f, values[i]);
+}
+
+template <class T>
 class Stepper {
 public:
     Stepper(const Recurrent& op, Inputs inputs)
@@ -39,6 +50,9 @@ public:
           m_hidden(inputs[3].cast(dtypeOf<T>()).clone()),
           m_gates(m_batch * m_width),
           m_scratch(m_batch * m_size) {
+        // Products with a few rows are faster against transposed weights, which repays the copy over many steps.
+        m_isTransposed = inputs[0].dim(0) * m_batch >= 8;
+        if (m_isTransposed) m_weights = Op(Transpose{{1, 0}}).evaluate(Tensors{m_weights})[0];
         if (op.cell != Recurrent::Cell::Plain) m_extra = inputs.back().cast(dtypeOf<T>());
         if (op.cell == Recurrent::Cell::Lstm) m_cell = inputs[4].cast(dtypeOf<T>()).clone();
         for (const int64_t length : m_lengths) {
@@ -75,8 +89,10 @@ public:
     }
 
 private:
-    T gate(int activation, T x) const {
-        return activated(m_op.activations[activation], m_op.clip > 0 ? std::clamp<T>(x, -m_op.clip, m_op.clip) : x);
+    void gate(int activation, T* values, int64_t count) const {
+        for (int64_t i = 0; m_op.clip > 0 && i < count; ++i)
+            values[i] = std::clamp<T>(values[i], -m_op.clip, m_op.clip);
+        activate(m_op.activations[activation], values, count);
     }
 
     /// Adds the product of `states` and some gates' weights to `sums`.
@@ -84,10 +100,11 @@ private:
         gemm({.m = m_batch,
               .n = gateCount * m_size,
               .k = m_size,
-              .transposeB = true,
+              .transposeB = !m_isTransposed,
               .accumulate = true,
+              .ldb = m_weights.dim(1),
               .ldc = rowStride},
-             states, m_weights.data<T>() + firstGate * m_size * m_size, sums);
+             states, m_weights.data<T>() + firstGate * m_size * (m_isTransposed ? 1 : m_size), sums);
     }
 
     const T* quantizedState() {
@@ -112,8 +129,10 @@ private:
         for (int64_t row = 0; row < m_batch; ++row) {
             T* gates = m_gates.data() + row * m_width;
             T* scratch = m_scratch.data() + row * m_size;
+            gate(0, gates, 2 * m_size);
+#pragma omp simd
             for (int64_t i = 0; i < m_size; ++i) {
-                const T reset = gate(0, gates[m_size + i]);
+                const T reset = gates[m_size + i];
                 gates[2 * m_size + i] += m_op.linearBeforeReset ? reset * (scratch[i] + bias[i]) : bias[i];
                 scratch[i] = reset * hidden[row * m_size + i];
             }
@@ -121,22 +140,39 @@ private:
         if (!m_op.linearBeforeReset) multiply(m_scratch.data(), 2, 1, m_gates.data() + 2 * m_size, m_width);
     }
 
-    void update(int64_t row, const T* gates, T* hidden) const {
-        for (int64_t i = 0; i < m_size; ++i) {
-            if (m_op.cell == Recurrent::Cell::Plain) {
-                hidden[i] = gate(0, gates[i]);
-            } else if (m_op.cell == Recurrent::Cell::Gru) {
-                const T keep = gate(0, gates[i]);
-                hidden[i] = keep * hidden[i] + (1 - keep) * gate(1, gates[2 * m_size + i]);
-            } else {
-                T& cell = m_cell.data<T>()[row * m_size + i];
-                const auto peeking = [&](int64_t at) { return gate(0, gates[at] + m_extra.data<T>()[at] * cell); };
-                const T input = peeking(i);
-                const T keep = m_op.couplesGates ? 1 - input : peeking(2 * m_size + i);
-                cell = keep * cell + input * gate(1, gates[3 * m_size + i]);
-                hidden[i] = peeking(m_size + i) * activated(m_op.activations[2], cell);
-            }
+    /// A Gru's first two gates are already activated.
+    void update(int64_t row, T* gates, T* hidden) const {
+        const int64_t size = m_size;
+        T* const candidate = gates + m_width - size;
+        if (m_op.cell == Recurrent::Cell::Plain) {
+            gate(0, gates, size);
+            std::copy_n(gates, size, hidden);
+            return;
         }
+        gate(1, candidate, size);
+        if (m_op.cell == Recurrent::Cell::Gru) {
+#pragma omp simd
+            for (int64_t i = 0; i < size; ++i) hidden[i] = gates[i] * hidden[i] + (1 - gates[i]) * candidate[i];
+            return;
+        }
+        T* const cell = m_cell.data<T>() + row * size;
+        const auto peeking = [&](int64_t index) {
+            T* const values = gates + index * size;
+            const T* const peepholes = m_extra.data<T>() + index * size;
+#pragma omp simd
+            for (int64_t i = 0; i < size; ++i) values[i] += peepholes[i] * cell[i];
+            gate(0, values, size);
+            return values;
+        };
+        const T* const input = peeking(0);
+        T* const keep = peeking(2);
+        for (int64_t i = 0; m_op.couplesGates && i < size; ++i) keep[i] = 1 - input[i];
+#pragma omp simd
+        for (int64_t i = 0; i < size; ++i) hidden[i] = cell[i] = keep[i] * cell[i] + input[i] * candidate[i];
+        activate(m_op.activations[2], hidden, size);
+        const T* const output = peeking(1);
+#pragma omp simd
+        for (int64_t i = 0; i < size; ++i) hidden[i] *= output[i];
     }
 
     const Recurrent& m_op;
@@ -145,6 +181,7 @@ private:
     int64_t m_width;
     Ints m_lengths;
     Tensor m_weights;
+    bool m_isTransposed;
     Tensor m_hidden;
     Tensor m_cell;
     Tensor m_extra;  ///< A Gru's bias, or an Lstm's peepholes.
@@ -181,6 +218,8 @@ void Recurrent::run(Inputs inputs, Outputs outputs) const {
     computeInFloats(outputs[0], [&]<class T>(T* states) {
         const Tensor projected = inputs[0].cast(dtypeOf<T>());
         const int64_t steps = projected.dim(0);
+        // Each step waits on the last, so threads pay only for wide layers.
+        const ThreadLimit threads(projected.dim(1) * inputs[1].size() < 250'000 ? 1 : 0);
         Stepper<T> stepper(*this, inputs);
         for (int64_t i = 0; i < steps; ++i) {
             const int64_t time = reverse ? steps - 1 - i : i;

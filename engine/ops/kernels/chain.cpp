@@ -158,9 +158,26 @@ KERF_VECTORIZED bool applyVectorized(Fn fn, const Tile<float>& tile) noexcept {
     return applyCommon(fn, tile) || applyFrequentReal(fn, tile);
 }
 
+/// Elements past the last whole vector would each take a call of the scalar exp or tanh, so they go as one padded
+/// vector.
+bool applyWithPaddedTail(Fn fn, Tile<float> tile) {
+    constexpr int64_t lanes = 16;
+    const int64_t rest = tile.count % lanes;
+    tile.count -= rest;
+    std::array<float, lanes> tail;
+    tail.fill(1);
+    std::copy_n(tile.a + tile.count, rest, tail.begin());
+    if (tile.count > 0) applyVectorized(fn, tile);
+    applyVectorized(fn, {tail.data(), tail.data(), tail.data(), tail.data(), lanes});
+    std::copy_n(tail.begin(), rest, tile.out + tile.count);
+    return true;
+}
+
 template <class T>
 bool applyTo(Fn fn, const Tile<T>& tile) {
     if constexpr (std::is_same_v<T, float>) {
+        const bool callsLibrary = fn == Fn::Sigmoid || fn == Fn::Tanh || fn == Fn::Exp || fn == Fn::Erf;
+        if (callsLibrary && tile.count % 16 > 1) return applyWithPaddedTail(fn, tile);
         return applyVectorized(fn, tile) || applyRareReal(fn, tile);
     } else if constexpr (std::is_same_v<T, double>) {
         return applyCommon(fn, tile) || applyFrequentReal(fn, tile) || applyRareReal(fn, tile);
@@ -170,6 +187,13 @@ bool applyTo(Fn fn, const Tile<T>& tile) {
 }
 
 }  // namespace
+
+template <class T>
+void applyInPlace(Fn fn, T* values, int64_t count) {
+    applyTo(fn, Tile<T>{values, values, values, values, count});
+}
+template void applyInPlace(Fn, float*, int64_t);
+template void applyInPlace(Fn, double*, int64_t);
 
 Chain::Register Chain::addOperand(const StridedView& view, DType dtype) {
     assert(m_registers < maxRegisters);

@@ -52,4 +52,8 @@ private:
     int64_t m_tileSize = 512;
 };
 
+/// Replaces each of `count` floats or doubles by a function of it.
+template <class T>
+void applyInPlace(Fn fn, T* values, int64_t count);
+
 }  // namespace kerf

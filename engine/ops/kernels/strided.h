@@ -14,7 +14,7 @@ public:
 
     bool isContiguous() const { return m_rank == 1 && m_strides[0] == 1; }
     /// The view repeats after this many elements: 1 if all are the same one, and 0 if it does not repeat.
-    int64_t period() const { return m_strides[0] == 0 ? m_size / m_dims[0] : 0; }
+    int64_t period() const { return m_strides[0] == 0 && m_size > 0 ? m_size / m_dims[0] : 0; }
     /// Where element `index` lies, for a contiguous view.
     const std::byte* at(const std::byte* source, int64_t index) const {
         return source + (m_offset + index * m_strides[0]) * m_elementBytes;

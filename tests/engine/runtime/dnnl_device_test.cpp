@@ -185,6 +185,11 @@ private Q_SLOTS:
                                       "s = MatMul(q, t); d = Div(s, k); m = Add(d, mask); p = Softmax(m); c = "
                                       "MatMul(p, q); y = Transpose<perm=[0 2 1 3]>(c)";
         QTest::newRow("broadcast batches") << "input a float32[3,1,4,5]; input b float32[2,5,6]; y = MatMul(a, b)";
+        QTest::newRow("no images") << "input x float32[0,16,4,4]; weight w float32[16,16,1,1]; weight k float32[4]; c "
+                                      "= Conv(x, w); m = Mul(c, k);"
+                                      "p = MaxPool<kernel_shape=[2 2]>(m); j = Concat<axis=1>(p, p); y = Transpose(j)";
+        QTest::newRow("one column")
+            << "input x float32[2,8,20,1]; weight w float32[6,8,5,1]; y = Conv<strides=[2 1] pads=[1 0 2 0]>(x, w)";
         QTest::newRow("no rows") << "input x float32[0,8]; weight w float32[8,5]; m = MatMul(x, w); y = Relu(m)";
         QTest::newRow("8-bit product") << "input x uint8[5,64]; input z uint8[]; weight w int8[64,32]; m = "
                                           "MatMulInteger(x, w, z); y = Cast<to=1>(m)";

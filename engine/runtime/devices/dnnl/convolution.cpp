@@ -16,14 +16,21 @@ struct Convolution {
 /// `makeResult` is called only once a kernel is found.
 bool addDirect(Compiler& compiler, Epilogue& epilogue, const Convolution& conv,
                const std::function<Held()>& makeResult) {
-    const Ints input = compiler.program.dims(epilogue.source());
+    Ints input = compiler.program.dims(epilogue.source());
     Ints output = toInts(conv.op.window.outputSize);
     output.insert(output.begin(), {input[0], conv.weight.dim(0)});
     Ints grouped = conv.weight.dims();
     grouped[0] /= conv.op.groups;
     if (conv.op.groups > 1) grouped.insert(grouped.begin(), conv.op.groups);
 
-    const Geometry geometry(conv.op.window, input);
+    Geometry geometry(conv.op.window, input);
+    // Kernels work along the last axis, so an image of one column goes as a sequence.
+    while (input.size() > 3 && input.back() == 1 && output.back() == 1 && grouped.back() == 1 &&
+           geometry.before.back() == 0) {
+        for (Ints* list :
+             {&input, &output, &grouped, &geometry.strides, &geometry.dilations, &geometry.before, &geometry.after})
+            list->pop_back();
+    }
     const Desc from = descOf(Layout::of(Form::ChannelsLast, input), epilogue.sourceType());
     const Desc to = descOf(Layout::of(Form::ChannelsLast, output), epilogue.resultType());
     const Desc bias = conv.bias ? descOf(Layout::of(Form::Plain, {output[1]}), DType::Float32) : Desc();

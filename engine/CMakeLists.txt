@@ -21,6 +21,8 @@ set_property(SOURCE partition/min_cut.cpp APPEND PROPERTY COMPILE_OPTIONS -idira
 kerf_optimize(-O2 graph/*.cpp lowering/*.cpp ops/*.cpp)
 kerf_optimize("-O3;-fno-trapping-math;-ffp-contract=fast" ops/kernels/*.cpp)
 
+include(runtime/devices/gpu/devices.cmake)
+
 if(KERF_DNNL)
     find_library(DNNL_LIBRARY dnnl REQUIRED)
     find_path(DNNL_INCLUDE_DIR dnnl.hpp REQUIRED)

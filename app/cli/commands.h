@@ -22,6 +22,8 @@ Command profileCommand();
 
 Command devicesCommand();
 
+Command checkCommand();
+
 Command opsCommand();
 
 }  // namespace kerf

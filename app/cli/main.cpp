@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
         runCommand(),        //
         profileCommand(),    //
         devicesCommand(),    //
+        checkCommand(),      //
         opsCommand(),        //
     };
     for (Command& command : commands) command.options.push_back({"--json", "", "Print the result as JSON"});

@@ -7,6 +7,8 @@
 #include <cmath>
 #include <map>
 
+#include "engine/runtime/check/deviation.h"
+
 namespace kerf::test {
 namespace {
 
@@ -48,20 +50,8 @@ std::string errorOf(const std::function<void()>& work) {
 }
 
 std::string differenceOf(const Tensor& actual, const Tensor& expected, double tolerance) {
-    if (actual.type() != expected.type()) return fmt::format("got {}, expected {}", actual.type(), expected.type());
-    const std::vector<double> got = actual.toDoubles();
-    const std::vector<double> wanted = expected.toDoubles();
-    double largest = 0;
-    for (const double value : wanted) {
-        if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
-    }
-    for (size_t i = 0; i < got.size(); ++i) {
-        const bool same = got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]));
-        if (!same && !(std::abs(got[i] - wanted[i]) <= tolerance * largest)) {
-            return fmt::format("element {} of {} is {}, expected {}", i, actual.type(), got[i], wanted[i]);
-        }
-    }
-    return {};
+    const Deviation deviation = deviationOf(actual, expected);
+    return deviation.relative > tolerance ? deviation.worst : std::string();
 }
 
 ToolResult runKerf(const std::vector<std::string>& arguments) {

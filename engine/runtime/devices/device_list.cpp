@@ -1,6 +1,8 @@
 #include "engine/base/text.h"
 #include "engine/runtime/devices/cpu_device.h"
+#include "engine/runtime/devices/cuda/cuda_device.h"
 #include "engine/runtime/devices/dnnl/dnnl_device.h"
+#include "engine/runtime/devices/opencl/opencl_device.h"
 
 namespace kerf {
 namespace {
@@ -23,10 +25,52 @@ constexpr DeviceKind dnnlKind{"dnnl",
                               [](int) -> DevicePtr { fail("this build has no oneDNN"); }};
 #endif
 
+/// A kind of which a machine may have several, or none.
+struct Accelerators {
+    std::string_view name;
+    /// Throws an Error that says why there is none.
+    std::vector<std::string> (*describe)();
+    DevicePtr (*openOne)(std::string name, int index) = nullptr;
+
+    std::string nameOf(size_t index) const {
+        return index == 0 ? std::string(name) : fmt::format("{}:{}", name, index);
+    }
+
+    std::vector<DeviceInfo> list() const {
+        std::vector<DeviceInfo> devices;
+        try {
+            for (const std::string& description : describe())
+                devices.push_back({nameOf(devices.size()), true, "", description});
+        } catch (const Error& error) {
+            devices.push_back({nameOf(0), false, error.what()});
+        }
+        return devices;
+    }
+
+    DevicePtr open(int index) const {
+        const size_t count = describe().size();
+        require(index < count, "the last one here is {}:{}", name, count - 1);
+        return openOne(nameOf(index), index);
+    }
+};
+
+#ifdef KERF_WITH_CUDA
+constexpr Accelerators cuda{"cuda", describeCudaDevices, openCudaDevice};
+#else
+constexpr Accelerators cuda{"cuda", []() -> std::vector<std::string> { fail("this build has no CUDA"); }};
+#endif
+#ifdef KERF_WITH_OPENCL
+constexpr Accelerators openCl{"opencl", describeOpenClDevices, openOpenClDevice};
+#else
+constexpr Accelerators openCl{"opencl", []() -> std::vector<std::string> { fail("this build has no OpenCL"); }};
+#endif
+
 constexpr DeviceKind kinds[] = {
     {"cpu", [] { return std::vector<DeviceInfo>{{"cpu", true, "", describeProcessor() + "; reference kernels"}}; },
      [](int) { return makeCpuDevice(); }},
     dnnlKind,
+    {cuda.name, [] { return cuda.list(); }, [](int index) { return cuda.open(index); }},
+    {openCl.name, [] { return openCl.list(); }, [](int index) { return openCl.open(index); }},
 };
 
 }  // namespace

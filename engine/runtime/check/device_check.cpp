@@ -1,0 +1,72 @@
+#include "engine/runtime/check/device_check.h"
+
+#include "engine/runtime/check/deviation.h"
+
+namespace kerf {
+namespace {
+
+/// The relative error to allow in one op. It is a few units in the last place of the narrowest type involved, and for
+/// float32 leaves room for Winograd's convolution.
+double toleranceOf(DType type, Precision precision) {
+    if (!isFloat(type)) return 0;
+    if (type == DType::BFloat16 || precision == Precision::Bf16) return 3e-2;
+    return type == DType::Float16 || precision != Precision::Fp32 ? 4e-3 : 2e-5;
+}
+
+void compare(CheckResult& result, const Tensor& actual, const Tensor& expected, double tolerance) {
+    const Deviation deviation = deviationOf(actual, expected);
+    result.deviation = std::max(result.deviation, deviation.relative);
+    if (deviation.relative > tolerance) result.failure += (result.failure.empty() ? "" : "; ") + deviation.worst;
+}
+
+}  // namespace
+
+CheckResult checkKernels(const KernelCase& sample, const Device& device, const RunOptions& options) {
+    CheckResult result{std::string(sample.name)};
+    SampleProgram built;
+    const Segment segment = built.segmentFor(sample.build(built));
+    const Program& program = built.program();
+    for (const InstructionId id : segment.instructions) {
+        result.refusal = device.refusal(program, program.instructions[id]);
+        if (result.refusal) return result;
+    }
+    Tensors inputs, outputs;
+    for (const SlotId slot : segment.inputs) inputs.push_back(program.evaluate(slot));
+    for (const SlotId slot : segment.outputs) outputs.emplace_back(program.type(slot).dtype, program.dims(slot));
+    try {
+        const std::unique_ptr<CompiledSegment> compiled = device.compile(program, segment, options, {});
+        // A second run meets what the first left in memory, and a timed one takes another path.
+        for (const size_t timedSteps : {size_t{0}, compiled->steps().size()}) {
+            for (const Tensor& output : outputs) std::fill_n(output.raw(), output.bytes(), std::byte{0x7B});
+            std::vector<Milliseconds> times(timedSteps);
+            compiled->run(inputs, outputs, times);
+            for (size_t i = 0; i < outputs.size(); ++i) {
+                compare(result, outputs[i], program.evaluate(segment.outputs[i]),
+                        toleranceOf(outputs[i].dtype(), options.precision));
+            }
+            if (!result.failure.empty()) break;
+        }
+    } catch (const Error& error) {
+        result.failure = error.what();
+    }
+    return result;
+}
+
+std::vector<CheckResult> checkNet(const GraphPtr& graph, const Schedule& schedule, const NamedTensors& inputs,
+                                  const RunOptions& options) {
+    constexpr double growthOverNet = 5;
+    const auto run = [&](Executor::Setup setup) {
+        Executor executor(graph, std::move(setup));
+        return executor.run(executor.inputsFrom(Workspace(inputs)));
+    };
+    const Tensors actual = run({schedule, options}), expected = run({.options = {.threads = options.threads}});
+    std::vector<CheckResult> results;
+    for (size_t i = 0; i < expected.size(); ++i) {
+        if (elementSize(expected[i].dtype()) == 0) continue;
+        CheckResult& result = results.emplace_back(CheckResult{graph->values[graph->outputs[i]].source});
+        compare(result, actual[i], expected[i], growthOverNet * toleranceOf(expected[i].dtype(), options.precision));
+    }
+    return results;
+}
+
+}  // namespace kerf

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/runtime/device.h"
+
+namespace kerf {
+
+/// A description of each NVIDIA GPU, in the driver's order. Throws an Error that says why none can be used.
+std::vector<std::string> describeCudaDevices();
+DevicePtr openCudaDevice(std::string name, int index);
+
+}  // namespace kerf

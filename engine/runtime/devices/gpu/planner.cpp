@@ -1,0 +1,293 @@
+#include "engine/runtime/devices/gpu/planner.h"
+
+#include "engine/runtime/devices/gpu/formulas.h"
+#include "engine/runtime/devices/gpu/lookups.h"
+#include "engine/runtime/devices/gpu/products.h"
+#include "engine/runtime/devices/gpu/windows.h"
+
+namespace kerf::gpu {
+namespace {
+
+/// These keep a kernel's arguments within the kilobyte that every OpenCL device allows.
+constexpr int mostIndices = 16;
+constexpr int mostTerms = 48;
+
+SlotId inputOf(const PlanBuilder& builder, int index = 0) { return builder.current().inputs[index]; }
+Ints resultDims(const PlanBuilder& builder) { return builder.program().dims(builder.current().outputs[0]); }
+DType resultType(const PlanBuilder& builder) { return builder.program().type(builder.current().outputs[0]).dtype; }
+
+Expression loaded(PlanBuilder& builder, SlotId slot) { return Expression::load(builder.inMemory(slot)); }
+
+/// The input as an expression that can be read in any order.
+Expression withoutFolds(PlanBuilder& builder, SlotId slot) {
+    Expression x = builder.value(slot);
+    return x.has(Term::Kind::Fold) ? loaded(builder, slot) : x;
+}
+
+/// The input as an expression that is worth working out again for each pass over a row.
+Expression cheap(PlanBuilder& builder, SlotId slot) {
+    Expression x = builder.value(slot);
+    return x.isCostly() ? loaded(builder, slot) : x;
+}
+
+/// The input broadcast to `dims`. What would be worked out for each repeat is stored first.
+Expression broadcastTo(PlanBuilder& builder, SlotId slot, const Ints& dims) {
+    Expression x = builder.value(slot);
+    if (x.dims == dims) return x;
+    const bool repeatsWork = product(x.dims) != product(dims) && x.has(Term::Kind::Load) && x.terms.size() > 4;
+    return (x.isCostly() || repeatsWork ? loaded(builder, slot) : x).broadcast(dims);
+}
+
+Expression reshapedInput(PlanBuilder& builder, SlotId slot, const Ints& dims) {
+    const Expression x = builder.value(slot);
+    if (!x.has(Term::Kind::Fold)) {
+        if (std::optional<Expression> result = x.reshaped(dims)) return *result;
+    }
+    const View dense = builder.inMemory(slot, builder.storageFor(slot, x), rowMajor(int(x.dims.size())));
+    return Expression::load(*dense.reshaped(dims));
+}
+
+View reshapedInMemory(PlanBuilder& builder, SlotId slot, const Ints& dims) {
+    builder.inMemory(slot);
+    return *reshapedInput(builder, slot, dims).view();
+}
+
+/// In reduced precision, multiplying by the reciprocal of a fixed divisor loses nothing, and is much faster.
+std::optional<Expression> roundedReciprocal(PlanBuilder& builder, const Elementwise& op) {
+    if (op.fn != Fn::Div || resultType(builder) != DType::Float32) return std::nullopt;
+    const SlotId dividend = inputOf(builder), divisor = inputOf(builder, 1);
+    if (!builder.program().slots[divisor].constant || builder.program().type(divisor).elements() != 1)
+        return std::nullopt;
+    if (builder.storageFor(dividend, builder.value(dividend)) == DType::Float32) return std::nullopt;
+    return literal(Tensor::scalar(1 / builder.program().evaluate(divisor).item()));
+}
+
+void plan(PlanBuilder& builder, const Elementwise& op) {
+    const Ints dims = resultDims(builder);
+    std::optional<FaultRecord> zeroDivisor;
+    if ((op.fn == Fn::Div || op.fn == Fn::Mod || op.fn == Fn::Fmod) && !isFloat(resultType(builder))) {
+        zeroDivisor = builder.check("an integer is divided by zero");
+    }
+    const std::optional<Expression> reciprocal = roundedReciprocal(builder, op);
+    const auto build = [&] {
+        std::vector<Expression> operands;
+        const Ints* rowAxes = nullptr;
+        operands.reserve(builder.current().inputs.size());
+        for (const SlotId slot : builder.current().inputs) {
+            Expression& operand = operands.emplace_back(broadcastTo(builder, slot, dims));
+            if (!operand.has(Term::Kind::Fold)) continue;
+            if (!rowAxes) rowAxes = &operand.rowAxes;
+            if (operand.rowAxes != *rowAxes) operand = loaded(builder, slot);
+        }
+        if (zeroDivisor) operands[1] = checkedDivisor(operands[1], *zeroDivisor);
+        if (reciprocal) operands[1] = reciprocal->broadcast(dims);
+        return elementwise(reciprocal ? Fn::Mul : op.fn, operands);
+    };
+    Expression result = build();
+    if (result.indexCount() > mostIndices || result.terms.size() > mostTerms) {
+        for (const SlotId slot : builder.current().inputs) {
+            if (!builder.program().slots[slot].constant) builder.inMemory(slot);
+        }
+        result = build();
+    }
+    builder.finishWith(std::move(result));
+}
+
+void plan(PlanBuilder& builder, const Cast& op) {
+    const SlotId input = inputOf(builder);
+    const Expression x = builder.value(input);
+    builder.finishWith(convert(x.terms.size() < mostTerms ? x : loaded(builder, input), op.to));
+}
+
+void plan(PlanBuilder& builder, const Reshape& /*op*/) {
+    builder.finishWith(reshapedInput(builder, inputOf(builder), resultDims(builder)));
+}
+
+void plan(PlanBuilder& builder, const Transpose& op) {
+    builder.finishWith(withoutFolds(builder, inputOf(builder)).transposed(op.perm));
+}
+
+void plan(PlanBuilder& builder, const Slice& op) {
+    const Ints sizes = resultDims(builder);
+    Ints steps = op.steps;
+    for (size_t axis = 0; axis < steps.size(); ++axis) steps[axis] *= sizes[axis] > 1;
+    builder.finishWith(withoutFolds(builder, inputOf(builder)).sliced(toInts(op.starts), sizes, steps));
+}
+
+void plan(PlanBuilder& builder, const Expand& /*op*/) {
+    builder.finishWith(broadcastTo(builder, inputOf(builder), resultDims(builder)));
+}
+
+void plan(PlanBuilder& builder, const Concat& op) {
+    const std::vector<SlotId>& parts = builder.current().inputs;
+    const SlotId output = builder.current().outputs[0];
+    const auto sizeOf = [&](SlotId part) { return product(builder.program().dims(part)); };
+    const Expression largest = builder.value(*std::ranges::max_element(parts, {}, sizeOf));
+    const Ints dims = resultDims(builder);
+    const View whole = builder.readers().isOutput(output)
+                           ? builder.allocate(resultType(builder), dims, rowMajor(int(dims.size())))
+                           : builder.allocate(builder.storageFor(output, largest), dims, largest.order());
+    int64_t start = 0;
+    for (const SlotId slot : parts) {
+        Expression part = builder.value(slot);
+        part.instructions.push_back(builder.currentId());
+        builder.store(part, whole.narrowed(op.axis, start, part.dims[op.axis]));
+        start += part.dims[op.axis];
+    }
+    builder.define(output, Expression::load(whole));
+}
+
+void plan(PlanBuilder& builder, const Pad& op) {
+    const View x = builder.inMemory(inputOf(builder));
+    builder.finishWith(pad(op, x, builder.inMemory(inputOf(builder, 1)), resultDims(builder)));
+}
+
+void plan(PlanBuilder& builder, const Gather& op) {
+    const SlotId data = inputOf(builder), indices = inputOf(builder, 1);
+    const Ints dims = builder.program().dims(data);
+    const int64_t length = dims[op.axis];
+    if (builder.program().slots[indices].constant && builder.program().type(indices).elements() == 1) {
+        // One fixed index is a slice, which moves nothing.
+        const int64_t given = builder.program().evaluate(indices).toInts()[0];
+        if (given >= -length && given < length) {
+            Ints starts(dims.size(), 0), sizes = dims;
+            starts[op.axis] = given < 0 ? given + length : given;
+            sizes[op.axis] = 1;
+            const Expression slice = withoutFolds(builder, data).sliced(starts, sizes, Ints(dims.size(), 1));
+            return builder.finishWith(*slice.reshaped(resultDims(builder)));
+        }
+    }
+    const View table = builder.inMemory(data);
+    const FaultRecord fault = builder.check(fmt::format("index {{}} is out of range for a dim of {}", length));
+    builder.finishWith(gather(op, table, builder.inMemory(indices), resultDims(builder), fault));
+}
+
+void plan(PlanBuilder& builder, const Softmax& op) {
+    builder.finishWith(softmax(op, cheap(builder, inputOf(builder))));
+}
+
+void plan(PlanBuilder& builder, const Normalize& op) {
+    builder.finishWith(normalize(op, cheap(builder, inputOf(builder))));
+}
+
+void plan(PlanBuilder& builder, const Reduce& op) {
+    Expression result = reduce(op, withoutFolds(builder, inputOf(builder)));
+    result.instructions.push_back(builder.currentId());
+    // Never narrow: a sum may overflow 16 bits where its terms do not.
+    const View target = builder.allocate(resultType(builder), resultDims(builder), result.order());
+    builder.store(result, target);
+    builder.define(builder.current().outputs[0], Expression::load(target));
+}
+
+void plan(PlanBuilder& builder, const ArgReduce& op) {
+    builder.finishWith(argReduce(op, builder.inMemory(inputOf(builder)), resultDims(builder)));
+}
+
+void plan(PlanBuilder& builder, const SegmentSum& /*op*/) {
+    const Ints dims = builder.program().dims(inputOf(builder)), result = resultDims(builder);
+    const View table = reshapedInMemory(builder, inputOf(builder), {dims[0], product(std::span(dims).subspan(1))});
+    const View indices = builder.inMemory(inputOf(builder, 1)), lengths = builder.inMemory(inputOf(builder, 2));
+    std::optional<View> weights;
+    if (builder.current().inputs.size() > 3) weights = reshapedInMemory(builder, inputOf(builder, 3), indices.dims);
+
+    const int64_t count = indices.dims[0];
+    const FaultRecord badLengths = builder.check(fmt::format("the lengths do not divide up the {} indices", count));
+    const FaultRecord badIndex =
+        builder.check(fmt::format("index {{}} is out of range for a table of {} rows", dims[0]));
+    const View totals = builder.materialize(blockTotals(lengths), DType::Int64, {0}, "sum lengths");
+    const View starts =
+        builder.materialize(segmentStarts(lengths, totals, count, badLengths), DType::Int64, {0}, "find segments");
+    builder.finishWith(*segmentSum(table, indices, starts, weights, badIndex).reshaped(result));
+}
+
+/// Carries out the current instruction on `x` with the library call that `makeCall` gives for a result, if it gives
+/// one.
+bool callLibrary(PlanBuilder& builder, const View& x, const std::function<CommandPtr(const View&)>& makeCall) {
+    if (x.bytes() == 0) return false;
+    const View y = builder.allocate(x.storage, resultDims(builder), x.order());
+    CommandPtr call = makeCall(y);
+    if (!call) return false;
+    builder.call(std::move(call), {x, y}, {builder.currentId()});
+    builder.define(builder.current().outputs[0], Expression::load(y));
+    return true;
+}
+
+void plan(PlanBuilder& builder, const Pool& op) {
+    const View x = builder.inMemory(inputOf(builder));
+    if (callLibrary(builder, x, [&](const View& y) { return builder.backend().pool(op, x, y); })) return;
+    builder.finishWith(pool(op, x, resultDims(builder)));
+}
+
+void plan(PlanBuilder& builder, const Lrn& op) {
+    const View x = builder.inMemory(inputOf(builder));
+    if (callLibrary(builder, x, [&](const View& y) { return builder.backend().lrn(op, x, y); })) return;
+    builder.finishWith(lrn(op, x));
+}
+
+/// The element types that an op has kernels for.
+enum class Takes { Anything, Numbers, Floats };
+
+struct Rule {
+    std::string_view op;
+    Takes takes;
+    void (*plan)(PlanBuilder&);
+};
+
+template <class T>
+constexpr Rule ruleFor(Takes takes) {
+    return {T::name, takes, [](PlanBuilder& builder) { plan(builder, *builder.current().op.as<T>()); }};
+}
+
+constexpr Rule rules[] = {
+    ruleFor<Elementwise>(Takes::Anything),  ruleFor<Cast>(Takes::Anything),
+    ruleFor<Reshape>(Takes::Anything),      ruleFor<Transpose>(Takes::Anything),
+    ruleFor<Slice>(Takes::Anything),        ruleFor<Expand>(Takes::Anything),
+    ruleFor<Concat>(Takes::Anything),       ruleFor<Pad>(Takes::Anything),
+    ruleFor<Gather>(Takes::Anything),       ruleFor<Softmax>(Takes::Floats),
+    ruleFor<Normalize>(Takes::Floats),      ruleFor<Reduce>(Takes::Anything),
+    ruleFor<ArgReduce>(Takes::Anything),    ruleFor<SegmentSum>(Takes::Floats),
+    ruleFor<Pool>(Takes::Numbers),          ruleFor<Lrn>(Takes::Floats),
+    ruleFor<MatMul>(Takes::Numbers),        ruleFor<Conv>(Takes::Numbers),
+    ruleFor<ConvTranspose>(Takes::Numbers),
+};
+
+const Rule* ruleOf(const Op& op) {
+    const Rule* rule = std::ranges::find(rules, op.name(), &Rule::op);
+    return rule == std::end(rules) ? nullptr : rule;
+}
+
+bool takes(const Rule& rule, const Op& op, DType type) {
+    if (const auto* elementwise = op.as<Elementwise>()) return hasFormula(elementwise->fn, type);
+    if (isFloat(type)) return true;
+    // Sums of narrow integers would overflow.
+    const auto* pool = op.as<Pool>();
+    if (pool && pool->kind != Pool::Kind::Max && pool->kind != Pool::Kind::ArgMax) return false;
+    return rule.takes == Takes::Anything || (rule.takes == Takes::Numbers && isInteger(type));
+}
+
+}  // namespace
+
+Refusal refusalOn(const Backend::Traits& traits, const Program& program, const Instruction& instruction) {
+    const Op& op = instruction.op;
+    const Rule* rule = ruleOf(op);
+    if (!rule) return fmt::format("{} has no kernel for {}", traits.name, op.name());
+    for (const auto* slots : {&instruction.inputs, &instruction.outputs}) {
+        for (const SlotId slot : *slots) {
+            const DType type = program.type(slot).dtype;
+            if (typeName(type).empty() || (type == DType::Float64 && !traits.hasFloat64)) {
+                return fmt::format("{} does not compute on {} elements", traits.name, type);
+            }
+        }
+    }
+    const DType type = program.type(op.is<Elementwise>() ? instruction.inputs.back() : instruction.inputs[0]).dtype;
+    if (takes(*rule, op, type)) return std::nullopt;
+    return fmt::format("{} has no kernel for this op on {} elements", traits.name, type);
+}
+
+void planInstruction(PlanBuilder& builder) {
+    const Ints dims = resultDims(builder);
+    if (product(dims) > 0) return ruleOf(builder.current().op)->plan(builder);
+    builder.finishWith(Expression::load(builder.allocate(resultType(builder), dims, rowMajor(int(dims.size())))));
+}
+
+}  // namespace kerf::gpu

@@ -9,11 +9,6 @@
 namespace kerf {
 namespace {
 
-/// value / 2^shift, with halves rounded away from zero.
-int64_t roundingShift(int64_t value, int shift) {
-    return shift == 0 ? value : (value + (int64_t{1} << (shift - 1)) - (value < 0)) >> shift;
-}
-
 TensorType withLastDim(DType type, Shape shape, const Dim& last) {
     shape.back() = last;
     return {type, std::move(shape)};
@@ -26,30 +21,6 @@ float roundedTo(DType type, float value) { return float(Tensor::scalar(value, ty
 TensorType Requantize::infer(TypeSpan inputs) const {
     require(factor > 0 && std::isfinite(factor), "its scales give a factor of {}", factor);
     return {DType::UInt8, inputs[0].shape, output};
-}
-
-void Requantize::run(Inputs inputs, Outputs outputs) const {
-    // factor = multiplier / 2^(31 + shift)
-    int exponent = 0;
-    const auto multiplier = int64_t(std::ldexp(std::frexp(factor, &exponent), 31));
-    const int shift = -exponent;
-    const bool isFixedPoint = shift >= 0 && shift < 32;
-    const Tensor sums = inputs[0].cast(isFloat(inputs[0].dtype()) ? DType::Float32 : DType::Int32);
-    const auto convert = [&]<class T>(const T* source) {
-        uint8_t* target = outputs[0].data<uint8_t>();
-        parallelFor(sums.size(), 8, [&](int64_t begin, int64_t end) {
-            for (int64_t i = begin; i < end; ++i) {
-                const double exact = std::clamp(double(source[i]), double(INT32_MIN), double(INT32_MAX));
-                const auto sum = int64_t(exact + (exact < 0 ? -0.5 : 0.5));
-                const int64_t scaled = !isFixedPoint ? int64_t(std::round(std::clamp(exact * factor, -512.0, 512.0)))
-                                       : rounding == Rounding::Once
-                                           ? roundingShift(sum * multiplier, 31 + shift)
-                                           : roundingShift((sum * multiplier + (1 << 30)) >> 31, shift);
-                target[i] = uint8_t(std::min<int64_t>(std::max<int64_t>(scaled + output.zeroPoint, lowest), UINT8_MAX));
-            }
-        });
-    };
-    sums.dtype() == DType::Float32 ? convert(sums.data<float>()) : convert(sums.data<int32_t>());
 }
 
 TensorType UnpackRows::infer(TypeSpan inputs) const {

@@ -1,5 +1,6 @@
 #include "engine/base/parallel.h"
 #include "engine/ops/compute_type.h"
+#include "engine/ops/fixed_point.h"
 #include "engine/ops/kernels/chain.h"
 #include "engine/ops/kernels/rows.h"
 #include "engine/ops/normalize.h"
@@ -12,6 +13,7 @@ namespace {
 /// The op as it reads and writes tensors stored in `form`, if it can.
 std::optional<Op> inStoredAxes(const Op& op, Form form, int rank) {
     const auto stored = [&](int64_t axis) { return storedAxis(form, int(axis), rank); };
+    if (op.is<Cast>() || op.is<Requantize>()) return op;
     if (const auto* reduce = op.as<Reduce>()) {
         Reduce moved = *reduce;
         std::ranges::transform(moved.axes, moved.axes.begin(), stored);

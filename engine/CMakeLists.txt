@@ -12,7 +12,8 @@ if(NOT KERF_DNNL)
 endif()
 
 add_library(kerf_engine STATIC ${sources})
-target_include_directories(kerf_engine PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(kerf_engine PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/kerf>)
+target_compile_features(kerf_engine INTERFACE cxx_std_20)
 target_link_libraries(kerf_engine PUBLIC fmt::fmt kerf_proto nlohmann_json::nlohmann_json
                       PRIVATE OpenMP::OpenMP_CXX Eigen3::Eigen)
 target_precompile_headers(kerf_engine PRIVATE ${KERF_STD_HEADERS})

@@ -36,3 +36,8 @@ if(KERF_GUI)
     target_precompile_headers(widget_tests PRIVATE ${KERF_STD_HEADERS} <QTest> <QtWidgets>)
     add_dependencies(widget_tests kerf-gui)
 endif()
+
+add_executable(relu_device ../examples/device/relu_device.cpp)
+target_link_libraries(relu_device PRIVATE kerf_engine)
+add_test(NAME device_example COMMAND relu_device ${PROJECT_SOURCE_DIR}/resources/samples/keyword_spotter)
+set_tests_properties(device_example PROPERTIES PASS_REGULAR_EXPRESSION "relu +Relu")

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "app/options/manual.h"
 #include "engine/base/text.h"
 
 namespace kerf {
@@ -62,6 +63,12 @@ int64_t Arguments::number(const std::string& name, int64_t fallback) const {
 int runCommandLine(const Command& program, const std::vector<Command>& subcommands, int argc, char** argv) {
     CLI::App app(program.help, program.name);
     app.set_version_flag("--version", program.name + " " KERF_VERSION);
+    // CLI11 prints the text of a version flag and stops, which is all that these two need.
+    for (const auto& [flag, make] : {std::pair("--man-page", &manPage), std::pair("--completion", &shellCompletion)}) {
+        const auto print = [&, make = make] { throw CLI::CallForVersion(make(program, subcommands), 0); };
+        app.add_flag_callback(flag, print,
+                              make == manPage ? "Print the man page" : "Print a completion script for bash");
+    }
     declare(app, program.options);
     for (const Command& command : subcommands)
         declare(*app.add_subcommand(command.name, command.help), command.options);

@@ -19,7 +19,8 @@ namespace {
 Options windowOptions() {
     return {{"model", "MODEL", "A net's file, a folder that holds one net, or a plan"},
             {"--screenshot", "FILE", "Draw the window, save it as a picture and exit; needs no display"},
-            {"--profile", "", "Profile the net once it is open"},
+            {"--profile", "FILE", "A profile of Kerf, ONNX Runtime or Caffe2 to lay on the net"},
+{"--measure", "", "Profile the net once it is open"},
             {"--select", "NAME", "Select an op or a tensor, and go there"},
             {"--theme", "NAME", "light or dark"},
             {"--size", "WxH", "The window's size, as in 1600x1000"}};
@@ -74,7 +75,8 @@ MainWindow::Opening openingFrom(const Arguments& arguments) {
 
 /// What the options ask for once the net is drawn.
 void prepare(Workbench& workbench, const Arguments& arguments) {
-    if (arguments.has("profile")) {
+    if (arguments.has("profile")) importProfile(workbench.document(), arguments.text("profile"));
+    if (arguments.has("measure")) {
         workbench.showPanel("Profile");
         startProfile(workbench.document());
     }
@@ -83,6 +85,7 @@ void prepare(Workbench& workbench, const Arguments& arguments) {
 
 int runWindow(const Arguments& arguments, int argc, char** argv) {
     const bool takesPicture = arguments.has("screenshot");
+    if (arguments.has("profile") && arguments.has("measure")) throw UsageError("give --profile or --measure, not both");
     const bool hasNet = arguments.has("model") || arguments.has("plan");
     std::optional<MainWindow::Opening> opening;
     if (hasNet) opening = openingFrom(arguments);

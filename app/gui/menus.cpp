@@ -86,6 +86,7 @@ void MainWindow::addFileMenu(QToolBar* tools) {
         });
         clear->setEnabled(!settings::recentFiles().empty());
     });
+    m_commands.add(menu, {"Load &Init Net…", {}, opening(loadInitNetInto), [](const Document& document) { return document.now().model.format == Format::Caffe2; }});
     m_commands.add(menu, {"Re&load", Qt::Key_F5, [](Workbench& workbench) { workbench.document().reload(); }});
     menu->addSeparator();
     addTool(tools, m_commands.add(menu, {.text = "&Save Plan",
@@ -158,6 +159,9 @@ void MainWindow::addCutAndRunMenus(QToolBar* tools) {
                              workbench.showPanel("Values");
                              openInputDialog(workbench.document(), &workbench);
                          }});
+    run->addSeparator();
+    m_commands.add(run, {"&Import Profile…", {}, opening(importProfileInto)});
+    m_commands.add(run, {"&Save Profile As…", {}, opening(saveProfileOf), [](const Document& document) { return bool(document.profile()); }});
     run->addSeparator();
     m_commands.add(
         run, {"&Cancel", QKeySequence("Ctrl+."), [](Workbench& workbench) { workbench.document().cancelWork(); }});

@@ -14,6 +14,7 @@
 #include "widgets/common/theme.h"
 #include "widgets/document/runs.h"
 #include "widgets/panels/panels.h"
+#include "widgets/profile/profile_rows.h"
 
 namespace kerf {
 namespace {
@@ -110,6 +111,7 @@ void Workbench::addDocks() {
     setDockOptions(AllowTabbedDocks | GroupedDragging);
     setTabPosition(Qt::AllDockWidgetAreas, QTabWidget::North);
     setCorner(Qt::BottomLeftCorner, Qt::LeftDockWidgetArea);
+    setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
     for (const DockSpec& spec : dockSpecs) {
         auto* added = m_docks.emplace_back(new QDockWidget(spec.name, this));
         added->setObjectName(spec.name);
@@ -220,9 +222,13 @@ void Workbench::follow(Document::Changes changes) {
     if (changes & Document::ShapesChange) m_view->setNet(now.model.graph, now.partitioner.shapes());
     if (changes & Document::CutChange) {
         m_banner->hide();
-        m_view->setCut(now.cut);
         if (now.tuning) showPanel("Tuning");
     }
+    if (changes & (Document::CutChange | Document::ProfileChange)) {
+        const bool byProfile = m_document->showsProfileDevices();
+        m_view->setCut(byProfile ? std::make_shared<const Cut>(cutByDevice(*m_document->profile())) : now.cut);
+    }
+    if (changes == Document::ProfileChange) showPanel("Profile");
     if (changes & Document::ProfileChange) {
         std::vector<double> times;
         if (const ProfileRunPtr run = m_document->profile()) {

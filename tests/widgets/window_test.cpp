@@ -8,7 +8,7 @@
 #include "widgets/charts/chart.h"
 #include "widgets/common/strings.h"
 #include "widgets/common/theme.h"
-#include "widgets/document/runs.h"
+#include "widgets/profile/profile_rows.h"
 
 using namespace kerf;
 using namespace kerf::test;
@@ -97,6 +97,42 @@ private Q_SLOTS:
         user.click("Profile");
         user.pick("Compare with", "Against 1: cpu");
         VERIFY_CONTAINS(user.read("Profile details"), "was ");
+    }
+
+    void savesAndImportsProfiles() {
+        const ScratchFolder scratch;
+        User user;
+        user.open(savedNet(scratch / "net.onnx", twoOps));
+        user.click("Profile");
+        const std::string measured = user.read("Total time");
+        user.willChooseFile(scratch / "run");
+        user.command("save profile");
+
+        writeFile(scratch / "ort.json", R"([
+            {"cat": "Node", "name": "Relu_0_kernel_time", "ts": 1, "dur": 300, "args": {"op_name": "Relu", "node_index": "0", "provider": "CUDAExecutionProvider"}},
+            {"cat": "Node", "name": "stray_kernel_time", "ts": 400, "dur": 100, "args": {"op_name": "Stray", "provider": "CPUExecutionProvider"}}])");
+        user.willChooseFile(scratch / "ort.json");
+        user.command("import profile");
+        VERIFY_CONTAINS(user.read("Op times"), "300 µs | 75%");
+        VERIFY_CONTAINS(user.read("Op times"), "no op matches");
+        user.click("Show its devices");
+        QVERIFY(user.document().showsProfileDevices());
+        QVERIFY(cutByDevice(*user.document().profile()).groups.at(0).needed);
+
+        user.willChooseFile(scratch / "run.kprofile");
+        user.command("import profile");
+        COMPARE_TEXT(user.read("Total time"), measured);
+    }
+
+    void loadsAnInitNetFromElsewhere() {
+        const ScratchFolder scratch;
+        copy_file(sampleNet() / "predict_net.pbtxt", scratch / "net.pbtxt");
+        User user;
+        user.open(scratch / "net.pbtxt");
+        VERIFY_CONTAINS(user.read("Problems"), "is missing");
+        user.willChooseFile(sampleNet() / "init_net.pbtxt");
+        user.command("load init net");
+        QCOMPARE(user.now().graph().inputs.size(), 1);
     }
 
     void aBadFileLeavesTheOpenNet_data() {
@@ -208,7 +244,7 @@ private Q_SLOTS:
         const ScratchFolder scratch;
         const QString picture = toQString(scratch / "window.png");
         const ToolResult result = runWindow({toQString(sampleNet()), "--screenshot", picture, "--block", "Swish",
-                                             "--threads", "1", "--profile", "--theme", "dark", "--size", "1200x800"});
+                                             "--threads", "1", "--measure", "--theme", "dark", "--size", "1200x800"});
         QVERIFY2(result.exitCode == 0, result.errors.c_str());
         QCOMPARE(QImage(picture).size(), QSize(1200, 800));
         QVERIFY(QImage(picture).pixelColor(600, 5).lightness() < 64);

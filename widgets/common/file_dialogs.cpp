@@ -32,6 +32,9 @@ Path askFileToSave(QWidget* parent, const QString& title, const QString& filters
     dialog.setAcceptMode(QFileDialog::AcceptSave);
     dialog.setDefaultSuffix(QFileInfo(suggestion).suffix());
     dialog.selectFile(suggestion);
+    QObject::connect(&dialog, &QFileDialog::filterSelected, &dialog, [&dialog](const QString& filter) {
+        dialog.setDefaultSuffix(filter.section("*.", 1, 1).remove(')').trimmed());
+    });
     return answerOf(dialog);
 }
 

@@ -37,14 +37,14 @@ QString shareText(double share) {
     return QString::number(percent, 'f', nearAnEnd ? 1 : 0) + '%';
 }
 
-QString bytesText(const Estimate& bytes) { return (bytes.exact ? "" : "~") + shown(formatBytes(bytes.value)); }
+QString bytesText(const Estimate& bytes) { return (bytes.exact ? "" : "≥ ") + shown(formatBytes(bytes.value)); }
 
 QString numberText(double value) {
     const bool whole = std::abs(value) < 1e15 && value == std::floor(value);
     return whole ? QString::number(value, 'f', 0) : QString::number(value, 'g', 4);
 }
 
-QString amountText(const Estimate& amount) { return (amount.exact ? "" : "~") + shown(formatCount(amount.value)); }
+QString amountText(const Estimate& amount) { return (amount.exact ? "" : "≥ ") + shown(formatCount(amount.value)); }
 
 QString toQString(const Path& path) { return QFile::decodeName(path.c_str()); }
 

@@ -7,6 +7,8 @@ namespace kerf {
 
 class Document;
 
+/// Gives a Caffe2 net its weights.
+void loadInitNetInto(Document& document, QWidget* parent);
 void loadTargetInto(Document& document, QWidget* parent);
 void openTargetEditor(Document& document, QWidget* parent);
 void openTuneDialog(Document& document, QWidget* parent);
@@ -15,5 +17,7 @@ void openSelectScopeDialog(Document& document, QWidget* parent);
 void openSelectBetweenDialog(Document& document, QWidget* parent);
 /// Gives one input a .npy file or an image, and runs the net.
 void openInputDialog(Document& document, QWidget* parent);
+void importProfileInto(Document& document, QWidget* parent);
+void saveProfileOf(Document& document, QWidget* parent);
 
 }  // namespace kerf

@@ -144,6 +144,7 @@ void Document::push(const QString& title, Snapshot next) {
 
 SnapshotPtr Document::exchange(SnapshotPtr next) {
     m_previous = std::exchange(m_now, std::move(next));
+    m_showsProfileDevices = false;
     Changes changes = CutChange;
     if (&m_now->shapes() != &m_previous->shapes()) changes |= ShapesChange;
     if (m_now->model.graph != m_previous->model.graph) {
@@ -202,6 +203,11 @@ void Document::addProfile(ProfileRunPtr run) {
     constexpr size_t mostKept = 20;
     if (m_profiles.size() == mostKept) m_profiles.erase(m_profiles.begin());
     m_profiles.push_back(std::move(run));
+    setShowsProfileDevices(false);
+}
+
+void Document::setShowsProfileDevices(bool shown) {
+    m_showsProfileDevices = shown;
     Q_EMIT changed(ProfileChange);
 }
 

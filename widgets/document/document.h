@@ -95,6 +95,9 @@ public:
     /// The latest one of the present graph, or null.
     ProfileRunPtr profile() const;
     void addProfile(ProfileRunPtr run);
+    /// Whether the picture shows where profile() ran each op, in place of the cut. Any edit or new profile ends it.
+    bool showsProfileDevices() const { return m_showsProfileDevices; }
+    void setShowsProfileDevices(bool shown);
     /// Of the present graph, or null.
     const std::shared_ptr<const Activations>& activations() const { return m_activations; }
     void setActivations(std::shared_ptr<const Activations> activations);
@@ -137,6 +140,7 @@ private:
     std::vector<std::string> m_devices{"cpu"};
     RunSettings m_runSettings;
     std::vector<ProfileRunPtr> m_profiles;
+    bool m_showsProfileDevices = false;
     std::shared_ptr<const Activations> m_activations;
     QString m_writingJob;
     QUndoStack m_undoStack;

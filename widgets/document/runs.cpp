@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/formats/caffe2/scope.h"
+#include "engine/formats/profiles/profile_io.h"
 #include "engine/runtime/sample_inputs.h"
 #include "widgets/common/strings.h"
 
@@ -69,6 +70,17 @@ Activations capture(const Snapshot& snapshot, const RunSettings& settings, const
     return activations;
 }
 
+void addRun(Document& document, const std::function<void(ProfileRun&, const Progress&)>& fill) {
+    document.jobs().start("Profiling", [&document, fill, snapshot = document.snapshot()](const Progress& progress) -> Jobs::Delivery {
+        const auto run = std::make_shared<ProfileRun>(ProfileRun{.snapshot = snapshot});
+        fill(*run, progress);
+        return [&document, run] {
+            run->number = document.profiles().empty() ? 1 : document.profiles().back()->number + 1;
+            document.addProfile(run);
+        };
+    });
+}
+
 }  // namespace
 
 std::vector<ScopeBlob> blobsInScope(const Tensor& handle) {
@@ -105,20 +117,25 @@ Schedule scheduleFor(const Snapshot& snapshot, const RunSettings& settings, std:
 }
 
 void startProfile(Document& document) {
-    const int number =
-        document.profiles().empty() ? 1 : document.profiles().back()->label.section(':', 0, 0).toInt() + 1;
-    document.jobs().start(
-        profilingJob,
-        [&document, number, snapshot = document.snapshot(),
-         settings = document.runSettings()](const Progress& progress) -> Jobs::Delivery {
-            auto run = std::make_shared<ProfileRun>(ProfileRun{.snapshot = snapshot, .settings = settings});
-            const NamedTensors inputs = inputsFor(*snapshot, settings);
-            const Schedule schedule = scheduleFor(*snapshot, settings, &run->notes);
-            run->label = QString("%1: %2").arg(number).arg(devicesOf(schedule));
-            run->shapes = shapesFor(*snapshot, inputs);
-            run->profile = profileNet(snapshot->model.graph, schedule, inputs, {.run = settings.options}, progress);
-            return [&document, run] { document.addProfile(run); };
-        });
+    addRun(document, [settings = document.runSettings()](ProfileRun& run, const Progress& progress) {
+        const Snapshot& snapshot = *run.snapshot;
+        const NamedTensors inputs = inputsFor(snapshot, settings);
+        const Schedule schedule = scheduleFor(snapshot, settings, &run.notes);
+        run.source = devicesOf(schedule);
+        run.settings = settings;
+        run.shapes = shapesFor(snapshot, inputs);
+        run.profile = profileNet(snapshot.model.graph, schedule, inputs, {.run = settings.options}, progress);
+    });
+}
+
+void importProfile(Document& document, const Path& path) {
+    addRun(document, [path](ProfileRun& run, const Progress&) {
+        run.source = toQString(path.filename());
+        run.isImported = true;
+        run.shapes = run.snapshot->partitioner.shapes();
+        run.profile = loadProfile(path, run.snapshot->model.graph);
+        if (const auto count = std::ssize(run.profile.unmatched)) run.notes.push_back(counted(count, "step") + " matched no op");
+    });
 }
 
 void runOnInputs(Document& document, NamedTensors inputs) {
@@ -129,7 +146,7 @@ void runOnInputs(Document& document, NamedTensors inputs) {
 }
 
 void startCapture(Document& document) {
-    document.jobs().start(runningJob,
+    document.jobs().start("Running",
                           [&document, snapshot = document.snapshot(),
                            settings = document.runSettings()](const Progress& progress) -> Jobs::Delivery {
                               auto activations =

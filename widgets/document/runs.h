@@ -8,12 +8,16 @@
 namespace kerf {
 
 struct ProfileRun {
-    QString label;  ///< "2: dnnl + cpu"
+    int number = 0;
+    QString source;  ///< The devices that ran, or the file that it was read from.
+    bool isImported = false;
     SnapshotPtr snapshot;
     ShapesPtr shapes;  ///< At the sizes that ran.
     RunSettings settings;
     Profile profile;
     std::vector<std::string> notes;
+
+    QString label() const { return QString("%1: %2").arg(number).arg(source); }
 };
 
 /// What flowed through every edge in one run.
@@ -25,10 +29,9 @@ struct Activations {
     std::vector<ValueId> notFinite;            ///< Of these, the ones that hold a NaN or an infinity.
 };
 
-inline const QString profilingJob = "Profiling";
-inline const QString runningJob = "Running";
-
 void startProfile(Document& document);
+/// Lays a profile of Kerf, ONNX Runtime or Caffe2 on the net.
+void importProfile(Document& document, const Path& path);
 void startCapture(Document& document);
 /// Makes these the inputs of later runs, and starts a capture.
 void runOnInputs(Document& document, NamedTensors inputs);

@@ -31,9 +31,9 @@ public:
         m_text->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
         m_text->document()->setDocumentMargin(12);
         QBoxLayout* column = makeColumn(this);
-        column->addWidget(m_text, 1);
+        column->addWidget(m_text, 2);
         column->addWidget(m_scopeStrip);
-        column->addWidget(m_tensorView, 1);
+        column->addWidget(m_tensorView, 3);
         m_scopeBlob->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
         connect(m_scopeBlob, &QComboBox::activated, this, [this](int index) { showBlob(m_scopeBlobs[index]); });
         connect(

@@ -23,8 +23,8 @@ void ValueGrid::setTensor(const Tensor& tensor) {
     m_tensor = tensor;
     m_columns = tensor.rank() < 2 ? 1 : std::max<int64_t>(tensor.dim(-1), 1);
     m_rows = tensor.size() / m_columns;
-    m_cell = {fontMetrics().horizontalAdvance("-0.0000e-00") + 4, fontMetrics().height() + 4};
-    m_headerWidth = m_rows == 0 ? 0 : fontMetrics().horizontalAdvance(indexText(tensor.size() - 1, true)) + 20;
+    m_cell = {fontMetrics().horizontalAdvance("-0.000000") + 8, fontMetrics().height() + 4};
+    m_headerWidth = m_rows == 0 ? 0 : fontMetrics().horizontalAdvance(indexText(tensor.size() - 1, true)) + 16;
     updateScrollBars();
     goTo(0);
 }
@@ -104,7 +104,9 @@ void ValueGrid::paintEvent(QPaintEvent*) {
                 write(box.translated(0, -top), colors.muted, QString::number(firstColumn + column));
             if (start + column == m_current) painter.fillRect(box, colors.selection);
             const double value = elementAt(start + column);
-            write(box, !std::isfinite(value) ? colors.bad : value == 0 ? colors.faint : colors.text, numberText(value));
+            QString text = numberText(value);
+            if (text.size() > 8) text = QString::number(value, 'e', 1);
+            write(box, !std::isfinite(value) ? colors.bad : value == 0 ? colors.faint : colors.text, text);
         }
     }
     painter.setPen(colors.muted);

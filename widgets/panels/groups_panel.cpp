@@ -11,7 +11,7 @@
 namespace kerf {
 namespace {
 
-Cell groupCell(const Snapshot& snapshot, int row, int column) {
+Cell groupCell(const Snapshot& snapshot, int row, int column, Milliseconds longest) {
     const TransformSubgraph& group = snapshot.cut->groups[row];
     const GroupSummary& summary = snapshot.summary.groups[row];
     switch (column) {
@@ -22,9 +22,9 @@ Cell groupCell(const Snapshot& snapshot, int row, int column) {
     case 1: return {QString::number(group.nodes.size()), double(group.nodes.size())};
     case 2: return {amountText(summary.flops), summary.flops.value};
     default:
-        return {.text = timeText(summary.time),
+        return {.text = (summary.flops.exact ? "" : "≥ ") + timeText(summary.time),
                 .order = summary.time.count(),
-                .bar = summary.time / snapshot.summary.time,
+                .bar = summary.time / longest,
                 .toolTip = QString("A roofline estimate, with %1 in and %2 out")
                                .arg(bytesText(summary.inputBytes), bytesText(summary.outputBytes))};
     }
@@ -41,8 +41,10 @@ public:
 private:
     void refresh(Document::Changes changes) override {
         if (changes & Document::CutChange) {
-            m_table->setRows(int(now().cut->groups.size()), [snapshot = document().snapshot()](int row, int column) {
-                return groupCell(*snapshot, row, column);
+            Milliseconds longest{};
+            for (const GroupSummary& group : now().summary.groups) longest = std::max(longest, group.time);
+            m_table->setRows(int(now().cut->groups.size()), [snapshot = document().snapshot(), longest](int row, int column) {
+                return groupCell(*snapshot, row, column, longest);
             });
         }
         if (changes & Document::SelectionChange) m_table->choose(document().selection().groups);

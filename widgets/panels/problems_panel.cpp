@@ -3,6 +3,9 @@
 #include <QLineEdit>
 #include <QRegularExpression>
 
+#include "engine/base/text.h"
+#include "engine/graph/missing_weight.h"
+#include "widgets/dialogs/dialogs.h"
 #include "widgets/common/card_list.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
@@ -12,8 +15,9 @@
 namespace kerf {
 namespace {
 
-/// Takes "1,128,int64" as on the command line, and "int64[1,128]" as the window shows it.
-TensorType parseInputType(const std::string& text) {
+/// Takes "ids,1,128,int64" as on the command line, with or without the name, and "int64[1,128]" as the window shows it.
+TensorType parseInputType(const std::string& name, std::string text) {
+    if (text.starts_with(name + ',') && !parseInteger(name)) text.erase(0, name.size() + 1);
     const QRegularExpression bracketed(R"(^(\w*)\s*[\[(](.*)[\])]$)");
     const QRegularExpressionMatch match = bracketed.match(QString::fromStdString(text));
     const std::string list = match.hasMatch() ? (match.captured(2) + ',' + match.captured(1)).toStdString() : text;
@@ -69,11 +73,11 @@ private:
         label->setWordWrap(false);
         m_form->addRow(label, field);
         onCommit(field, [this, field, name](const std::string& text) {
-            const bool valid = text.empty() || failureOf([&] { parseInputType(text); }).isEmpty();
+            const bool valid = text.empty() || failureOf([&] { parseInputType(name, text); }).isEmpty();
             setRole(field, valid ? "" : "invalid");
             document().editPlan("Change the shape of " + shown(name), [name, text](Plan& plan) {
                 plan.shapes.erase(name);
-                if (!text.empty()) plan.shapes[name] = withContext(name, [&] { return parseInputType(text); });
+                if (!text.empty()) plan.shapes[name] = withContext(name, [&] { return parseInputType(name, text); });
             });
         });
         return m_fields[input] = field;
@@ -88,7 +92,12 @@ private:
                 document().select(node == noNode ? Selection{.value = value} : Selection{.ops = {node}});
             };
             if (problem.kind != Problem::Kind::UnknownInput || problem.value == noValue) continue;
-            card.button = "Type it";
+            if (dynamic_cast<const MissingWeight*>(now().graph().values[problem.value].record.get())) {
+                card.button = "Load…";
+                card.onButton = [this] { loadInitNetInto(document(), this); };
+                continue;
+            }
+            card.button = "Type It";
             card.onButton = [this, input = problem.value] {
                 (m_fields.contains(input) ? m_fields[input] : addFieldFor(input))->setFocus();
             };

@@ -25,6 +25,9 @@ void ProfileChart::showView(View view, const ProfileRunPtr& run, const std::vect
     if (std::exchange(m_run, run) != run) m_measured.clear();
     if (!run) return draw({});
     if (m_measured.contains(view)) return draw(m_measured[view]());
+    // The devices of an imported run may not be here, and its peaks are not those of this machine.
+    if (run->isImported && view == View::Roofline) return draw(rooflineFigure(*run, {}));
+    if (run->isImported && view >= View::Batch) return say("This view needs a run on this machine.");
     switch (view) {
     case View::Slowest: return draw(slowestFigure(rows));
     case View::Timeline: return draw(timelineFigure(*run));

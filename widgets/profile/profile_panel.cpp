@@ -1,4 +1,5 @@
 #include <QBoxLayout>
+#include <QCheckBox>
 #include <QComboBox>
 #include <QLabel>
 #include <QPushButton>
@@ -55,10 +56,9 @@ public:
         m_details->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
         m_warning->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
         m_warning->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
-        m_table->setEmptyText("Profile runs the net until its time is stable, and times every op.");
 
         const auto start = [this] { startProfile(this->document()); };
-        m_result = makeStrip({m_total, m_details, m_warning});
+        m_result = makeStrip({m_total, m_details, m_warning, m_devicesShown});
         m_result->layout()->setContentsMargins(10, 5, 8, 6);
         m_result->layout()->setSpacing(12);
         QBoxLayout* column = makeColumn(this);
@@ -73,6 +73,9 @@ public:
         for (QComboBox* box : {m_baseline, m_breakdown})
             connect(box, &QComboBox::activated, this, [this] { showRun(); });
         connect(m_view, &QComboBox::activated, this, [this] { showChart(); });
+        m_devicesShown->setAccessibleName(m_devicesShown->text());
+        m_devicesShown->setToolTip("Outline the picture by where this profile ran each op, in place of the cut");
+        connect(m_devicesShown, &QCheckBox::clicked, &document, &Document::setShowsProfileDevices);
         connect(m_table, &Table::chosen, this, [this] { selectChosenRows(); });
     }
 
@@ -113,7 +116,7 @@ private:
         for (const ProfileRunPtr& run : document().profiles()) {
             if (run == document().profile()) continue;
             m_baselines.insert(m_baselines.begin() + 1, run);
-            m_baseline->insertItem(1, "Against " + run->label);
+            m_baseline->insertItem(1, "Against " + run->label());
         }
         m_baseline->setCurrentText(chosen);
     }
@@ -129,12 +132,13 @@ private:
         const auto breakdown = Breakdown(m_breakdown->currentIndex());
         std::vector<ProfileRow> rows = run ? rowsOf(*run, breakdown) : std::vector<ProfileRow>();
         if (run && baseline()) compareRows(rows, rowsOf(*baseline(), breakdown));
-        m_sum = {};
-        for (const ProfileRow& row : rows) m_sum += row.time;
+        Milliseconds sum{};
+        for (const ProfileRow& row : rows) sum += row.time;
         m_rows = std::make_shared<const std::vector<ProfileRow>>(std::move(rows));
-        m_table->setRows(int(m_rows->size()), [rows = m_rows, sum = m_sum](int row, int column) {
+        m_table->setRows(int(m_rows->size()), [rows = m_rows, sum](int row, int column) {
             return cellOf((*rows)[row], column, sum, rows->front().time);
         });
+        m_table->setEmptyText(run ? "No loop ran." : "Profile runs the net until its time is stable, and times every op.\nRun > Import Profile shows the times of another runtime or machine.");
         m_table->setColumnHidden(Change, !baseline());
         showHeadline();
         showChart();
@@ -149,14 +153,22 @@ private:
         const TimeStats& total = run->profile.total;
         QStringList parts;
         QStringList warnings;
-        if (run->snapshot->plan != now().plan) warnings << "Measured before the last edit";
+        if (!run->isImported && run->snapshot->plan != now().plan) warnings << "Measured before the last edit";
         if (!run->notes.empty()) warnings << shown(run->notes[0]);
         m_warning->setText(warnings.join(" · "));
+        m_devicesShown->setVisible(run->isImported);
+        m_devicesShown->setChecked(document().showsProfileDevices());
         m_warning->setVisible(!warnings.empty());
         if (baseline()) parts << "was " + timeText(baseline()->profile.total.median);
-        parts << QString("median of %1 runs on %2").arg(total.runs).arg(run->label.section(": ", 1))
-              << "spread " + timeText(total.spread) << "p95 " + timeText(total.p95) << "steps sum to " + timeText(m_sum)
-              << "set-up " + timeText(run->profile.setup);
+        parts << QString("median of %1 %2 %3").arg(countText(total.runs, "run"), run->isImported ? "in" : "on", run->source);
+        if (total.runs > 1) parts << "spread " + timeText(total.spread) << "p95 " + timeText(total.p95);
+        Milliseconds sum{};
+        for (const TimedStep& step : run->profile.steps) sum += step.time;
+        parts << "steps sum to " + timeText(sum);
+        if (run->profile.setup.count() > 0) parts << "set-up " + timeText(run->profile.setup);
+        for (const auto& [name, value] : run->profile.conditions) {
+            if (name.starts_with("error")) parts << shown(name + ' ' + value);
+        }
         m_total->setText(timeText(total.median));
         m_details->setText(parts.join(" · "));
         parts << warnings;
@@ -185,19 +197,19 @@ private:
     QSpinBox* m_threads = makeSpinBox("Threads", 0, 1024, "All threads");
     QComboBox* m_precision = makeComboBox("Precision", {"fp32", "tf32", "bf16", "fp16"});
     QComboBox* m_baseline = makeComboBox("Compare with");
-    QComboBox* m_breakdown = makeComboBox("Rows", {"By op", "By type", "By scope", "By group", "By kernel"});
+    QComboBox* m_breakdown = makeComboBox("Rows", {"By op", "By type", "By scope", "By group", "By kernel", "In loops"});
     QComboBox* m_view = makeComboBox("Chart", {"Slowest", "Timeline", "Roofline", "Memory", "Batch sizes", "Threads"});
     QLabel* m_total = makeLabel({}, "figure");
     QLabel* m_details = makeLabel({}, "muted");
     QLabel* m_warning = makeLabel({}, "warning");
+    QCheckBox* m_devicesShown = new QCheckBox("Show its devices");
     QWidget* m_result;
     Table* m_table =
         new Table("Op times",
-                  {{"Name"}, {"Kind", 11}, {"Device", 6}, {"Time", 7, true}, {"Share", 7, true}, {"Change", 8, true}});
+                  {{"Name"}, {"Kind", 10}, {"Device", 6}, {"Time", 7, true}, {"Share", 7, true}, {"Change", 8, true}});
     ProfileChart* m_chart;
     std::vector<ProfileRunPtr> m_baselines;  ///< As m_baseline lists them.
     std::shared_ptr<const std::vector<ProfileRow>> m_rows;
-    Milliseconds m_sum{};
     bool m_choosing = false;
 };
 

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "engine/base/text.h"
 #include "widgets/common/strings.h"
 
 namespace kerf {
@@ -48,6 +49,10 @@ void addOpRows(const ProfileRun& run, Breakdown breakdown, std::vector<ProfileRo
         row.detail = countText(count, "step");
         if (count > 0) rows.push_back(std::move(row));
     }
+    for (const TimedStep& step : run.profile.steps) {
+        if (step.kind != Step::Kind::Compute || !step.nodes.empty()) continue;
+        rows.push_back({.name = shown(step.label), .detail = "no op matches", .device = shown(step.device), .time = step.time});
+    }
 }
 
 void addKernelRows(const ProfileRun& run, std::vector<ProfileRow>& rows) {
@@ -67,7 +72,15 @@ void addKernelRows(const ProfileRun& run, std::vector<ProfileRow>& rows) {
 
 std::vector<ProfileRow> rowsOf(const ProfileRun& run, Breakdown breakdown) {
     std::vector<ProfileRow> rows;
-    breakdown == Breakdown::Kernel ? addKernelRows(run, rows) : addOpRows(run, breakdown, rows);
+    if (breakdown == Breakdown::LoopBody) {
+        for (const NestedOpTime& op : run.profile.nested) {
+            rows.push_back({.name = shown(op.type + ' ' + op.name), .detail = countText(op.calls, "call"), .time = op.time});
+        }
+    } else if (breakdown == Breakdown::Kernel) {
+        addKernelRows(run, rows);
+    } else {
+        addOpRows(run, breakdown, rows);
+    }
     for (ProfileRow& row : rows) {
         if (row.ops.empty()) continue;
         const NodeId slowest = std::ranges::max(row.ops, {}, [&](NodeId node) { return run.profile.ops[node].time; });
@@ -119,6 +132,21 @@ std::vector<NodeId> criticalPathOf(const ProfileRun& run) {
     for (NodeId node = last; node != noNode; node = waitsFor[node]) path.push_back(node);
     std::ranges::reverse(path);
     return path;
+}
+
+Cut cutByDevice(const ProfileRun& run) {
+    Cut cut{.fallbacks = std::vector<std::optional<Fallback>>(run.profile.ops.size())};
+    for (const OpTime& op : run.profile.ops) {
+        const std::string device = op.device.empty() ? "not timed" : op.device;
+        const int group = int(std::ranges::find(cut.groups, device, &TransformSubgraph::device) - cut.groups.begin());
+        if (group == std::ssize(cut.groups)) {
+            const bool offloaded = !op.device.empty() && !lowercase(device).starts_with("cpu");
+            cut.groups.push_back({.group_id = group, .needed = offloaded, .device = device});
+        }
+        cut.groups[group].nodes.push_back(op.node);
+        cut.groupOf.push_back(group);
+    }
+    return cut;
 }
 
 LiveMemory liveMemoryOf(const ProfileRun& run) {

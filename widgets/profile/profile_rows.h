@@ -5,7 +5,7 @@
 
 namespace kerf {
 
-enum class Breakdown { Op, Type, Scope, Group, Kernel };
+enum class Breakdown { Op, Type, Scope, Group, Kernel, LoopBody };
 
 struct ProfileRow {
     QString name;
@@ -19,13 +19,16 @@ struct ProfileRow {
     std::optional<Milliseconds> before{};  ///< In the run that it is compared with.
 };
 
-/// Slowest first. The times add up to those of all the run's steps.
+/// Slowest first. Except for loop bodies, the times add up to those of all the run's steps.
 std::vector<ProfileRow> rowsOf(const ProfileRun& run, Breakdown breakdown);
 /// Fills in `before` from the rows of the same name, and adds the rows that only `baseline` has.
 void compareRows(std::vector<ProfileRow>& rows, const std::vector<ProfileRow>& baseline);
 
 /// The chain of dependent ops that takes longest, which no number of devices would shorten.
 std::vector<NodeId> criticalPathOf(const ProfileRun& run);
+
+/// A group for each device of the run, as a profile from another runtime gives them. Ops that it lacks make one more.
+Cut cutByDevice(const ProfileRun& run);
 
 struct LiveMemory {
     std::vector<NodeId> order;  ///< In which the ops ran.

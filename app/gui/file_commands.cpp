@@ -14,6 +14,7 @@ using Exporter = void (*)(const Partition&, const Path&, const Progress&);
 void exportTo(Workbench& workbench, const Path& path, Exporter exporter) {
     if (path.empty()) return;
     Document& document = workbench.document();
+    if (!document.attempt([&] { document.requireSettled(); })) return;
     document.write(path, [snapshot = document.snapshot(), path, exporter](const Progress& progress) {
         exporter(snapshot->partition(), path, progress);
     });
@@ -74,7 +75,8 @@ bool savePlanOf(Workbench& workbench, bool alwaysAsk) {
 bool mayClose(Workbench& workbench) {
     commitTyping();
     const Document& document = workbench.document();
-    if (document.isWriting() && ask(workbench, "A file is still being written. Stop that and close?",
+    const QString busy = document.isWriting() ? "A file is still being written." : "An edit is still being made.";
+    if ((document.isWriting() || document.isEditing()) && ask(workbench, busy + " Stop that and close?",
                                     QMessageBox::Close | QMessageBox::Cancel) != QMessageBox::Close) {
         return false;
     }

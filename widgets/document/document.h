@@ -70,6 +70,8 @@ public:
     void editPlan(const QString& title, const std::function<void(Plan&)>& edit, const std::string& note = {});
     void editInBackground(const QString& title, Step step);
     bool isEditing() const { return !m_queue.empty(); }
+    /// Throws an Error while an edit is being made, for work that must start from its result.
+    void requireSettled() const;
     /// Reads the net's files again, keeping the plan.
     void reload();
 

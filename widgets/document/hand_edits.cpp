@@ -7,7 +7,7 @@ namespace kerf {
 void applyEdit(Document& document, const std::function<Edit(const Snapshot&)>& make) {
     document.attempt([&] {
         // The edit holds a whole plan, which would wipe out the one that is being made.
-        require(!document.isEditing(), "Another edit is still being made. Wait for it, or cancel it.");
+        document.requireSettled();
         try {
             const Edit edit = make(document.now());
             document.editPlan(shown(edit.title), [plan = edit.plan](Plan& old) { old = plan; }, edit.note);

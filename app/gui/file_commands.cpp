@@ -76,8 +76,9 @@ bool mayClose(Workbench& workbench) {
     commitTyping();
     const Document& document = workbench.document();
     const QString busy = document.isWriting() ? "A file is still being written." : "An edit is still being made.";
-    if ((document.isWriting() || document.isEditing()) && ask(workbench, busy + " Stop that and close?",
-                                    QMessageBox::Close | QMessageBox::Cancel) != QMessageBox::Close) {
+    if ((document.isWriting() || document.isEditing()) &&
+        ask(workbench, busy + " Stop that and close?", QMessageBox::Close | QMessageBox::Cancel) !=
+            QMessageBox::Close) {
         return false;
     }
     if (!document.isModified()) return true;

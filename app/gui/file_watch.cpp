@@ -5,7 +5,9 @@ namespace kerf {
 FileWatch::FileWatch(std::function<void()> onChange) {
     QObject::connect(&m_timer, &QTimer::timeout, &m_timer, [this, onChange = std::move(onChange)] {
         const Stamps earlier = std::exchange(m_latest, stamps());
-        if (m_latest == earlier && std::exchange(m_reported, m_latest) != m_latest) onChange();
+        if (m_latest != earlier || m_latest == m_reported) return;
+        m_reported = m_latest;
+        onChange();
     });
     m_timer.start(400);
 }

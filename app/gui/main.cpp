@@ -20,7 +20,7 @@ Options windowOptions() {
     return {{"model", "MODEL", "A net's file, a folder that holds one net, or a plan"},
             {"--screenshot", "FILE", "Draw the window, save it as a picture and exit; needs no display"},
             {"--profile", "FILE", "A profile of Kerf, ONNX Runtime or Caffe2 to lay on the net"},
-{"--measure", "", "Profile the net once it is open"},
+            {"--measure", "", "Profile the net once it is open"},
             {"--select", "NAME", "Select an op or a tensor, and go there"},
             {"--theme", "NAME", "light or dark"},
             {"--size", "WxH", "The window's size, as in 1600x1000"}};

@@ -86,7 +86,9 @@ void MainWindow::addFileMenu(QToolBar* tools) {
         });
         clear->setEnabled(!settings::recentFiles().empty());
     });
-    m_commands.add(menu, {"Load &Init Net…", {}, opening(loadInitNetInto), [](const Document& document) { return document.now().model.format == Format::Caffe2; }});
+    m_commands.add(menu, {"Load &Init Net…", {}, opening(loadInitNetInto), [](const Document& document) {
+                              return document.now().model.format == Format::Caffe2;
+                          }});
     m_commands.add(menu, {"Re&load", Qt::Key_F5, [](Workbench& workbench) { workbench.document().reload(); }});
     menu->addSeparator();
     addTool(tools, m_commands.add(menu, {.text = "&Save Plan",
@@ -161,7 +163,9 @@ void MainWindow::addCutAndRunMenus(QToolBar* tools) {
                          }});
     run->addSeparator();
     m_commands.add(run, {"&Import Profile…", {}, opening(importProfileInto)});
-    m_commands.add(run, {"&Save Profile As…", {}, opening(saveProfileOf), [](const Document& document) { return bool(document.profile()); }});
+    m_commands.add(run, {"&Save Profile As…", {}, opening(saveProfileOf), [](const Document& document) {
+                             return bool(document.profile());
+                         }});
     run->addSeparator();
     m_commands.add(
         run, {"&Cancel", QKeySequence("Ctrl+."), [](Workbench& workbench) { workbench.document().cancelWork(); }});

@@ -170,7 +170,8 @@ void User::clickOp(std::string_view name, Qt::MouseButton button, Qt::KeyboardMo
     QRect card;
     const bool isStill = QTest::qWaitFor([&] {
         QTest::qWait(40);
-        return std::exchange(card, view.rectOf(node)) == view.rectOf(node) && view.rect().contains(card);
+        const QRect earlier = std::exchange(card, view.rectOf(node));
+        return card == earlier && view.rect().contains(card);
     });
     require(isStill, "\"{}\" did not come into view", name);
     const QPoint point = view.mapTo(&m_window, QPoint(card.center().x(), card.top() + 8));

@@ -75,12 +75,13 @@ protected:
             const bool faded = !emphasized.empty() && !std::ranges::binary_search(emphasized, mark.key);
             const bool round = std::min(box.width(), box.height()) > 5;
             const double radius = mark.box.isNull() ? dotRadius : round ? 2 : 0;
-            painter->setOpacity(faded ? 0.3 : 1);
+            painter->setOpacity(faded ? 0.4 : 1);
             painter->setRenderHint(QPainter::Antialiasing, round);
             painter->setPen(Qt::NoPen);
             painter->setBrush(mark.color);
             painter->drawRoundedRect(box, radius, radius);
             if (mark.label.isEmpty()) continue;
+            painter->setOpacity(1);
             painter->setPen(themeColors().muted);
             painter->drawText(QRectF(box.right() + 5, box.center().y() - 10, 200, 20), Qt::AlignVCenter, mark.label);
         }
@@ -99,7 +100,7 @@ Chart::Chart(const QString& name, QWidget* parent) : QWidget(parent), m_plot(new
     m_plot->axisRect()->setMinimumMargins({12, 10, 16, 8});
     m_plot->axisRect()->setRangeDrag(Qt::Horizontal);
     m_plot->axisRect()->setRangeZoom(Qt::Horizontal);
-    m_plot->axisRect()->insetLayout()->setInsetAlignment(0, Qt::AlignTop | Qt::AlignLeft);
+    m_plot->axisRect()->insetLayout()->setInsetAlignment(0, Qt::AlignBottom | Qt::AlignRight);
     new Marks(*this);
 
     connect(m_plot, &QCustomPlot::mouseDoubleClick, this, &Chart::rebuild);

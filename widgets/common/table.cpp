@@ -177,7 +177,9 @@ void Table::choose(const std::vector<int>& rows) {
     }
     const QScopedValueRollback choosing(m_choosing, true);
     selectionModel()->select(selection, QItemSelectionModel::ClearAndSelect);
-    if (!selection.empty()) selectionModel()->setCurrentIndex(selection[0].topLeft(), QItemSelectionModel::NoUpdate);
+    if (selection.empty()) return;
+    selectionModel()->setCurrentIndex(selection[0].topLeft(), QItemSelectionModel::NoUpdate);
+    scrollTo(selection[0].topLeft());
 }
 
 void Table::paintEvent(QPaintEvent* event) {

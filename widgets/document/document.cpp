@@ -75,7 +75,9 @@ void Document::editPlan(const QString& title, const std::function<void(Plan&)>& 
 
 void Document::editInBackground(const QString& title, Step step) { enqueue({title, std::move(step)}); }
 
-void Document::requireSettled() const { require(!isEditing(), "An edit is still being made. Wait for it, or cancel it."); }
+void Document::requireSettled() const {
+    require(!isEditing(), "An edit is still being made. Wait for it, or cancel it.");
+}
 
 void Document::reload() {
     const auto open = [](const Snapshot& base, const Progress& progress) { return openSnapshot(base.plan, progress); };

@@ -71,14 +71,15 @@ Activations capture(const Snapshot& snapshot, const RunSettings& settings, const
 }
 
 void addRun(Document& document, const std::function<void(ProfileRun&, const Progress&)>& fill) {
-    document.jobs().start("Profiling", [&document, fill, snapshot = document.snapshot()](const Progress& progress) -> Jobs::Delivery {
-        const auto run = std::make_shared<ProfileRun>(ProfileRun{.snapshot = snapshot});
-        fill(*run, progress);
-        return [&document, run] {
-            run->number = document.profiles().empty() ? 1 : document.profiles().back()->number + 1;
-            document.addProfile(run);
-        };
-    });
+    document.jobs().start(
+        "Profiling", [&document, fill, snapshot = document.snapshot()](const Progress& progress) -> Jobs::Delivery {
+            const auto run = std::make_shared<ProfileRun>(ProfileRun{.snapshot = snapshot});
+            fill(*run, progress);
+            return [&document, run] {
+                run->number = document.profiles().empty() ? 1 : document.profiles().back()->number + 1;
+                document.addProfile(run);
+            };
+        });
 }
 
 }  // namespace
@@ -134,7 +135,8 @@ void importProfile(Document& document, const Path& path) {
         run.isImported = true;
         run.shapes = run.snapshot->partitioner.shapes();
         run.profile = loadProfile(path, run.snapshot->model.graph);
-        if (const auto count = std::ssize(run.profile.unmatched)) run.notes.push_back(counted(count, "step") + " matched no op");
+        if (const auto count = std::ssize(run.profile.unmatched))
+            run.notes.push_back(counted(count, "step") + " matched no op");
     });
 }
 

@@ -37,7 +37,8 @@ Snapshot replanned(const Snapshot& base, Plan plan, const Progress& progress) {
 bool isQuickToReplan(const Snapshot& base, const Plan& plan) {
     constexpr size_t mostOps = 20'000;
     // A new target is asked about every op, and may first have to start its device.
-    return base.graph().nodes.size() <= mostOps && hasSameShapes(base.plan, plan) && plan.target == base.plan.target && plan.pipeline.stages == 0;
+    return base.graph().nodes.size() <= mostOps && hasSameShapes(base.plan, plan) && plan.target == base.plan.target &&
+           plan.pipeline.stages == 0;
 }
 
 }  // namespace kerf

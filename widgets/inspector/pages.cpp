@@ -105,7 +105,11 @@ private:
         };
         m_page.row("FLOPs", orUnknown(totals.flops, amountText(totals.flops)));
         m_page.row("Bytes moved", orUnknown(totals.bytes, bytesText(totals.bytes)));
-        if (m_run) m_page.row("Measured", timeText(totals.time) + Html::muted(ops.size() == 1 && !m_run->profile.ops[ops[0]].device.empty() ? " on " + shown(m_run->profile.ops[ops[0]].device) : ""));
+        if (m_run)
+            m_page.row("Measured",
+                       timeText(totals.time) + Html::muted(ops.size() == 1 && !m_run->profile.ops[ops[0]].device.empty()
+                                                               ? " on " + shown(m_run->profile.ops[ops[0]].device)
+                                                               : ""));
     }
 
     void writeTotalsByType(const std::vector<NodeId>& ops) {

@@ -69,7 +69,10 @@ void CutSummaryView::compare(const Snapshot& now, const Snapshot* before) {
         const Measure& measure = measures[i];
         const double value = measure.of(now.summary);
         const double earlier = before ? measure.of(before->summary) : value;
-        m_tiles[i].value->setText((measure.isExact(now.summary) ? "" : measure.moreIsBetter ? "~" : "≥ ") + measure.text(value));
+        m_tiles[i].value->setText((measure.isExact(now.summary) ? ""
+                                   : measure.moreIsBetter       ? "~"
+                                                                : "≥ ") +
+                                  measure.text(value));
         if (measure.text(value) == measure.text(earlier)) {
             m_tiles[i].change->clear();
             continue;

@@ -43,9 +43,10 @@ private:
         if (changes & Document::CutChange) {
             Milliseconds longest{};
             for (const GroupSummary& group : now().summary.groups) longest = std::max(longest, group.time);
-            m_table->setRows(int(now().cut->groups.size()), [snapshot = document().snapshot(), longest](int row, int column) {
-                return groupCell(*snapshot, row, column, longest);
-            });
+            m_table->setRows(int(now().cut->groups.size()),
+                             [snapshot = document().snapshot(), longest](int row, int column) {
+                                 return groupCell(*snapshot, row, column, longest);
+                             });
         }
         if (changes & Document::SelectionChange) m_table->choose(document().selection().groups);
     }

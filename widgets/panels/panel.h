@@ -2,6 +2,7 @@
 
 #include <QWidget>
 
+#include "engine/layout/appearance.h"
 #include "widgets/document/document.h"
 
 namespace kerf {
@@ -23,6 +24,7 @@ private:
     void note(Document::Changes changes);
 
     Document& m_document;
+    Theme m_theme;
     Document::Changes m_missed = Document::EveryChange;
 };
 

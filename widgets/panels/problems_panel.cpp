@@ -5,10 +5,10 @@
 
 #include "engine/base/text.h"
 #include "engine/graph/missing_weight.h"
-#include "widgets/dialogs/dialogs.h"
 #include "widgets/common/card_list.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
+#include "widgets/dialogs/dialogs.h"
 #include "widgets/panels/panel.h"
 #include "widgets/panels/panels.h"
 

@@ -86,21 +86,23 @@ LinkedFigure rooflineFigure(const ProfileRun& run, const std::vector<Peaks>& pea
         axis.low = std::min(axis.low, value / 1.5);
         axis.high = std::max(axis.high, value * 1.5);
     };
-    for (const OpTime& op : run.profile.ops) {
-        if (op.flops <= 0 || op.bytes <= 0 || op.time.count() <= 0) continue;
-        const QPointF point(op.flops / op.bytes, op.flops / op.time.count() * 1000 / giga);
+    for (const ProfileRow& kernel : rowsOf(run, Breakdown::Kernel)) {
+        // What passes between fused ops stays out of memory, so the kernel moves about as much as its largest op.
+        double bytes = 0;
+        for (const NodeId node : kernel.ops) bytes = std::max(bytes, run.profile.ops[node].bytes);
+        if (kernel.flops <= 0 || bytes <= 0 || kernel.time.count() <= 0) continue;
+        const QPointF point(kernel.flops / bytes, kernel.flops / kernel.time.count() * 1000 / giga);
         include(figure.x, point.x());
         include(figure.y, point.y());
         const QString text =
-            QString("%1\n%2 GFLOP/s on %3")
-                .arg(shown(run.snapshot->graph().describe(op.node)), numberText(point.y()), shown(op.device));
-        addMark(linked, {{point, QSizeF(0, 0)}, colorOfOp(run, op.node), text}, {op.node});
+            QString("%1 %2\n%3 GFLOP/s on %4").arg(kernel.name, kernel.detail, numberText(point.y()), kernel.device);
+        addMark(linked, {{point, QSizeF(0, 0)}, colorOf(kernel), text}, kernel.ops);
     }
     const Colors colors = themeColors();
     const QColor roofColors[] = {colors.accent, colors.warning, colors.good, colors.muted};
     for (const Peaks& peak : peaks) {
         include(figure.x, peak.flops / peak.bytes);
-        include(figure.y, 4 * peak.flops / giga);  // Room for the legend.
+        include(figure.y, peak.flops / giga);
     }
     for (const Peaks& peak : peaks) {
         figure.lines.push_back({
@@ -158,7 +160,7 @@ LinkedFigure sweepFigure(const QString& axis, const std::vector<SweepPoint>& poi
     const Milliseconds longest = std::ranges::max(points, {}, &SweepPoint::latency).latency;
     const TimeUnit unit(longest);
     Figure figure{.x = {.title = axis, .low = -0.3, .high = double(points.size())},
-                  .y = {.title = unit.name(), .high = 1.15 * unit(longest)}};
+                  .y = {.title = unit.name(), .low = -0.08 * unit(longest), .high = 1.15 * unit(longest)}};
     Figure::Line line{.color = themeColors().accent};
     for (const SweepPoint& point : points) {
         const QPointF at(double(figure.x.names.size()), unit(point.latency));

@@ -138,7 +138,9 @@ private:
         m_table->setRows(int(m_rows->size()), [rows = m_rows, sum](int row, int column) {
             return cellOf((*rows)[row], column, sum, rows->front().time);
         });
-        m_table->setEmptyText(run ? "No loop ran." : "Profile runs the net until its time is stable, and times every op.\nRun > Import Profile shows the times of another runtime or machine.");
+        m_table->setEmptyText(run ? "No loop ran."
+                                  : "Profile runs the net until its time is stable, and times every op.\nRun > Import "
+                                    "Profile shows the times of another runtime or machine.");
         m_table->setColumnHidden(Change, !baseline());
         showHeadline();
         showChart();
@@ -160,7 +162,8 @@ private:
         m_devicesShown->setChecked(document().showsProfileDevices());
         m_warning->setVisible(!warnings.empty());
         if (baseline()) parts << "was " + timeText(baseline()->profile.total.median);
-        parts << QString("median of %1 %2 %3").arg(countText(total.runs, "run"), run->isImported ? "in" : "on", run->source);
+        parts << QString("median of %1 %2 %3")
+                     .arg(countText(total.runs, "run"), run->isImported ? "in" : "on", run->source);
         if (total.runs > 1) parts << "spread " + timeText(total.spread) << "p95 " + timeText(total.p95);
         Milliseconds sum{};
         for (const TimedStep& step : run->profile.steps) sum += step.time;
@@ -197,7 +200,8 @@ private:
     QSpinBox* m_threads = makeSpinBox("Threads", 0, 1024, "All threads");
     QComboBox* m_precision = makeComboBox("Precision", {"fp32", "tf32", "bf16", "fp16"});
     QComboBox* m_baseline = makeComboBox("Compare with");
-    QComboBox* m_breakdown = makeComboBox("Rows", {"By op", "By type", "By scope", "By group", "By kernel", "In loops"});
+    QComboBox* m_breakdown =
+        makeComboBox("Rows", {"By op", "By type", "By scope", "By group", "By kernel", "In loops"});
     QComboBox* m_view = makeComboBox("Chart", {"Slowest", "Timeline", "Roofline", "Memory", "Batch sizes", "Threads"});
     QLabel* m_total = makeLabel({}, "figure");
     QLabel* m_details = makeLabel({}, "muted");

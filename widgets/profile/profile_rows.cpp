@@ -51,7 +51,8 @@ void addOpRows(const ProfileRun& run, Breakdown breakdown, std::vector<ProfileRo
     }
     for (const TimedStep& step : run.profile.steps) {
         if (step.kind != Step::Kind::Compute || !step.nodes.empty()) continue;
-        rows.push_back({.name = shown(step.label), .detail = "no op matches", .device = shown(step.device), .time = step.time});
+        rows.push_back(
+            {.name = shown(step.label), .detail = "no op matches", .device = shown(step.device), .time = step.time});
     }
 }
 
@@ -74,7 +75,8 @@ std::vector<ProfileRow> rowsOf(const ProfileRun& run, Breakdown breakdown) {
     std::vector<ProfileRow> rows;
     if (breakdown == Breakdown::LoopBody) {
         for (const NestedOpTime& op : run.profile.nested) {
-            rows.push_back({.name = shown(op.type + ' ' + op.name), .detail = countText(op.calls, "call"), .time = op.time});
+            rows.push_back(
+                {.name = shown(op.type + ' ' + op.name), .detail = countText(op.calls, "call"), .time = op.time});
         }
     } else if (breakdown == Breakdown::Kernel) {
         addKernelRows(run, rows);

@@ -58,7 +58,7 @@ private:
     void makeFields() {
         // A Caffe2 net without its init net has an input for every weight.
         constexpr size_t mostFields = 100;
-        for (const auto& entry : m_fields) entry.second->disconnect();
+        for (const auto& entry : m_fields) entry.second->blockSignals(true);  // Losing the focus would commit.
         m_fields.clear();
         while (m_form->rowCount() > 0) m_form->removeRow(0);
         for (const ValueId input : now().graph().inputs) {

@@ -8,15 +8,15 @@
 namespace kerf::onnx {
 namespace {
 
-/// Runtimes infer types through a function's body from its ops' schemas, which they may lack for other ops. Nested
-/// nets stay out since they read values by name.
+/// ONNX Runtime infers types through a function's body before it inlines it, and that fails for some of its own ops and
+/// for MeanVarianceNormalization. Nested nets stay out since they read values by name.
 bool canWrap(const Node& node) {
-    const auto isNestedNet = [](const Attribute& attribute) {
-        return attribute.as<GraphPtr>() && attribute.name != bodyAttribute;
-    };
-    // ONNX Runtime's own schemas mistype some later outputs, such as the sum that EmbedLayerNormalization gives.
+    if (functionBodyOf(node)) return true;
+    // Its schemas mistype some later outputs, such as the sum that EmbedLayerNormalization gives.
     if (node.domain == "com.microsoft" && node.outputs.size() > 2) return false;
-    return node.row && std::ranges::none_of(node.attributes, isNestedNet);
+    const auto isNestedNet = [](const Attribute& attribute) { return attribute.as<GraphPtr>() != nullptr; };
+    return node.row && node.type != "MeanVarianceNormalization" &&
+           node.type != "SimplifiedLayerNormalization" && std::ranges::none_of(node.attributes, isNestedNet);
 }
 
 /// Copies nodes of one graph into another, each value on its first use.
@@ -81,7 +81,8 @@ private:
             const auto end =
                 std::find_if(first, group.nodes.end(), [&](NodeId node) { return !canWrap(m_source.nodes[node]); });
             const std::span<const NodeId> nodes(first, end == first ? end + 1 : end);
-            if (end != first && addCall(nodes, functions == 0 ? name : fmt::format("{}_{}", name, functions + 1))) {
+            if (end != first &&
+                addCall(nodes, functions == 0 ? name : fmt::format("{}_{}", name, functions + 1), group)) {
                 ++functions;
             } else {
                 for (const NodeId node : nodes) addInline(m_source.nodes[node], group);
@@ -97,13 +98,23 @@ private:
     }
 
     /// False for nodes whose results nothing needs, since a function must have an output.
-    bool addCall(std::span<const NodeId> nodes, const std::string& name) {
+    bool addCall(std::span<const NodeId> nodes, const std::string& name, const TransformSubgraph& group) {
         const std::unordered_set<NodeId> members(nodes.begin(), nodes.end());
-        const auto isOutside = [&](NodeId node) { return !members.contains(node); };
+        const auto isNeededOutside = [&](ValueId value) {
+            const auto isInside = [&](NodeId reader) { return members.contains(reader); };
+            return value != noValue &&
+                   (m_readers.isOutput(value) || !std::ranges::all_of(m_readers.of(value), isInside));
+        };
+        std::vector<NodeId> sharedConstants;
         Node call{.type = name, .name = name, .domain = "kerf", .opset = 1, .row = &functionCallRow()};
         GraphCopy body(m_source);
         for (const NodeId id : nodes) {
             const Node& node = m_source.nodes[id];
+            // A runtime does not see the value of a function's result, and other ops' shapes may depend on this one.
+            if (node.type == "Constant" && node.inputs.empty() && std::ranges::any_of(node.outputs, isNeededOutside)) {
+                sharedConstants.push_back(id);
+                continue;
+            }
             for (const ValueId input : node.reads()) {
                 if (body.has(input)) continue;
                 call.inputs.push_back(input);
@@ -112,13 +123,13 @@ private:
             }
             body.add(node);
             for (const ValueId output : node.outputs) {
-                if (output == noValue) continue;
-                if (!m_readers.isOutput(output) && std::ranges::none_of(m_readers.of(output), isOutside)) continue;
+                if (!isNeededOutside(output)) continue;
                 call.outputs.push_back(output);
                 body.graph().outputs.push_back(body.copy(output));
             }
         }
         if (call.outputs.empty()) return false;
+        for (const NodeId constant : sharedConstants) addInline(m_source.nodes[constant], group);
         body.graph().name = name;
         call.attributes.push_back({std::string(bodyAttribute), std::make_shared<const Graph>(std::move(body.graph()))});
         m_net.add(std::move(call));

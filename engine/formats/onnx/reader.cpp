@@ -190,6 +190,7 @@ private:
         }
         std::ranges::sort(node.captures);
         node.captures.erase(std::unique(node.captures.begin(), node.captures.end()), node.captures.end());
+        if (node.type == "If") declareLikeBranch(node);
         const auto function = m_file.functions.find({node.domain, node.type, message.overload()});
         if (function != m_file.functions.end()) {
             node.row = &functionCallRow();
@@ -199,6 +200,19 @@ private:
         record->source = m_file.source;
         record->message = &message;
         node.record = record;
+    }
+
+    /// Shapes often stop at an If, and a part that starts after it still needs the element types of its inputs.
+    void declareLikeBranch(const Node& node) {
+        const Attribute* branch = node.attribute("then_branch");
+        if (!branch || !branch->as<GraphPtr>()) return;
+        const Graph& nested = **branch->as<GraphPtr>();
+        for (size_t i = 0; i < std::min(node.outputs.size(), nested.outputs.size()); ++i) {
+            if (node.outputs[i] == noValue) continue;
+            const Value& given = nested.values[nested.outputs[i]];
+            m_graph.values[node.outputs[i]].declaredDType =
+                given.declared ? given.declared->dtype : given.declaredDType;
+        }
     }
 
     int opsetFor(const std::string& domain) const {

@@ -8,15 +8,17 @@
 namespace kerf::onnx {
 namespace {
 
-/// ONNX Runtime infers types through a function's body before it inlines it, and that fails for some of its own ops and
-/// for MeanVarianceNormalization. Nested nets stay out since they read values by name.
+/// ONNX Runtime infers types through a function's body before it inlines it, and gets these wrong.
+bool isMistypedInFunctions(const Node& node) {
+    if (node.domain == "com.microsoft") return node.outputs.size() > 2 || node.type == "QLinearConcat";
+    return node.type == "MeanVarianceNormalization";
+}
+
+/// Nested nets stay out since they read values by name.
 bool canWrap(const Node& node) {
     if (functionBodyOf(node)) return true;
-    // Its schemas mistype some later outputs, such as the sum that EmbedLayerNormalization gives.
-    if (node.domain == "com.microsoft" && node.outputs.size() > 2) return false;
     const auto isNestedNet = [](const Attribute& attribute) { return attribute.as<GraphPtr>() != nullptr; };
-    return node.row && node.type != "MeanVarianceNormalization" &&
-           node.type != "SimplifiedLayerNormalization" && std::ranges::none_of(node.attributes, isNestedNet);
+    return node.row && !isMistypedInFunctions(node) && std::ranges::none_of(node.attributes, isNestedNet);
 }
 
 /// Copies nodes of one graph into another, each value on its first use.

@@ -67,6 +67,8 @@ private Q_SLOTS:
         addRow("softmax over a flattened tail", "weight x float32[1,2,2] 0 0 0 0; y = Softmax(x)",
                "float32[1,2,2] .25 .25 .25 .25", 11);
         addRow("slice by attributes", x + "y = Slice<starts=[1] ends=[9] axes=[1]>(x)", "float32[2,1] 4 2", 9);
+        addRow("broadcast from an axis", x + "weight b float32[2] 10 20; y = Add<broadcast=1 axis=0>(x, b)",
+               "float32[2,2] 11 14 23 22", 6);
         addRow("clip by attributes", x + "y = Clip<max=2.5>(x)", "float32[2,2] 1 2.5 2.5 2", 7);
         addRow("pad by attributes", x + "y = Pad<pads=[0 -1 0 1] value=9.0>(x)", "float32[2,2] 4 9 2 9", 7);
         addRow("linear upsample", x + "y = Upsample<scales=[1.0 2.0] mode=linear>(x)",
@@ -93,6 +95,11 @@ private Q_SLOTS:
                    "coefficients=[1.0 -1] "
                    "rho=[0.0] kernel_type=RBF kernel_params=[0.1 0 0] classlabels_ints=[7 9]>(x)",
                "int64[2] 7 9");
+        addRow("undecided support vectors",
+               x + "l, y = ai.onnx.ml.SVMClassifier<vectors_per_class=[1 0 0] support_vectors=[0.0 0] "
+                   "coefficients=[1.0 1] "
+                   "rho=[0.0 0 0] prob_a=[-1.0 -1 -1] prob_b=[0.0 0 0] classlabels_ints=[1 2 3]>(x)",
+               "float32[2,3] .333333 .333333 .333333 .333333 .333333 .333333");
         const std::string stump =
             "nodes_treeids=[0 0 0] nodes_nodeids=[0 1 2] nodes_featureids=[1 0 0] nodes_values=[2.0 0 0] "
             "nodes_modes=[BRANCH_LEQ LEAF LEAF] nodes_truenodeids=[1 0 0] nodes_falsenodeids=[2 0 0] ";

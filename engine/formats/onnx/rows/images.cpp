@@ -174,7 +174,31 @@ void lowerNonMaxSuppression(NodeReader& op) {
                          scalarInput(op, 4, -infinity, DType::Float32)}));
 }
 
+void lowerImageScaler(NodeReader& op) {
+    const Wire x = op.input(0);
+    op.setOutput(
+        scaleAndShift(x * op.real("scale", 1), {}, op.has("bias") ? perAxis(floatList(op, "bias"), x, 1) : Wire()));
+}
+
+void lowerCrop(NodeReader& op) {
+    Wire x = op.input(0);
+    const Ints border = op.integers("border");
+    const Ints size = op.integers("scale");
+    require(border.size() == 4 && (size.empty() || size.size() == 2), "it needs four borders, and no sizes or two");
+    // The borders are left, top, right and bottom; the sizes are height and width.
+    for (const int axis : {2, 3}) {
+        const Dim before = border[3 - axis];
+        x = narrow(x, axis, before, size.empty() ? x.dim(axis) - before - border[5 - axis] : size[axis - 2]);
+    }
+    op.setOutput(x);
+}
+
 constexpr DialectRow rows[] = {
+    {"Affine", OpKind::Math, "X -> Y", "alpha * x + beta; from early converters.",
+     [](NodeReader& op) { op.setOutput(op.input(0) * op.real("alpha", 1) + op.real("beta", 0)); }},
+    {"Crop", OpKind::Shape, "input -> output", "Cuts borders off an image; from early converters.", lowerCrop},
+    {"ImageScaler", OpKind::Math, "input -> output", "Scales an image and shifts each channel; from early converters.",
+     lowerImageScaler},
     {"AffineGrid", OpKind::Math, "theta, size -> grid", "The sampling grid of an affine map.", lowerAffineGrid},
     {"GridSample", OpKind::Lookup, "X, grid -> Y", "Samples an image at given positions.", lowerGridSample},
     {"NonMaxSuppression", OpKind::Detection,

@@ -5,9 +5,19 @@
 namespace kerf::onnx {
 namespace {
 
+/// Before opset 7, B could line up with A from a given axis.
+Wire secondOperand(const NodeReader& op) {
+    const Wire a = op.input(0);
+    const Wire b = op.input(1);
+    if (op.opset() >= 7 || !op.flag("broadcast") || !op.has("axis")) return b;
+    const int trailing = a.rank() - normalizeAxis(op.integer("axis"), a.rank()) - b.rank();
+    require(trailing >= 0, "{} does not fit {} at axis {}", b.type(), a.type(), op.integer("axis"));
+    return reshape(b, joined({b.shape(), Shape(trailing, 1)}));
+}
+
 template <Fn fn>
 void lowerBinary(NodeReader& op) {
-    op.setOutput(apply(fn, op.input(0), op.input(1)));
+    op.setOutput(apply(fn, op.input(0), secondOperand(op)));
 }
 
 template <Fn fn>

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "engine/formats/onnx/rows/forests.h"
+#include "engine/formats/onnx/rows/pairwise_coupling.h"
 #include "engine/formats/onnx/rows/rows.h"
 #include "engine/ops/sources.h"
 
@@ -123,12 +124,14 @@ void lowerSvmClassifier(NodeReader& op) {
     const Wire wins = cast(isAbove(decisions, 0), DType::Float32);
     const Wire votes = times(wins, classes, ifPositive);
     op.setOutput(labelsOf(op, best(votes + times(1 - wins, classes, ifNot))));
-    ignore(op, {"prob_b", "post_transform"});
+    ignore(op, {"prob_b"});
     if (op.reals("prob_a").empty())
         return op.setOutput(1, finalScores(op, classes == 2 ? concat({-decisions, decisions}, 1) : decisions));
-    op.setOutput(
-        1,
-        op.add(Opaque{{votes.type()}, "Kerf does not compute the probabilities of a support vector machine"}, {votes}));
+    require(op.reals("prob_a").size() == pairs && op.reals("prob_b").size() == pairs,
+            "prob_a and prob_b need an entry for each pair of classes");
+    const Wire slopes = decisions * floatList(op, "prob_a");
+    const Wire chances = clip(apply(Fn::Sigmoid, -(slopes + floatList(op, "prob_b"))), 1e-7, 1 - 1e-7);
+    op.setOutput(1, finalScores(op, op.add(PairwiseCoupling{classes}, {chances})));
 }
 
 Wire treeScores(const NodeReader& op, Forest forest, Trees::Combine combine) {
@@ -182,8 +185,7 @@ constexpr std::string_view classifies = "X -> label, scores";
 constexpr DialectRow rows[] = {
     {"LinearClassifier", layer, classifies, "Classifies by weighted sums.", lowerLinearClassifier},
     {"LinearRegressor", layer, regresses, "Weighted sums of features.", lowerLinearRegressor},
-    {"SVMClassifier", layer, classifies, "Support vector classifier; for its probabilities, shapes only.",
-     lowerSvmClassifier},
+    {"SVMClassifier", layer, classifies, "Support vector classifier.", lowerSvmClassifier},
     {"SVMRegressor", layer, regresses, "Support vector regression.", lowerSvmRegressor},
     {"TreeEnsemble", layer, regresses, "Combined scores of decision trees.", lowerTreeEnsemble},
     {"TreeEnsembleClassifier", layer, classifies, "Classifies by decision trees.", lowerTreeClassifier},

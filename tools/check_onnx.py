@@ -17,7 +17,6 @@ import onnx
 import onnxruntime
 
 Tensors = dict[str, np.ndarray]
-TOLERANCE = 1e-3
 RANDOM_OPS = ("Random", "Bernoulli", "Multinomial")
 
 
@@ -97,7 +96,7 @@ def check_ops(program: Path, path: Path, inputs: Tensors, expected: Tensors, scr
             continue
         error, quantized = error_of(actual["out_" + number], expected[name]), is_quantized(expected[name])
         worst[quantized] = max(worst[quantized], (error, op_type))
-        if error > (1 if quantized else TOLERANCE):
+        if error > (1 if quantized else 1e-2 if expected[name].dtype == np.float16 else 1e-3):
             print(f"  {op_type} {name!r} is off by {error:.1e}")
             passed = False
     (error, op_type), (steps, _) = worst[False], worst[True]

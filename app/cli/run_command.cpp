@@ -49,7 +49,12 @@ int runNet(const Arguments& arguments) {
         json[name] = {{"type", toString(tensor.dtype())}, {"dims", tensor.dims()}};
         rows.push_back({name, toString(tensor.type())});
     }
-    std::erase_if(outputs, [](const auto& entry) { return entry.second.dtype() == DType::Handle; });
+    const size_t unsaved =
+        std::erase_if(outputs, [](const auto& entry) { return entry.second.dtype() == DType::Handle; });
+    if (unsaved > 0 && arguments.has("outputs")) {
+        fmt::print(stderr, "note: left out {} that a .npy file cannot hold, such as a sequence\n",
+                   counted(unsaved, "result"));
+    }
     if (arguments.has("outputs")) writeTensorFolder(arguments.text("outputs"), outputs);
     if (arguments.has("save-inputs")) writeTensorFolder(arguments.text("save-inputs"), run.inputs);
     arguments.has("json") ? printJson({{"outputs", json}}) : printTable("ll", rows);

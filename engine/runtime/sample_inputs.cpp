@@ -42,7 +42,10 @@ public:
             chooseSizes(input);
             missing.push_back(input);
         }
-        for (const ValueId input : missing) tensors[m_graph.values[input].source] = draw(input);
+        for (const ValueId input : missing) {
+            const std::string& name = m_graph.values[input].source;
+            tensors[name] = withContext(fmt::format("input \"{}\"", name), [&] { return draw(input); });
+        }
         return tensors;
     }
 

@@ -8,10 +8,10 @@
 namespace kerf::onnx {
 namespace {
 
-/// ONNX Runtime infers types through a function's body before it inlines it, and gets these wrong.
+/// ONNX Runtime infers types through a function's body before it inlines it, and fails or crashes on these.
 bool isMistypedInFunctions(const Node& node) {
     if (node.domain == "com.microsoft") return node.outputs.size() > 2 || node.type == "QLinearConcat";
-    return node.type == "MeanVarianceNormalization";
+    return node.type == "MeanVarianceNormalization" || node.type == "SimplifiedLayerNormalization";
 }
 
 /// Nested nets stay out since they read values by name.

@@ -38,15 +38,16 @@ def kerf(*arguments: Any) -> Any:
     return json.loads(output_of(ROOT / "build/bin/kerf", *arguments, "--json"))
 
 
+def type_counts(model: Path) -> list[tuple[str, int]]:
+    return collections.Counter(node["type"] for node in kerf("inspect", model)["nodes"]).most_common()
+
+
 class Net:
     def __init__(self, folder: Path) -> None:
         self.name = folder.name
         self.onnx = next(folder.glob("*.onnx"), None)
         self.path = self.onnx or folder
         self.shapes = (folder / "inputs.txt").read_text().split("\n")[0]
-
-    def type_counts(self) -> list[tuple[str, int]]:
-        return collections.Counter(node["type"] for node in kerf("inspect", self.path)["nodes"]).most_common()
 
     def oracle(self, blocked: str) -> Any:
         files = [path for path in self.path.iterdir() if path.suffix in (".pb", ".pbtxt", ".model")]
@@ -60,7 +61,7 @@ class Net:
 
 
 def check_groups(net: Net, _: argparse.Namespace) -> str:
-    types = [name for name, _ in net.type_counts()]
+    types = [name for name, _ in type_counts(net.path)]
     blocked_sets = dict.fromkeys(
         ",".join(chosen) for chosen in ([], types[:1], types[1:2], types[-1:], types[::2], types[1::3])
     )
@@ -82,7 +83,7 @@ def check_parts(net: Net, options: argparse.Namespace) -> str:
         if not reference.exists():
             output_of(python, SHARED / "peers/reference.py", net.path, reference)
         model = reference / "model" if (reference / "model").exists() else net.path
-        counts = net.type_counts()
+        counts = type_counts(model)
         total = sum(count for _, count in counts)
         if total <= MOST_PARTS:
             blocks = ["--block-pos", ",".join(map(str, range(1, total, 2))) or ","]

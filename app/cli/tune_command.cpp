@@ -1,6 +1,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/cut_report.h"
 #include "engine/base/text.h"
+#include "engine/formats/profiles/profile_io.h"
 #include "engine/partition/cut_transformer.h"
 #include "engine/partition/tune.h"
 
@@ -23,13 +24,44 @@ void printTrials(const std::vector<TuneTrial>& trials) {
     printTable("lrrr", rows);
 }
 
+/// The device that ran the most ops, the CPU only if it ran all. ONNX Runtime's providers go by their short names.
+std::string deviceNamedIn(const Profile& profile) {
+    std::map<std::string, int> counts;
+    for (const OpTime& op : profile.ops) {
+        const std::string name = lowercase(op.device.substr(0, op.device.find("ExecutionProvider")));
+        if (!name.empty() && name != "cpu") ++counts[name];
+    }
+    const auto most = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
+    return most == counts.end() ? "cpu" : most->first;
+}
+
+/// --devices, and the devices of --profiles.
+void addDevices(const Arguments& arguments, const GraphPtr& graph, TuneOptions& options) {
+    for (const std::string& name : splitList(arguments.text("devices"), ','))
+        options.devices.push_back(findTarget(name));
+    for (const std::string& entry : splitList(arguments.text("profiles"), ',')) {
+        const size_t sign = std::filesystem::exists(entry) ? std::string::npos : entry.find('=');
+        Profile profile = loadProfile(sign == std::string::npos ? entry : entry.substr(sign + 1), graph);
+        const std::string name = sign == std::string::npos ? deviceNamedIn(profile) : lowercase(entry.substr(0, sign));
+        const auto listed = std::ranges::find(options.devices, name, &Target::name);
+        const Target device =
+            listed == options.devices.end() ? withContext(entry, [&] { return findTarget(name); }) : *listed;
+        if (listed == options.devices.end()) options.devices.push_back(device);
+        if (!profile.unmatched.empty()) {
+            fmt::print(stderr, "warning: {} has {} for no op of the net\n", printable(entry),
+                       counted(profile.unmatched.size(), "step"));
+        }
+        require(options.profiles.emplace(device.name, std::move(profile)).second,
+                "two profiles are of {}; name their devices, as in dnnl=FILE", device.name);
+    }
+    if (options.devices.size() < 2) throw UsageError("tuning needs two devices or more, as in --devices cpu,dnnl");
+}
+
 int tuneNet(const Arguments& arguments) {
     TuneOptions options{
         .run = runOptionsFrom(arguments), .inputs = givenInputsFrom(arguments), .measure = !arguments.has("estimate")};
-    for (const std::string& name : splitList(arguments.text("devices"), ','))
-        options.devices.push_back(findTarget(name));
-    if (options.devices.size() < 2) throw UsageError("--devices takes two devices or more, as in cpu,dnnl");
     auto [model, plan] = plannedNetFrom(arguments, options.inputs);
+    addDevices(arguments, model.graph, options);
     plan.pipeline = {};
     const CutTransformer transformer(std::move(model), std::move(plan));
     const Partitioner& net = transformer.partitioner();
@@ -57,7 +89,8 @@ int tuneNet(const Arguments& arguments) {
 }  // namespace
 
 Command tuneCommand() {
-    const Options own = {{"--devices", "A,B", "Devices, targets or rule files to choose among", true},
+    const Options own = {{"--devices", "A,B", "Devices, targets or rule files to choose among"},
+                         {"--profiles", "FILES", "Take costs from saved profiles, as in a.kprofile,cuda=b.json"},
                          {"-o,--output", "PLAN", "Save the winner as a plan"},
                          {"--estimate", "", "Run nothing, and use roofline estimates for every device"}};
     Options run = runOptions();

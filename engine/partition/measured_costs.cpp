@@ -3,21 +3,19 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/runtime/profile.h"
-
 namespace kerf {
 namespace {
 
 double secondsOf(Milliseconds time) { return std::chrono::duration<double>(time).count(); }
 
 /// Fits a latency and a speed to the device's copies and layout changes, where it made enough of them to tell.
-void fitCopies(const NetFacts& net, const Profile& profile, const std::string& device, std::vector<double>& copies) {
+void fitCopies(const NetFacts& net, const Profile& profile, std::vector<double>& copies) {
     constexpr double enoughBytes = 64 << 10;
     double latency = 10e-6;
     double seconds = 0;
     double bytes = 0;
     for (const TimedStep& step : profile.steps) {
-        if (step.kind == Step::Kind::Compute || step.device != device) continue;
+        if (step.kind == Step::Kind::Compute) continue;
         latency = std::min(latency, secondsOf(step.time));
         seconds += secondsOf(step.time);
         bytes += double(step.bytes);
@@ -46,11 +44,14 @@ std::vector<double> fusedSeconds(const NetFacts& net, const Profile& profile) {
 
 }  // namespace
 
-MeasuredCosts measureCosts(const Bench& bench, const Target& device) {
-    const NetFacts& net = bench.net.facts();
+Profile profileOn(const Bench& bench, const Target& device) {
     const Plan plan{.target = device};
-    const Profile profile = profileNet(net.shapes()->graph, scheduleOf(plan, bench.net.cut(plan)), bench.inputs,
-                                       {.run = bench.run}, bench.progress);
+    return profileNet(bench.net.shapes()->graph, scheduleOf(plan, bench.net.cut(plan)), bench.inputs,
+                      {.run = bench.run}, bench.progress);
+}
+
+MeasuredCosts costsFrom(const NetFacts& net, const Target& device, const Profile& profile) {
+    const Plan plan{.target = device};
     const Placer placer(net, plan);
     std::vector<DeviceCosts> costs;
     for (const Target& target : placer.devices()) {
@@ -58,7 +59,7 @@ MeasuredCosts measureCosts(const Bench& bench, const Target& device) {
         for (int op = 0; op < net.opCount(); ++op) costs.back().ops[op] = secondsOf(profile.ops[op].time);
     }
     DeviceCosts& own = costs[placer.target()];
-    if (placer.target() != Placer::cpu) fitCopies(net, profile, deviceOf(device)->name(), own.copies);
+    if (placer.target() != Placer::cpu) fitCopies(net, profile, own.copies);
 
     // Timing each op slows a run, and layout changes inside a group belong to no op.
     const Grouping grouping = placer.group(placer.wanted());
@@ -68,7 +69,8 @@ MeasuredCosts measureCosts(const Bench& bench, const Target& device) {
     for (int op = 0; op < net.opCount(); ++op) {
         if (grouping.deviceOf[grouping.groupOf[op]] == placer.target()) ownSeconds += own.ops[op];
     }
-    const double scale = ownSeconds > 0 ? std::clamp(1 - surplus / ownSeconds, 0.25, 4.0) : 1;
+    const double scale =
+        ownSeconds > 0 && profile.total.median.count() > 0 ? std::clamp(1 - surplus / ownSeconds, 0.25, 4.0) : 1;
     for (double& seconds : own.ops) seconds *= scale;
     return {std::move(own), fusedSeconds(net, profile)};
 }
@@ -103,10 +105,7 @@ std::vector<Milliseconds> measurePlans(const Bench& bench, std::span<const Plan>
         }
     }
     std::vector<Milliseconds> medians;
-    for (std::vector<Milliseconds>& runs : times) {
-        std::ranges::sort(runs);
-        medians.push_back(runs[runs.size() / 2]);
-    }
+    for (std::vector<Milliseconds>& runs : times) medians.push_back(statsOf(std::move(runs)).median);
     return medians;
 }
 

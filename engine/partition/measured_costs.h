@@ -2,6 +2,7 @@
 
 #include "engine/partition/costs.h"
 #include "engine/partition/partitioner.h"
+#include "engine/runtime/profile.h"
 
 namespace kerf {
 
@@ -20,8 +21,10 @@ struct MeasuredCosts {
     std::vector<double> fusedSeconds;
 };
 
-/// Profiles the net with all that `device` takes on it. Ops are scaled so that the costs add up to the whole run.
-MeasuredCosts measureCosts(const Bench& bench, const Target& device);
+/// With all that `device` takes on it.
+Profile profileOn(const Bench& bench, const Target& device);
+/// From such a profile. Ops are scaled so that the costs add up to the whole run.
+MeasuredCosts costsFrom(const NetFacts& net, const Target& device, const Profile& profile);
 
 /// The median time of each plan. They take turns, so that a change in the machine's load reaches all alike.
 std::vector<Milliseconds> measurePlans(const Bench& bench, std::span<const Plan> plans);

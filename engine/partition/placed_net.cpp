@@ -17,7 +17,7 @@ namespace {
 std::pair<std::string, std::string> copyOpsFor(DeviceTypeProto type) {
     if (type == DeviceTypeProto::CUDA || type == DeviceTypeProto::HIP) return {"CopyCPUToGPU", "CopyGPUToCPU"};
     if (type == DeviceTypeProto::IDEEP) return {"CopyCPUToIDEEP", "CopyIDEEPToCPU"};
-    if (type == DeviceTypeProto::MKLDNN) return {"CopyCPUToMKL", "CopyMKLToCPU"};
+
     return {"CopyFromCPUInput", "EnsureCPUOutput"};
 }
 

@@ -76,10 +76,15 @@ private:
         bool allMeasured = m_options.measure;
         for (const Target& device : m_placer.devices()) {
             MeasuredCosts found{rooflineCosts(net, m_greedy, device), {}};
-            const bool isHere = m_options.measure && deviceOf(device);
-            if (isHere) {
+            const auto saved = m_options.profiles.find(device.name);
+            const bool isHere = m_options.measure && saved == m_options.profiles.end() && deviceOf(device);
+            if (saved != m_options.profiles.end()) {
+                found = costsFrom(net, device, saved->second);
+            } else if (isHere) {
                 if (m_bench.inputs.empty()) m_bench.inputs = drawInputs(*net.shapes(), m_options.inputs);
-                found = withContext("measuring on " + device.name, [&] { return measureCosts(m_bench, device); });
+                found =
+                    costsFrom(net, device,
+                              withContext("measuring on " + device.name, [&] { return profileOn(m_bench, device); }));
             } else if (m_options.measure) {
                 m_notes.push_back(
                     fmt::format("{} is not on this machine, so its costs are roofline estimates", device.name));

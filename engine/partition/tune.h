@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/partition/partitioner.h"
+#include "engine/runtime/profile.h"
 
 namespace kerf {
 
@@ -14,13 +15,15 @@ struct TuneOptions {
     RunOptions run{};
     NamedTensors inputs{};  ///< Those that are left out are drawn.
     bool measure = true;    ///< False runs nothing, and uses roofline estimates for every device.
+    /// By device name: profiles of this net, perhaps from another machine, in place of measuring or estimating.
+    std::map<std::string, Profile> profiles{};
 };
 
 struct TuneTrial {
     std::string name;  ///< "tuned", "greedy cut", "all on cpu"
     int groups = 0;
     Milliseconds predicted{};
-    std::optional<Milliseconds> measured{};  ///< Only where every device is on this machine.
+    std::optional<Milliseconds> measured{};  ///< Only where every device was measured on this machine.
 };
 
 struct TuneResult {

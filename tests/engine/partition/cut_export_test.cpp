@@ -3,6 +3,7 @@
 #include "engine/formats/caffe2/annotations.h"
 #include "engine/formats/model_io.h"
 #include "engine/formats/onnx/records.h"
+#include "engine/formats/profiles/profile_io.h"
 #include "engine/partition/cut_transformer.h"
 #include "engine/runtime/sample_inputs.h"
 #include "tests/support/cuts.h"
@@ -208,6 +209,31 @@ private Q_SLOTS:
         QCOMPARE(runKerf({"partition", plan, "--max-fallbacks", "0"}).exitCode, 1);
         VERIFY_CONTAINS(runKerf({"partition", net, "--block-pos", "3"}).errors, "the net has 3 ops");
         QCOMPARE(runKerf({"partition"}).exitCode, 2);
+    }
+
+    void tunesFromSavedProfiles() {
+        const ScratchFolder folder;
+        const Model model = diamond();
+        saveModel(model, folder / "net.onnx");
+        const auto saved = [&](const std::string& device, const std::array<double, 3>& times) {
+            Profile profile{.total = {.median = Milliseconds(times[0] + times[1] + times[2])},
+                            .ops = untimedOps(*model.graph)};
+            for (const int op : {0, 1, 2}) {
+                profile.steps.push_back({.label = model.graph->nodes[op].type,
+                                         .device = device,
+                                         .nodes = {{NodeId(op), 1.0}},
+                                         .time = Milliseconds(times[op])});
+            }
+            addStepTimes(profile.steps, profile.ops);
+            saveProfile(profile, folder / (device + ".kprofile"));
+            return (folder / (device + ".kprofile")).string();
+        };
+        const ToolResult result = runKerf({"tune", folder / "net.onnx", "--profiles",
+                                           saved("cpu", {9, 1, 1}) + "," + saved("hip", {1, 9, 2}), "--json"});
+        QVERIFY2(result.exitCode == 0, result.errors.c_str());
+        const Json tuned = Json::parse(result.output);
+        QVERIFY(tuned.at("groups").size() == 2 && tuned.at("groups").at(0).at("device") == "hip");
+        QVERIFY(std::abs(tuned.at("predicted_ms").get<double>() - 3) < 0.1 && tuned.at("measured_ms").is_null());
     }
 
     void commandsSplitAndTune() {

@@ -49,7 +49,7 @@ std::string groupsText(const Cut& cut) {
 }
 
 Model randomNet(std::mt19937& random, int ops, bool withNestedNets) {
-    std::string text = "input v0 float32[16,16]; input flag bool[]; weight w float32[16,16]\n";
+    std::string text = "input v0 float32[96,96]; input flag bool[]; weight w float32[96,96]\n";
     std::set<int> unread;
     for (int op = 1; op <= ops; ++op) {
         const auto earlier = [&] {
@@ -57,9 +57,9 @@ Model randomNet(std::mt19937& random, int ops, bool withNestedNets) {
             unread.erase(value);
             return fmt::format("v{}", value);
         };
-        const std::array<std::string, 8> forms = {"MatMul({0}, w)", "Tanh({0})",         "Erf({0})",
-                                                  "Relu({0})",      "Add({0}, {1})",     "Mul({0}, {1})",
-                                                  "Transpose(w)",   "If(flag, {0}, {1})"};
+        const std::array<std::string, 10> forms = {
+            "MatMul({0}, w)", "MatMul(w, {0})", "MatMul({0}, {1})", "Tanh({0})",    "Erf({0})",
+            "Relu({0})",      "Add({0}, {1})",  "Mul({0}, {1})",    "Transpose(w)", "If(flag, {0}, {1})"};
         const std::string& form = forms[random() % (forms.size() - (withNestedNets ? 0 : 1))];
         const std::string first = form.find("{0}") == std::string::npos ? "" : earlier();
         const std::string second = form.find("{1}") == std::string::npos ? "" : earlier();

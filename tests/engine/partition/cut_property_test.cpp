@@ -61,11 +61,11 @@ Target randomTarget(std::mt19937& random, const std::string& name) {
     };
     Target target = parseTarget(fmt::format(
         "name: '{}' {}", name, random() % 2 ? "" : "op { types: 'MatMul, Tanh, Relu, Add, Mul, Transpose' }"));
-    // Around the figures of the host, so that neither side takes all.
-    target.hardware = {.peakFlops = between(1e11, 1e13),
-                       .bandwidth = between(1e10, 4e11),
-                       .linkSpeed = between(2e10, 4e11),
-                       .launchSeconds = between(1e-9, 1e-7)};
+    // Faster than the host at products and slower at the rest, so that the best placement is mostly a mix.
+    target.hardware = {.peakFlops = between(5e11, 5e12),
+                       .bandwidth = between(1.5e10, 4e10),
+                       .linkSpeed = between(4e10, 1e12),
+                       .launchSeconds = between(5e-8, 2e-6)};
     return target;
 }
 

@@ -46,7 +46,7 @@ public:
         column->addWidget(m_table);
         m_table->setFocusPolicy(Qt::NoFocus);
         m_table->setSelectionMode(Table::SingleSelection);
-        m_table->setEmptyText("No command matches.");
+        m_table->setEmptyText("No command matches. Some need a selection first.");
         connect(m_query, &QLineEdit::textChanged, this, [this] { narrow(); });
         connect(m_table, &Table::clicked, this, [this] { runChosen(); });
         narrow();

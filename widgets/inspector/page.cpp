@@ -55,6 +55,10 @@ void Page::figures(const Html& label, std::initializer_list<Html> values) {
     addRow(cells);
 }
 
+void Page::wideRow(const Html& label, const Html& value) {
+    addRow("<td colspan='2' style='padding:3px 0'>" + label.m_markup + "<br>" + value.m_markup + "</td>");
+}
+
 bool Page::skipIfFull() {
     if (m_rows < mostRows) return false;
     ++m_rows;

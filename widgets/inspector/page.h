@@ -46,6 +46,8 @@ public:
     void row(const Html& label, const Html& value);
     /// A name and figures, in columns.
     void figures(const Html& label, std::initializer_list<Html> values);
+    /// Two lines, for a value that needs the whole width.
+    void wideRow(const Html& label, const Html& value);
     /// Counts a row that a full section would leave out, so that the caller need not make it.
     bool skipIfFull();
 

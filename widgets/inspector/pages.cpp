@@ -82,10 +82,16 @@ private:
         return type ? Html(clipped(toString(*type))) : Html::colored(themeColors().warning, "unknown shape");
     }
 
+    bool isLong(ValueId value) const {
+        constexpr size_t fitsInAColumn = 26;
+        return m_graph.values[value].name.size() > fitsInAColumn || (typeOf(value) && toString(*typeOf(value)).size() > fitsInAColumn);
+    }
+
     void writeValues(const QString& heading, const std::vector<ValueId>& values) {
         m_page.section(heading);
         for (const ValueId value : values) {
-            if (!m_page.skipIfFull()) m_page.figures(valueLink(value), {typeText(value)});
+            if (m_page.skipIfFull()) continue;
+            isLong(value) ? m_page.wideRow(valueLink(value), typeText(value)) : m_page.figures(valueLink(value), {typeText(value)});
         }
     }
 
@@ -242,14 +248,15 @@ private:
         for (int i = 0; i < std::ssize(values); ++i) {
             if (values[i] == noValue || m_page.skipIfFull()) continue;
             const std::string_view name = !node.row ? "" : inputs ? inputName(*node.row, i) : outputName(*node.row, i);
-            Html text = valueLink(values[i]) + Html::lineBreak() + typeText(values[i]);
+            const Html label = Html::muted((name.empty() ? QString::number(i) : shown(name)) + ": ") + valueLink(values[i]);
+            Html text = typeText(values[i]);
             const NodeId producer = m_graph.values[values[i]].producer;
             if (inputs && producer != noNode) text += Html::muted(" from ") + opLink(producer);
             if (!inputs && !m_readers.of(values[i]).empty()) {
                 text += Html::muted(" to ") +
                         listOf(m_readers.of(values[i]), ", ", [this](NodeId reader) { return opLink(reader); });
             }
-            m_page.row(name.empty() ? QString::number(i) : shown(name), text);
+            m_page.wideRow(label, text);
         }
     }
 
@@ -264,7 +271,7 @@ private:
     void writeValue(ValueId id) {
         const Value& value = m_graph.values[id];
         m_page.title(clipped(value.source), roleOf(id));
-        m_page.row("Type", typeText(id));
+        m_page.paragraph(typeText(id));
         if (const TensorType* type = typeOf(id)) {
             const std::optional<Ints> bounds = boundsOf(type->shape);
             if (!isConstant(type->shape)) m_page.row("Bound", bounds ? shown(toString(*bounds)) : "none");

@@ -19,10 +19,6 @@ struct Measure {
     bool (*isExact)(const CutSummary&) = [](const CutSummary&) { return true; };
 };
 
-bool hasExactFlops(const CutSummary& summary) {
-    return std::ranges::all_of(summary.groups, [](const GroupSummary& group) { return group.flops.exact; });
-}
-
 constexpr Measure measures[] = {
     {"Group count", "Parts of the net that run one after another", false,
      [](const CutSummary& summary) { return double(summary.groups.size()); }, numberText},
@@ -38,6 +34,10 @@ constexpr Measure measures[] = {
 };
 
 }  // namespace
+
+bool hasExactFlops(const CutSummary& summary) {
+    return std::ranges::all_of(summary.groups, [](const GroupSummary& group) { return group.flops.exact; });
+}
 
 CutSummaryView::CutSummaryView() {
     auto* grid = new QGridLayout(this);

@@ -4,6 +4,7 @@
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
 #include "widgets/document/hand_edits.h"
+#include "widgets/panels/cut_summary.h"
 #include "widgets/panels/panel.h"
 #include "widgets/panels/panels.h"
 
@@ -72,12 +73,12 @@ private:
     }
 
     void list(const std::vector<Blocker>& blockers) {
+        const bool isExact = hasExactFlops(now().summary);
         std::vector<Card> cards;
         for (const Blocker& blocker : std::span(blockers).first(std::min(blockers.size(), CardList::mostCards))) {
             cards.push_back({
                 .title = shown(blocker.text),
-                .detail = countText(std::ssize(blocker.ops), "op") + " · estimate " + timeText(now().summary.time) +
-                          " → " + timeText(blocker.after.time),
+                .detail = isExact ? "Estimate " + timeText(now().summary.time) + " → " + timeText(blocker.after.time) : "",
                 .onChosen = [this, ops = blocker.ops] { document().selectOps(ops); },
                 .button = "Try",
                 .onButton = [this,

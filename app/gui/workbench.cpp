@@ -4,6 +4,7 @@
 #include <QDockWidget>
 #include <QEvent>
 #include <QLineEdit>
+#include <QScopedValueRollback>
 
 #include "app/gui/settings.h"
 #include "widgets/canvas/graph_view.h"
@@ -46,7 +47,9 @@ public:
         makeColumn(this)->addWidget(panel);
         layout()->setSizeConstraint(QLayout::SetNoConstraint);
     }
-    QSize sizeHint() const override { return {335, 330}; }
+    QSize sizeHint() const override {
+        return {std::clamp(window()->width() * 21 / 100, 290, 345), std::clamp(window()->height() / 3, 240, 380)};
+    }
     QSize minimumSizeHint() const override { return {240, 90}; }
 };
 

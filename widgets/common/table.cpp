@@ -5,6 +5,7 @@
 #include <QHeaderView>
 #include <QKeyEvent>
 #include <QPainter>
+#include <QScopedValueRollback>
 #include <QScrollBar>
 #include <QStyledItemDelegate>
 
@@ -52,6 +53,7 @@ public:
         if (m_sortColumn >= 0) sortRows();
         endResetModel();
     }
+    const std::vector<Column>& columns() const { return m_columns; }
     int rowOf(const QModelIndex& index) const { return m_order[index.row()]; }
     const std::vector<int>& order() const { return m_order; }
     Cell cell(const QModelIndex& index) const { return m_cellAt(rowOf(index), index.column()); }
@@ -116,7 +118,7 @@ private:
     Model& m_model;
 };
 
-Table::Table(const QString& name, std::vector<Column> columns, QWidget* parent)
+Table::Table(const QString& name, const std::vector<Column>& columns, QWidget* parent)
     : QTreeView(parent), m_model(new Model(columns, this)) {
     setAccessibleName(name);
     setModel(m_model);
@@ -131,7 +133,7 @@ Table::Table(const QString& name, std::vector<Column> columns, QWidget* parent)
     header()->setSectionsMovable(false);
     for (int i = 0; i < columns.size(); ++i) {
         if (columns[i].width == 0) header()->setSectionResizeMode(i, QHeaderView::Stretch);
-        header()->resizeSection(i, columns[i].width * fontMetrics().horizontalAdvance('n') + 16);
+        header()->resizeSection(i, widthOf(columns[i]));
     }
 }
 
@@ -185,6 +187,25 @@ void Table::choose(const std::vector<int>& rows) {
 void Table::paintEvent(QPaintEvent* event) {
     QTreeView::paintEvent(event);
     if (m_model->rowCount() == 0) paintEmptyText(viewport(), m_emptyText);
+}
+
+int Table::widthOf(const Column& column) const {
+    constexpr int leastShare = 16;
+    return (column.width > 0 ? column.width : leastShare) * fontMetrics().horizontalAdvance('n') + 16;
+}
+
+void Table::resizeEvent(QResizeEvent* event) {
+    const std::vector<Column>& columns = m_model->columns();
+    int room = viewport()->width();
+    for (int i = 0; i < std::ssize(columns); ++i) {
+        if (!columns[i].isOptional && !isColumnHidden(i)) room -= widthOf(columns[i]);
+    }
+    for (int i = int(columns.size()) - 1; i >= 0; --i) {
+        if (!columns[i].isOptional) continue;
+        room -= widthOf(columns[i]);
+        setColumnHidden(i, room < 0);
+    }
+    QTreeView::resizeEvent(event);
 }
 
 void Table::keyPressEvent(QKeyEvent* event) {

@@ -26,10 +26,11 @@ public:
         QString title;
         int width = 0;  ///< In characters; 0 takes a share of what is left.
         bool isNumber = false;
+        bool isOptional = false;  ///< Hidden where it would leave the first column no room.
     };
     using CellAt = std::function<Cell(int row, int column)>;
 
-    Table(const QString& name, std::vector<Column> columns, QWidget* parent = nullptr);
+    Table(const QString& name, const std::vector<Column>& columns, QWidget* parent = nullptr);
 
     /// `cellAt` must own what it reads. The sort and the scroll position are kept.
     void setRows(int count, CellAt cellAt);
@@ -47,12 +48,14 @@ Q_SIGNALS:
 
 protected:
     void paintEvent(QPaintEvent* event) override;
+    void resizeEvent(QResizeEvent* event) override;
     void keyPressEvent(QKeyEvent* event) override;
     void selectionChanged(const QItemSelection& selected, const QItemSelection& deselected) override;
 
 private:
     class Model;
     class Delegate;
+    int widthOf(const Column& column) const;
     void copySelection() const;
 
     Model* m_model;

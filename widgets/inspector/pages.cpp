@@ -84,14 +84,16 @@ private:
 
     bool isLong(ValueId value) const {
         constexpr size_t fitsInAColumn = 26;
-        return m_graph.values[value].name.size() > fitsInAColumn || (typeOf(value) && toString(*typeOf(value)).size() > fitsInAColumn);
+        return m_graph.values[value].name.size() > fitsInAColumn ||
+               (typeOf(value) && toString(*typeOf(value)).size() > fitsInAColumn);
     }
 
     void writeValues(const QString& heading, const std::vector<ValueId>& values) {
         m_page.section(heading);
         for (const ValueId value : values) {
             if (m_page.skipIfFull()) continue;
-            isLong(value) ? m_page.wideRow(valueLink(value), typeText(value)) : m_page.figures(valueLink(value), {typeText(value)});
+            isLong(value) ? m_page.wideRow(valueLink(value), typeText(value))
+                          : m_page.figures(valueLink(value), {typeText(value)});
         }
     }
 
@@ -248,7 +250,8 @@ private:
         for (int i = 0; i < std::ssize(values); ++i) {
             if (values[i] == noValue || m_page.skipIfFull()) continue;
             const std::string_view name = !node.row ? "" : inputs ? inputName(*node.row, i) : outputName(*node.row, i);
-            const Html label = Html::muted((name.empty() ? QString::number(i) : shown(name)) + ": ") + valueLink(values[i]);
+            const Html label =
+                Html::muted((name.empty() ? QString::number(i) : shown(name)) + ": ") + valueLink(values[i]);
             Html text = typeText(values[i]);
             const NodeId producer = m_graph.values[values[i]].producer;
             if (inputs && producer != noNode) text += Html::muted(" from ") + opLink(producer);

@@ -78,7 +78,8 @@ private:
         for (const Blocker& blocker : std::span(blockers).first(std::min(blockers.size(), CardList::mostCards))) {
             cards.push_back({
                 .title = shown(blocker.text),
-                .detail = isExact ? "Estimate " + timeText(now().summary.time) + " → " + timeText(blocker.after.time) : "",
+                .detail =
+                    isExact ? "Estimate " + timeText(now().summary.time) + " → " + timeText(blocker.after.time) : "",
                 .onChosen = [this, ops = blocker.ops] { document().selectOps(ops); },
                 .button = "Try",
                 .onButton = [this,

@@ -51,7 +51,7 @@ private:
         if (changes & Document::SelectionChange) m_table->choose(document().selection().groups);
     }
 
-    Table* m_table = new Table("Groups", {{"Group"}, {"Ops", 5, true}, {"FLOPs", 7, true}, {"Estimate", 9, true}});
+    Table* m_table = new Table("Groups", {{"Group"}, {"Ops", 4, true}, {"FLOPs", 7, true}, {"Estimate", 8, true}});
 };
 
 }  // namespace

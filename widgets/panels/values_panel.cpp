@@ -99,9 +99,12 @@ private:
     std::vector<ValueId> m_rows;
     QLabel* m_status = makeLabel({}, "muted");
     QPushButton* m_firstNaN;
-    Table* m_table = new Table(
-        "Values",
-        {{"Tensor"}, {"Type"}, {"Lowest", 9, true}, {"Highest", 9, true}, {"Mean", 9, true}, {"Not finite", 10, true}});
+    Table* m_table = new Table("Values", {{"Tensor"},
+                                          {"Type"},
+                                          {"Lowest", 9, true},
+                                          {"Highest", 9, true},
+                                          {"Mean", 10, true, true},
+                                          {"Not finite", 10, true}});
 };
 
 }  // namespace

@@ -40,7 +40,7 @@ LinkedFigure slowestFigure(const std::vector<ProfileRow>& rows) {
     if (rows.empty()) return {};
     const int bars = std::min(mostBars, int(rows.size()));
     const TimeUnit unit(rows[0].time);
-    LinkedFigure linked{{.x = {.high = 1.3 * unit(rows[0].time)}, .y = {.low = -0.6, .high = bars - 0.4}}};
+    LinkedFigure linked{{.x = {.high = 1.4 * unit(rows[0].time)}, .y = {.low = -0.6, .high = bars - 0.4}}};
     for (int i = 0; i < bars; ++i) {
         const ProfileRow& row = rows[i];
         linked.figure.y.names << row.name;

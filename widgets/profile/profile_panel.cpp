@@ -3,6 +3,7 @@
 #include <QComboBox>
 #include <QLabel>
 #include <QPushButton>
+#include <QScopedValueRollback>
 #include <QSpinBox>
 
 #include "widgets/common/controls.h"
@@ -53,17 +54,22 @@ public:
         m_total->setWordWrap(false);
         m_details->setAccessibleName("Profile details");
         m_warning->setAccessibleName("Profile warning");
-        m_details->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
-        m_warning->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
-        m_warning->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
+        auto* remarks = new QWidget;
+        remarks->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+        QBoxLayout* lines = makeColumn(remarks);
+        for (QLabel* line : {m_details, m_warning}) {
+            line->setWordWrap(false);
+            line->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+            lines->addWidget(line);
+        }
 
         const auto start = [this] { startProfile(this->document()); };
-        m_result = makeStrip({m_total, m_details, m_warning, m_devicesShown});
+        m_result = makeStrip({m_total, remarks, m_devicesShown, m_baseline});
         m_result->layout()->setContentsMargins(10, 5, 8, 6);
         m_result->layout()->setSpacing(12);
         QBoxLayout* column = makeColumn(this);
         column->addWidget(makeStrip({makeButton("Profile", "Time the net and each op", start, "primary"), m_device,
-                                     m_threads, m_precision, nullptr, m_baseline, m_breakdown, m_view}));
+                                     m_threads, m_precision, nullptr, m_breakdown, m_view}));
         column->addWidget(m_result);
         column->addWidget(makeSplit(Qt::Horizontal, m_table, 11, m_chart, 9), 1);
 
@@ -208,9 +214,12 @@ private:
     QLabel* m_warning = makeLabel({}, "warning");
     QCheckBox* m_devicesShown = new QCheckBox("Show its devices");
     QWidget* m_result;
-    Table* m_table =
-        new Table("Op times",
-                  {{"Name"}, {"Kind", 10}, {"Device", 6}, {"Time", 7, true}, {"Share", 7, true}, {"Change", 8, true}});
+    Table* m_table = new Table("Op times", {{"Name"},
+                                            {"Kind", 10, false, true},
+                                            {"Device", 6, false, true},
+                                            {"Time", 7, true},
+                                            {"Share", 7, true},
+                                            {"Change", 8, true}});
     ProfileChart* m_chart;
     std::vector<ProfileRunPtr> m_baselines;  ///< As m_baseline lists them.
     std::shared_ptr<const std::vector<ProfileRow>> m_rows;

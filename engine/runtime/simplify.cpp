@@ -78,20 +78,25 @@ private:
                                      [&](SlotId slot) { return isConstant(slot); }))
                 return;
             foldIntoConvolution(*earlier, fn, constant);
-        } else if (constant.size() == 1 || !isScaleOrShift(*earlier)) {
-            return;  // Adding and taking away a large scalar is how some nets round, so scalars do not merge.
-        } else if (is(*earlier, fn)) {
-            update(earlier->inputs[1], fn, constant);
-        } else if (Instruction* scale = fn == Fn::Mul ? soleSource(*earlier) : nullptr;
-                   scale && is(*scale, Fn::Mul) && isScaleOrShift(*scale)) {
-            update(scale->inputs[1], fn, constant);  // (x*a + b)*c is x*(a*c) + b*c.
-            update(earlier->inputs[1], fn, constant);
-        } else {
+        } else if (!mergeConstants(*earlier, fn, constant)) {
             return;
         }
         m_program.slots[later.outputs[0]].producer = m_program.slots[earlier->outputs[0]].producer;
         earlier->outputs = std::exchange(later.outputs, {});
         later.inputs.clear();
+    }
+
+    bool mergeConstants(Instruction& earlier, Fn fn, const Tensor& constant) {
+        // Adding and taking away a large scalar is how some nets round, so scalars do not merge.
+        if (constant.size() == 1 || !isScaleOrShift(earlier)) return false;
+        if (!is(earlier, fn)) {
+            // (x*a + b)*c is x*(a*c) + b*c.
+            Instruction* scale = fn == Fn::Mul ? soleSource(earlier) : nullptr;
+            if (!scale || !is(*scale, Fn::Mul) || !isScaleOrShift(*scale)) return false;
+            update(scale->inputs[1], fn, constant);
+        }
+        update(earlier.inputs[1], fn, constant);
+        return true;
     }
 
     void foldIntoConvolution(Instruction& conv, Fn fn, const Tensor& constant) {

@@ -80,7 +80,10 @@ bool applyFrequentReal(Fn fn, const Tile<T>& tile) {
     case Fn::Log: return tile.map([](T x) { return std::log(x); });
     case Fn::Erf: return tile.map([](T x) { return std::erf(x); });
     case Fn::Tanh: return tile.map([](T x) { return std::tanh(x); });
-    case Fn::Pow: return tile.map([](T x, T y) { return std::pow(x, y); });
+    case Fn::Pow:
+        // The library's vector form gives way to scalar code for negative numbers, and GELU cubes half of those.
+        if (std::count(tile.b, tile.b + tile.count, T(3)) == tile.count) return tile.map([](T x) { return x * x * x; });
+        return tile.map([](T x, T y) { return std::pow(x, y); });
     case Fn::Sigmoid: return tile.map([](T x) { return 1 / (1 + std::exp(-x)); });
     case Fn::Gelu: return tile.map([](T x) { return half * x * (1 + std::erf(x * T(1 / std::numbers::sqrt2))); });
     case Fn::GeluTanh:

@@ -137,6 +137,11 @@ private Q_SLOTS:
                "p = Pow(d, two); v = ReduceMean<axes=[-1]>(p); s = Add(v, e); r = Sqrt(s); n = Div(d, r); a = Mul(n, "
                "g); y = Add(a, g)"
             << "Normalize+Mul+Add";
+        QTest::newRow("attention with scaled queries and keys")
+            << "input x float32[2,7,8]; input v float32[2,7,3]; weight k float32[] 0.3; t = Transpose<perm=[0 2 "
+               "1]>(x); a = Mul(x, k); b = Mul(t, k);"
+               "s = MatMul(a, b); p = Softmax(s); y = MatMul(p, v)"
+            << "Mul+Mul+MatMul+Softmax+MatMul";
         QTest::newRow("concatenation in place")
             << "input x float32[1,4,3]; a = Relu(x); b = Neg(x); y = Concat<axis=1>(a, b)" << "Relu Neg";
     }

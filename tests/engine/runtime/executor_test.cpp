@@ -70,7 +70,7 @@ private Q_SLOTS:
             Format::Caffe2);
         const NamedTensors inputs = drawInputs(*inferShapes(net.graph));
         const Ints lengths = inputs.at("lengths").toInts();
-        QCOMPARE(std::accumulate(lengths.begin(), lengths.end(), 0), 23);
+        QCOMPARE(std::accumulate(lengths.begin(), lengths.end(), int64_t{0}), 23);
         QVERIFY(std::ranges::max(inputs.at("ids").toInts()) > 1);
         QCOMPARE(runNet(net, inputs)[0].dims(), (Ints{5, 2}));
     }

@@ -47,12 +47,18 @@ bool suitsProduct(const Layout& layout) {
 }  // namespace
 
 void addAttention(Compiler& compiler, const Unit& unit) {
-    const InstructionId first = unit.instructions.front();
+    const InstructionId first = unit.instructions[unit.head];
     const Instruction& scoring = compiler.at(first);
     const Instruction& mixing = compiler.at(unit.instructions.back());
     const Ints dims = compiler.program.dims(mixing.outputs[0]);
     const Ints batch(dims.begin(), dims.end() - 2);
+    float scale = 1;
     const auto matrices = [&](SlotId slot, bool transposed) {
+        if (std::ranges::count(unit.instructions, compiler.program.slots[slot].producer) > 0) {
+            const Instruction& scaling = *compiler.program.producer(slot);
+            scale *= float(compiler.program.evaluate(scaling.inputs[1]).item());
+            slot = scaling.inputs[0];
+        }
         Held held = compiler.store.find(slot);
         if (held.dtype != DType::Float32 || !suitsProduct(held.layout))
             held = compiler.store.fetch(slot, Form::Plain, first);
@@ -68,9 +74,9 @@ void addAttention(Compiler& compiler, const Unit& unit) {
     compiler.store.define(mixing.outputs[0], result);
     operands.emplace_back(result.place, result.layout, batch);
 
-    float scale = 1;
     SlotId flowing = scoring.outputs[0];
-    for (const InstructionId id : std::span(unit.instructions).subspan(1, unit.instructions.size() - 3)) {
+    for (const InstructionId id :
+         std::span(unit.instructions).subspan(unit.head + 1, unit.instructions.size() - unit.head - 3)) {
         const SlotId other = otherInput(compiler.at(id), flowing);
         if (isFn(compiler.at(id), Fn::Add)) {
             const Held mask = compiler.store.fetch(other, Form::Plain, id);

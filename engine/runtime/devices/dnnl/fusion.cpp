@@ -197,7 +197,17 @@ private:
         };
         const bool isBatched =
             scores.size() > 2 && dtypeOf(flowing) == DType::Float32 && product(shapeOf(at(id).inputs[1])) != 0;
-        if (isBatched && take(isSoftmax) && take(isMixing)) add(std::move(unit));
+        if (!isBatched || !take(isSoftmax) || !take(isMixing)) return;
+        // PyTorch scales the queries and the keys instead of the scores.
+        for (const SlotId input : at(id).inputs) {
+            const InstructionId source = sourceOf(input, id);
+            if (source == noInstruction || source == unit.instructions[0] || !isFn(at(source), Fn::Mul)) continue;
+            const SlotId factor = at(source).inputs[1];
+            if (!isConstant(factor) || !isScalar(factor) || shapeOf(at(source).inputs[0]) != shapeOf(input)) continue;
+            unit.instructions.insert(unit.instructions.begin(), source);
+            ++unit.head;
+        }
+        add(std::move(unit));
     }
 
     Unit normalizeAt(InstructionId id) const {

@@ -18,7 +18,7 @@ struct Unit {
     };
     Kind kind;
     std::vector<InstructionId> instructions;  ///< In an order in which they can run.
-    /// For a primitive: where it is among the instructions. Those before it widen an 8-bit input.
+    /// Where the convolution or first product is. The instructions before it widen or scale its inputs.
     size_t head = 0;
     /// The 8-bit input of an integer primitive, and its zero point if it has one.
     SlotId quantizedInput = noSlot;

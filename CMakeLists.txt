@@ -4,9 +4,13 @@ project(Kerf VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "A workbench for deploying 
 option(KERF_GUI "Build the window" ON)
 option(KERF_TESTS "Build the tests" ON)
 option(KERF_DNNL "Build the dnnl device and use oneDNN for matrix products" ON)
+option(KERF_STATIC "Link all but the C library statically" OFF)
 option(KERF_WERROR "Treat warnings as errors" ON)
 
 include(cmake/Toolchain.cmake)
+if(KERF_STATIC)
+    include(cmake/Static.cmake)
+endif()
 
 add_subdirectory(proto)
 add_subdirectory(engine)

@@ -51,6 +51,28 @@ public:
         });
     }
 
+    ResizeTaps taps() const {
+        if (m_op.mode == Resize::Mode::Nearest) return {m_axis, 1, nearestPositions()};
+        const bool isCubic = m_op.mode == Resize::Mode::Cubic;
+        const double squeeze = m_op.antialias ? std::min(m_scale, 1.0F) : 1;
+        const auto reach = int64_t(std::ceil((isCubic ? 2 : 1) / squeeze));
+        ResizeTaps taps{m_axis, 2 * reach};
+        for (int64_t i = 0; i < m_out; ++i) {
+            const double at = position(i);
+            double total = 0;
+            for (int64_t step = 1 - reach; step <= reach; ++step) {
+                const int64_t tap = int64_t(std::floor(at)) + step;
+                const double distance = std::abs(double(tap) - at) * squeeze;
+                const double weight =
+                    isCubic ? cubicWeight(distance, m_op.cubicCoefficient) : std::max(0.0, 1 - distance);
+                taps.positions.push_back(std::clamp<int64_t>(tap, 0, m_in - 1));
+                total += taps.weights.emplace_back(m_op.excludeOutside && taps.positions.back() != tap ? 0 : weight);
+            }
+            for (double& weight : std::span(taps.weights).last(taps.width)) weight /= total == 0 ? 1 : total;
+        }
+        return taps;
+    }
+
 private:
     float position(int64_t index) const {
         const auto x = float(index);
@@ -86,38 +108,10 @@ private:
         return positions;
     }
 
-    /// Each output is a weighted sum of `width` inputs.
-    struct Taps {
-        int64_t width;
-        Ints positions{};
-        std::vector<double> weights{};
-    };
-
-    Taps taps() const {
-        const bool isCubic = m_op.mode == Resize::Mode::Cubic;
-        const double squeeze = m_op.antialias ? std::min(m_scale, 1.0F) : 1;
-        const auto reach = int64_t(std::ceil((isCubic ? 2 : 1) / squeeze));
-        Taps taps{2 * reach};
-        for (int64_t i = 0; i < m_out; ++i) {
-            const double at = position(i);
-            double total = 0;
-            for (int64_t step = 1 - reach; step <= reach; ++step) {
-                const int64_t tap = int64_t(std::floor(at)) + step;
-                const double distance = std::abs(double(tap) - at) * squeeze;
-                const double weight =
-                    isCubic ? cubicWeight(distance, m_op.cubicCoefficient) : std::max(0.0, 1 - distance);
-                taps.positions.push_back(std::clamp<int64_t>(tap, 0, m_in - 1));
-                total += taps.weights.emplace_back(m_op.excludeOutside && taps.positions.back() != tap ? 0 : weight);
-            }
-            for (double& weight : std::span(taps.weights).last(taps.width)) weight /= total == 0 ? 1 : total;
-        }
-        return taps;
-    }
-
     template <class T>
     void filter(const Tensor& x, const Tensor& y) const {
         const AxisSplit split(x.dims(), m_axis);
-        const Taps all = taps();
+        const ResizeTaps all = taps();
         parallelFor(split.outer, m_out * all.width * split.inner, [&](int64_t begin, int64_t end) {
             for (int64_t outer = begin; outer < end; ++outer) {
                 const T* source = x.data<T>() + outer * m_in * split.inner;
@@ -177,6 +171,15 @@ void Resize::run(Inputs inputs, Outputs outputs) const {
     for (const AxisSampler& axis : axes) x = axis.sample(x, &axis == &axes.back() ? outputs[0] : Tensor());
     if (x.raw() != outputs[0].raw()) outputs[0].assign(x);
     for (const AxisSampler& axis : axes) axis.fillOutside(outputs[0]);
+}
+
+std::vector<ResizeTaps> tapsOf(const Resize& op, const Ints& inputDims) {
+    std::vector<ResizeTaps> taps;
+    for (int axis = 0; axis < std::ssize(inputDims); ++axis) {
+        const AxisSampler sampler(op, axis, inputDims[axis]);
+        if (!sampler.changesNothing()) taps.push_back(sampler.taps());
+    }
+    return taps;
 }
 
 Dim scaledSize(const Dim& size, float scale, Symbols& symbols) {

@@ -38,6 +38,17 @@ struct Resize {
     void run(Inputs inputs, Outputs outputs) const;
 };
 
+/// Along one axis, each output of a Resize is a weighted sum of `width` inputs.
+struct ResizeTaps {
+    int axis;
+    int64_t width;
+    Ints positions{};
+    std::vector<double> weights{};  ///< None for Mode::Nearest.
+};
+
+/// For each axis that changes. What Coordinates::CropAndResize puts outside the input is not in them.
+std::vector<ResizeTaps> tapsOf(const Resize& op, const Ints& inputDims);
+
 /// floor(size * scale). For a symbolic size and a scale that is no simple fraction, this is a fresh symbol.
 Dim scaledSize(const Dim& size, float scale, Symbols& symbols);
 

@@ -5,6 +5,7 @@
 #include "engine/ops/movement.h"
 #include "engine/ops/normalize.h"
 #include "engine/ops/pool.h"
+#include "engine/ops/resize.h"
 #include "engine/runtime/simplify.h"
 
 namespace kerf {
@@ -162,6 +163,11 @@ Wires pooling(SampleProgram& sample) {
     return outputs;
 }
 
+Wires resizing(SampleProgram& sample) {
+    const Wire x = sample.input({2, 3, 5, 8});
+    return {add(Resize{{2, 3, 10, 16}}, {x}) + 1, add(Resize{{2, 3, 9, 5}, {}, Resize::Mode::Cubic, Resize::Coordinates::HalfPixel}, {x})};
+}
+
 Wires matrixProducts(SampleProgram& sample) {
     const Wire x = sample.input({3, 20, 24}), square = sample.input({24, 24});
     const Wire hidden = relu(matMul(x, sample.weight({40, 24}), false, true) + sample.weight({40}));
@@ -205,7 +211,8 @@ Wires directConvolutions(SampleProgram& sample) {
     const Wire x = sample.input({2, 4, 7, 6});
     const WindowSpec spec{{3, 2}, {2, 1}, {1, 2}, {1, 0, 1, 1}};
     const Window upwards = Window::resolveTransposed(std::span(x.shape()).subspan(2), spec, {1, 0});
-    return {relu(conv(sample, x, 8, spec, 4)), conv(sample, sample.input({1, 4, 7, 6}, Int32, -9, 9), 6, spec, 2),
+    const Window doubling = Window::resolveTransposed(std::span(x.shape()).subspan(2), {{3, 3}, {2, 2}, {}, {1, 1, 1, 1}}, {1, 1});
+    return {add(ConvTranspose{doubling, 2}, {x, sample.weight({4, 3, 3, 3}), sample.weight({6})}), relu(conv(sample, x, 8, spec, 4)), conv(sample, sample.input({1, 4, 7, 6}, Int32, -9, 9), 6, spec, 2),
             add(ConvTranspose{upwards, 2}, {x, sample.weight({4, 3, 3, 2}), sample.weight({6})})};
 }
 
@@ -226,6 +233,7 @@ constexpr KernelCase cases[] = {
     {"reductions", reductions},
     {"softmax and layer norm", rows},
     {"pooling and LRN", pooling},
+    {"resizing", resizing},
     {"matrix products", matrixProducts},
     {"attention", attention},
     {"residual block", residualBlock},

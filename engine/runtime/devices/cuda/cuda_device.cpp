@@ -89,7 +89,7 @@ public:
         if (usesTensorCores) return channelsLast(shapes.x.rank());
         // cuDNN's float32 kernels leave most of the GPU idle on a small result. cuBLAS splits the sums instead.
         constexpr int64_t fillsTheGpu = 1 << 21;
-        if (kerf::product(shapes.y.dims) < fillsTheGpu) return std::nullopt;
+        if (!shapes.transposed && kerf::product(shapes.y.dims) < fillsTheGpu) return std::nullopt;
         return rowMajor(shapes.x.rank());
     }
 

@@ -136,6 +136,13 @@ private:
     std::shared_ptr<void> m_handle;
 };
 
+struct ConvolutionNames {
+    cudnnBackendDescriptorType_t operation;
+    cudnnBackendAttributeName_t input, weight, output, how, alpha, beta;
+};
+constexpr ConvolutionNames forwardNames{CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA};
+constexpr ConvolutionNames backwardNames{CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA};
+
 /// A convolution and its epilogue as a graph of cuDNN's operations. cuDNN has none of one spatial axis, so that gets a
 /// second of size 1.
 class ConvolutionGraph {
@@ -202,13 +209,14 @@ private:
                 .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, lifted(window.strides, 0, 1))
                 .finish();
         Descriptor result = nextResult();
-        m_operations.emplace_back(m_api, CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR)
-            .link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, {tensor(X, m_call.x)})
-            .link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, {tensor(Weight, m_call.weight)})
-            .link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, {result})
-            .link(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, {how})
-            .set(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_TYPE_FLOAT, 1.F)
-            .set(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, CUDNN_TYPE_FLOAT, 0.F)
+        const ConvolutionNames& names = m_call.transposed ? backwardNames : forwardNames;
+        m_operations.emplace_back(m_api, names.operation)
+            .link(names.input, {tensor(X, m_call.x)})
+            .link(names.weight, {tensor(Weight, m_call.weight)})
+            .link(names.output, {result})
+            .link(names.how, {how})
+            .set(names.alpha, CUDNN_TYPE_FLOAT, 1.F)
+            .set(names.beta, CUDNN_TYPE_FLOAT, 0.F)
             .finish();
         return result;
     }
@@ -367,8 +375,9 @@ const Api& Dnn::start(const Context& context) {
 
 gpu::CommandPtr Dnn::convolution(const gpu::Convolution& call, bool channelsLast, const Context& context,
                                  Tuner& tuner) {
+    if (call.transposed && !call.epilogue.empty()) return nullptr;
     const std::string work =
-        fmt::format("{} convolution in {}{}, {}{}", version(), call.precision, channelsLast ? ", channels last" : "",
+        fmt::format("{} {}convolution in {}{}, {}{}", version(), call.transposed ? "transposed " : "", call.precision, channelsLast ? ", channels last" : "",
                     describe(call.op.window), call.epilogue.relu ? " with Relu" : "");
     return tuner.fastest(work, {call.x, call.weight, call.y, call.epilogue.bias, call.epilogue.residual},
                          [&] { return algorithmsFor(start(context), call, channelsLast); });

@@ -97,6 +97,7 @@ struct Convolution {
     View x, weight, y;
     Epilogue epilogue{};
     Precision precision = Precision::Fp32;
+    bool transposed = false;  ///< It is the ConvTranspose of that window and groups.
 };
 
 /// What differs between CUDA and OpenCL. One thread at a time uses it. Failures are Errors.
@@ -122,9 +123,9 @@ public:
     virtual std::vector<CommandPtr> launches(std::span<const Kernel> kernels) = 0;
     virtual std::unique_ptr<Player> player(Script script) = 0;
 
-    /// Null only if it cannot apply the epilogue.
+    /// Null if its library has no way, as may be with an epilogue.
     virtual CommandPtr product(const Product& product) = 0;
-    /// The order in which its library wants the tensors of this convolution. With none, it is done as a Product.
+    /// The order in which its library wants the tensors of this convolution. None if it is better done another way.
     virtual std::optional<AxisOrder> convolutionOrder(const Convolution& /*shapes*/) const { return std::nullopt; }
     /// These give null where the library has nothing suitable.
     virtual CommandPtr convolution(const Convolution& /*convolution*/) { return nullptr; }

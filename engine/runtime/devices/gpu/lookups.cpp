@@ -116,6 +116,23 @@ Expression matrixProduct(const View& a, const View& b) {
     return Expression::of(term, dims, rowMajor(a.rank()));
 }
 
+Expression resample(const View& x, std::span<const AxisTaps> axes, const Ints& dims) {
+    const bool sums = !axes.empty() && axes[0].weights;
+    Term term{sums ? Term::Kind::Loop : Term::Kind::Formula, registerType(x.storage), "$r = 0;"};
+    Index start = x.at;
+    std::string steps, factors;
+    for (const auto& [axis, positions, weights] : axes) {
+        const std::string tap = fmt::format("tap{}", axis);
+        const std::string first = term.use(Index::along(axis, x.rank(), positions.dims[1]));
+        term.code += fmt::format("for (Index {0} = {1}; {0} < {1} + {2}; ++{0})\n", tap, first, term.use(positions.dims[1]));
+        steps += fmt::format(" + (Index){}", term.read(positions, tap));
+        steps += fmt::format(" * {}", term.use(std::exchange(start.strides[axis], 0)));
+        if (weights) factors += " * " + term.read(*weights, tap);
+    }
+    term.code += fmt::format("$r {} {}{};", sums ? "+=" : "=", term.read(x, term.use(start) + steps), factors);
+    return Expression::of(term, dims, x.order());
+}
+
 Expression blockTotals(const View& lengths) {
     Term term{Term::Kind::Loop, DType::Int64};
     const std::string first = term.use(Index::along(0, 1, lengthsInBlock));

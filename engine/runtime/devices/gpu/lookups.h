@@ -17,6 +17,14 @@ Expression lrn(const Lrn& op, const View& x);
 /// a [batch..., m, k] times b [batch..., k, n], for the types that no library multiplies.
 Expression matrixProduct(const View& a, const View& b);
 
+/// ResizeTaps in device memory, as [outputs, width].
+struct AxisTaps {
+    int axis;
+    View positions;
+    std::optional<View> weights;
+};
+Expression resample(const View& x, std::span<const AxisTaps> axes, const Ints& dims);
+
 /// Prefix sums take two kernels: first the totals of blocks of lengths, then where each segment starts. The starts end
 /// with the sum of all, which must be `total`; a negative length is a fault too.
 Expression blockTotals(const View& lengths);

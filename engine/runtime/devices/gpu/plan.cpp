@@ -106,6 +106,19 @@ View PlanBuilder::inMemory(SlotId slot, DType storage, const AxisOrder& order) {
     return result;
 }
 
+std::shared_ptr<Memory> PlanBuilder::copyToDevice(const Tensor& tensor) const {
+    std::shared_ptr<Memory> memory = m_backend.allocate(tensor.bytes());
+    if (!memory) failOutOfMemory(m_backend, current(), tensor.bytes());
+    if (tensor.size() > 0) m_backend.write(*memory, tensor);
+    return memory;
+}
+
+View PlanBuilder::constant(const Tensor& tensor) {
+    View view = allocate(tensor.dtype(), tensor.dims(), rowMajor(tensor.rank()));
+    m_plan.buffers.back().constant = copyToDevice(tensor);
+    return view;
+}
+
 View PlanBuilder::upload(SlotId slot, DType storage, const AxisOrder& order) {
     const WeightPtr& weight = m_program.slots[slot].weight;
     View view = allocate(storage, m_program.dims(slot), order);
@@ -113,11 +126,9 @@ View PlanBuilder::upload(SlotId slot, DType storage, const AxisOrder& order) {
     memory = m_weights.find(weight, view);
     if (memory) return view;
 
-    memory = m_backend.allocate(view.bytes());
-    if (!memory) failOutOfMemory(m_backend, current(), view.bytes());
     Tensor tensor = m_program.evaluate(slot).cast(storage);
     if (!view.isDense(rowMajor(view.rank()))) tensor = Op(Transpose{order}).evaluate({&tensor, 1})[0];
-    if (tensor.size() > 0) m_backend.write(*memory, tensor);
+    memory = copyToDevice(tensor);
     m_weights.add(weight, view, memory);
     return view;
 }

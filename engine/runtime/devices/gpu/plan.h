@@ -66,6 +66,10 @@ public:
     bool begin(InstructionId id);
     InstructionId currentId() const { return m_current; }
     const Instruction& current() const { return m_program.instructions[m_current]; }
+    SlotId input(int index) const { return current().inputs[index]; }
+    SlotId output() const { return current().outputs[0]; }
+    Ints resultDims() const { return m_program.dims(output()); }
+    DType resultType() const { return m_program.type(output()).dtype; }
     void absorb(InstructionId id) { m_absorbed.insert(id); }
 
     /// The storage in which the libraries multiply tensors of `type`; Unknown if they do not.
@@ -80,6 +84,8 @@ public:
     void finishWith(Expression expression);
 
     View allocate(DType storage, const Ints& dims, const AxisOrder& order);
+    /// Uploads a tensor that the planner has made.
+    View constant(const Tensor& tensor);
     /// The storage that suits `expression` as the value of `slot`.
     DType storageFor(SlotId slot, const Expression& expression) const;
     /// A step that carries out no instruction is a change of layout, unless it has a label.
@@ -92,6 +98,7 @@ public:
     Plan finish();
 
 private:
+    std::shared_ptr<Memory> copyToDevice(const Tensor& tensor) const;
     View upload(SlotId slot, DType storage, const AxisOrder& order);
     Step stepFor(std::vector<InstructionId> instructions) const;
 

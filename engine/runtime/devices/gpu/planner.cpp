@@ -1,5 +1,6 @@
 #include "engine/runtime/devices/gpu/planner.h"
 
+#include "engine/ops/resize.h"
 #include "engine/runtime/devices/gpu/formulas.h"
 #include "engine/runtime/devices/gpu/lookups.h"
 #include "engine/runtime/devices/gpu/products.h"
@@ -11,10 +12,6 @@ namespace {
 /// These keep a kernel's arguments within the kilobyte that every OpenCL device allows.
 constexpr int mostIndices = 16;
 constexpr int mostTerms = 48;
-
-SlotId inputOf(const PlanBuilder& builder, int index = 0) { return builder.current().inputs[index]; }
-Ints resultDims(const PlanBuilder& builder) { return builder.program().dims(builder.current().outputs[0]); }
-DType resultType(const PlanBuilder& builder) { return builder.program().type(builder.current().outputs[0]).dtype; }
 
 Expression loaded(PlanBuilder& builder, SlotId slot) { return Expression::load(builder.inMemory(slot)); }
 
@@ -54,8 +51,8 @@ View reshapedInMemory(PlanBuilder& builder, SlotId slot, const Ints& dims) {
 
 /// In reduced precision, multiplying by the reciprocal of a fixed divisor loses nothing, and is much faster.
 std::optional<Expression> roundedReciprocal(PlanBuilder& builder, const Elementwise& op) {
-    if (op.fn != Fn::Div || resultType(builder) != DType::Float32) return std::nullopt;
-    const SlotId dividend = inputOf(builder), divisor = inputOf(builder, 1);
+    if (op.fn != Fn::Div || builder.resultType() != DType::Float32) return std::nullopt;
+    const SlotId dividend = builder.input(0), divisor = builder.input(1);
     if (!builder.program().slots[divisor].constant || builder.program().type(divisor).elements() != 1)
         return std::nullopt;
     if (builder.storageFor(dividend, builder.value(dividend)) == DType::Float32) return std::nullopt;
@@ -63,9 +60,9 @@ std::optional<Expression> roundedReciprocal(PlanBuilder& builder, const Elementw
 }
 
 void plan(PlanBuilder& builder, const Elementwise& op) {
-    const Ints dims = resultDims(builder);
+    const Ints dims = builder.resultDims();
     std::optional<FaultRecord> zeroDivisor;
-    if ((op.fn == Fn::Div || op.fn == Fn::Mod || op.fn == Fn::Fmod) && !isFloat(resultType(builder))) {
+    if ((op.fn == Fn::Div || op.fn == Fn::Mod || op.fn == Fn::Fmod) && !isFloat(builder.resultType())) {
         zeroDivisor = builder.check("an integer is divided by zero");
     }
     const std::optional<Expression> reciprocal = roundedReciprocal(builder, op);
@@ -94,38 +91,38 @@ void plan(PlanBuilder& builder, const Elementwise& op) {
 }
 
 void plan(PlanBuilder& builder, const Cast& op) {
-    const SlotId input = inputOf(builder);
+    const SlotId input = builder.input(0);
     const Expression x = builder.value(input);
     builder.finishWith(convert(x.terms.size() < mostTerms ? x : loaded(builder, input), op.to));
 }
 
 void plan(PlanBuilder& builder, const Reshape& /*op*/) {
-    builder.finishWith(reshapedInput(builder, inputOf(builder), resultDims(builder)));
+    builder.finishWith(reshapedInput(builder, builder.input(0), builder.resultDims()));
 }
 
 void plan(PlanBuilder& builder, const Transpose& op) {
-    builder.finishWith(withoutFolds(builder, inputOf(builder)).transposed(op.perm));
+    builder.finishWith(withoutFolds(builder, builder.input(0)).transposed(op.perm));
 }
 
 void plan(PlanBuilder& builder, const Slice& op) {
-    const Ints sizes = resultDims(builder);
+    const Ints sizes = builder.resultDims();
     Ints steps = op.steps;
     for (size_t axis = 0; axis < steps.size(); ++axis) steps[axis] *= sizes[axis] > 1;
-    builder.finishWith(withoutFolds(builder, inputOf(builder)).sliced(toInts(op.starts), sizes, steps));
+    builder.finishWith(withoutFolds(builder, builder.input(0)).sliced(toInts(op.starts), sizes, steps));
 }
 
 void plan(PlanBuilder& builder, const Expand& /*op*/) {
-    builder.finishWith(broadcastTo(builder, inputOf(builder), resultDims(builder)));
+    builder.finishWith(broadcastTo(builder, builder.input(0), builder.resultDims()));
 }
 
 void plan(PlanBuilder& builder, const Concat& op) {
     const std::vector<SlotId>& parts = builder.current().inputs;
-    const SlotId output = builder.current().outputs[0];
+    const SlotId output = builder.output();
     const auto sizeOf = [&](SlotId part) { return product(builder.program().dims(part)); };
     const Expression largest = builder.value(*std::ranges::max_element(parts, {}, sizeOf));
-    const Ints dims = resultDims(builder);
+    const Ints dims = builder.resultDims();
     const View whole = builder.readers().isOutput(output)
-                           ? builder.allocate(resultType(builder), dims, rowMajor(int(dims.size())))
+                           ? builder.allocate(builder.resultType(), dims, rowMajor(int(dims.size())))
                            : builder.allocate(builder.storageFor(output, largest), dims, largest.order());
     int64_t start = 0;
     for (const SlotId slot : parts) {
@@ -138,12 +135,12 @@ void plan(PlanBuilder& builder, const Concat& op) {
 }
 
 void plan(PlanBuilder& builder, const Pad& op) {
-    const View x = builder.inMemory(inputOf(builder));
-    builder.finishWith(pad(op, x, builder.inMemory(inputOf(builder, 1)), resultDims(builder)));
+    const View x = builder.inMemory(builder.input(0));
+    builder.finishWith(pad(op, x, builder.inMemory(builder.input(1)), builder.resultDims()));
 }
 
 void plan(PlanBuilder& builder, const Gather& op) {
-    const SlotId data = inputOf(builder), indices = inputOf(builder, 1);
+    const SlotId data = builder.input(0), indices = builder.input(1);
     const Ints dims = builder.program().dims(data);
     const int64_t length = dims[op.axis];
     if (builder.program().slots[indices].constant && builder.program().type(indices).elements() == 1) {
@@ -154,41 +151,54 @@ void plan(PlanBuilder& builder, const Gather& op) {
             starts[op.axis] = given < 0 ? given + length : given;
             sizes[op.axis] = 1;
             const Expression slice = withoutFolds(builder, data).sliced(starts, sizes, Ints(dims.size(), 1));
-            return builder.finishWith(*slice.reshaped(resultDims(builder)));
+            return builder.finishWith(*slice.reshaped(builder.resultDims()));
         }
     }
     const View table = builder.inMemory(data);
     const FaultRecord fault = builder.check(fmt::format("index {{}} is out of range for a dim of {}", length));
-    builder.finishWith(gather(op, table, builder.inMemory(indices), resultDims(builder), fault));
+    builder.finishWith(gather(op, table, builder.inMemory(indices), builder.resultDims(), fault));
+}
+
+void plan(PlanBuilder& builder, const Resize& op) {
+    const View x = builder.inMemory(builder.input(0));
+    const Ints dims = builder.resultDims();
+    std::vector<AxisTaps> axes;
+    for (const ResizeTaps& taps : tapsOf(op, x.dims)) {
+        const Ints table{dims[taps.axis], taps.width};
+        axes.push_back({taps.axis, builder.constant(Tensor::of(table, taps.positions)), {}});
+        if (taps.weights.empty()) continue;
+        axes.back().weights = builder.constant(Tensor::of(table, taps.weights).cast(registerType(x.storage)));
+    }
+    builder.finishWith(resample(x, axes, dims));
 }
 
 void plan(PlanBuilder& builder, const Softmax& op) {
-    builder.finishWith(softmax(op, cheap(builder, inputOf(builder))));
+    builder.finishWith(softmax(op, cheap(builder, builder.input(0))));
 }
 
 void plan(PlanBuilder& builder, const Normalize& op) {
-    builder.finishWith(normalize(op, cheap(builder, inputOf(builder))));
+    builder.finishWith(normalize(op, cheap(builder, builder.input(0))));
 }
 
 void plan(PlanBuilder& builder, const Reduce& op) {
-    Expression result = reduce(op, withoutFolds(builder, inputOf(builder)));
+    Expression result = reduce(op, withoutFolds(builder, builder.input(0)));
     result.instructions.push_back(builder.currentId());
     // Never narrow: a sum may overflow 16 bits where its terms do not.
-    const View target = builder.allocate(resultType(builder), resultDims(builder), result.order());
+    const View target = builder.allocate(builder.resultType(), builder.resultDims(), result.order());
     builder.store(result, target);
-    builder.define(builder.current().outputs[0], Expression::load(target));
+    builder.define(builder.output(), Expression::load(target));
 }
 
 void plan(PlanBuilder& builder, const ArgReduce& op) {
-    builder.finishWith(argReduce(op, builder.inMemory(inputOf(builder)), resultDims(builder)));
+    builder.finishWith(argReduce(op, builder.inMemory(builder.input(0)), builder.resultDims()));
 }
 
 void plan(PlanBuilder& builder, const SegmentSum& /*op*/) {
-    const Ints dims = builder.program().dims(inputOf(builder)), result = resultDims(builder);
-    const View table = reshapedInMemory(builder, inputOf(builder), {dims[0], product(std::span(dims).subspan(1))});
-    const View indices = builder.inMemory(inputOf(builder, 1)), lengths = builder.inMemory(inputOf(builder, 2));
+    const Ints dims = builder.program().dims(builder.input(0)), result = builder.resultDims();
+    const View table = reshapedInMemory(builder, builder.input(0), {dims[0], product(std::span(dims).subspan(1))});
+    const View indices = builder.inMemory(builder.input(1)), lengths = builder.inMemory(builder.input(2));
     std::optional<View> weights;
-    if (builder.current().inputs.size() > 3) weights = reshapedInMemory(builder, inputOf(builder, 3), indices.dims);
+    if (builder.current().inputs.size() > 3) weights = reshapedInMemory(builder, builder.input(3), indices.dims);
 
     const int64_t count = indices.dims[0];
     const FaultRecord badLengths = builder.check(fmt::format("the lengths do not divide up the {} indices", count));
@@ -204,22 +214,22 @@ void plan(PlanBuilder& builder, const SegmentSum& /*op*/) {
 /// one.
 bool callLibrary(PlanBuilder& builder, const View& x, const std::function<CommandPtr(const View&)>& makeCall) {
     if (x.bytes() == 0) return false;
-    const View y = builder.allocate(x.storage, resultDims(builder), x.order());
+    const View y = builder.allocate(x.storage, builder.resultDims(), x.order());
     CommandPtr call = makeCall(y);
     if (!call) return false;
     builder.call(std::move(call), {x, y}, {builder.currentId()});
-    builder.define(builder.current().outputs[0], Expression::load(y));
+    builder.define(builder.output(), Expression::load(y));
     return true;
 }
 
 void plan(PlanBuilder& builder, const Pool& op) {
-    const View x = builder.inMemory(inputOf(builder));
+    const View x = builder.inMemory(builder.input(0));
     if (callLibrary(builder, x, [&](const View& y) { return builder.backend().pool(op, x, y); })) return;
-    builder.finishWith(pool(op, x, resultDims(builder)));
+    builder.finishWith(pool(op, x, builder.resultDims()));
 }
 
 void plan(PlanBuilder& builder, const Lrn& op) {
-    const View x = builder.inMemory(inputOf(builder));
+    const View x = builder.inMemory(builder.input(0));
     if (callLibrary(builder, x, [&](const View& y) { return builder.backend().lrn(op, x, y); })) return;
     builder.finishWith(lrn(op, x));
 }
@@ -248,7 +258,7 @@ constexpr Rule rules[] = {
     ruleFor<ArgReduce>(Takes::Anything),    ruleFor<SegmentSum>(Takes::Floats),
     ruleFor<Pool>(Takes::Numbers),          ruleFor<Lrn>(Takes::Floats),
     ruleFor<MatMul>(Takes::Numbers),        ruleFor<Conv>(Takes::Numbers),
-    ruleFor<ConvTranspose>(Takes::Numbers),
+    ruleFor<ConvTranspose>(Takes::Numbers), ruleFor<Resize>(Takes::Anything),
 };
 
 const Rule* ruleOf(const Op& op) {
@@ -271,6 +281,9 @@ Refusal refusalOn(const Backend::Traits& traits, const Program& program, const I
     const Op& op = instruction.op;
     const Rule* rule = ruleOf(op);
     if (!rule) return fmt::format("{} has no kernel for {}", traits.name, op.name());
+    if (const auto* resize = op.as<Resize>(); resize && resize->coordinates == Resize::Coordinates::CropAndResize) {
+        return fmt::format("{} has no kernel for a Resize that crops", traits.name);
+    }
     for (const auto* slots : {&instruction.inputs, &instruction.outputs}) {
         for (const SlotId slot : *slots) {
             const DType type = program.type(slot).dtype;
@@ -285,9 +298,9 @@ Refusal refusalOn(const Backend::Traits& traits, const Program& program, const I
 }
 
 void planInstruction(PlanBuilder& builder) {
-    const Ints dims = resultDims(builder);
+    const Ints dims = builder.resultDims();
     if (product(dims) > 0) return ruleOf(builder.current().op)->plan(builder);
-    builder.finishWith(Expression::load(builder.allocate(resultType(builder), dims, rowMajor(int(dims.size())))));
+    builder.finishWith(Expression::load(builder.allocate(builder.resultType(), dims, rowMajor(int(dims.size())))));
 }
 
 }  // namespace kerf::gpu

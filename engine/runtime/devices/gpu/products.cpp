@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "engine/ops/kernels/window_runs.h"
 #include "engine/runtime/devices/gpu/formulas.h"
 #include "engine/runtime/devices/gpu/lookups.h"
 #include "engine/runtime/devices/gpu/windows.h"
@@ -53,7 +54,7 @@ bool addTo(Epilogue& epilogue, PlanBuilder& builder, SlotId addend, const View& 
 }
 
 Tail findTail(PlanBuilder& builder, const View& result, int biasAxis) {
-    Tail tail{{}, {builder.currentId()}, builder.current().outputs[0]};
+    Tail tail{{}, {builder.currentId()}, builder.output()};
     if (const SlotId bias = biasSlotOf(builder.current()); bias != noSlot) {
         tail.epilogue.bias = denseIn(builder, bias, result.storage);
     }
@@ -96,7 +97,7 @@ bool planWithTail(PlanBuilder& builder, const View& result, int biasAxis, const 
             return true;
         }
     }
-    const SlotId output = builder.current().outputs[0];
+    const SlotId output = builder.output();
     if (!attempt({{}, {builder.currentId()}, output})) return false;
     builder.define(output, withBias(builder, Expression::load(result)));
     return true;
@@ -177,7 +178,7 @@ SlotId withoutScale(PlanBuilder& builder, SlotId slot, float& scale, std::vector
 
 /// Where a Transpose follows that keeps rows whole, as it does after attention, the product is written in its order.
 AxisOrder resultOrder(const PlanBuilder& builder, int rank) {
-    const InstructionId reader = builder.readers().only(builder.current().outputs[0]);
+    const InstructionId reader = builder.readers().only(builder.output());
     const auto* transpose =
         reader == noInstruction ? nullptr : builder.program().instructions[reader].op.as<Transpose>();
     return transpose && transpose->perm.back() == rank - 1 ? transpose->perm : rowMajor(rank);
@@ -191,11 +192,11 @@ View asGroupedRows(const View& view, int64_t groups) {
     return rows.transposed({1, 0, 2});
 }
 
-void planUnfolded(PlanBuilder& builder, const Conv& op, DType storage, const Ints& dims) {
+bool planUnfolded(PlanBuilder& builder, const Conv& op, DType storage, const Ints& dims) {
     const AxisOrder order = channelsLast(int(dims.size()));
-    const SlotId input = builder.current().inputs[0];
+    const SlotId input = builder.input(0);
     const View x = builder.stored(input) ? builder.inMemory(input) : builder.inMemory(input, storage, order);
-    const View weight = builder.inMemory(builder.current().inputs[1], storage, order);
+    const View weight = builder.inMemory(builder.input(1), storage, order);
     const int64_t depth = product(weight.dims) / dims[1], positions = product(dims) / dims[0] / dims[1];
     const View filters = swapLastTwo(*weight.transposed(order).reshaped({op.groups, dims[1] / op.groups, depth}));
     const View y = builder.allocate(storage, dims, order);
@@ -214,7 +215,7 @@ void planUnfolded(PlanBuilder& builder, const Conv& op, DType storage, const Int
     if (!readsInPlace) chunk[0] = std::clamp<int64_t>(mostUnfoldedBytes / bytesPerImage, 1, dims[0]);
     const View buffer = readsInPlace ? *taps.view() : builder.allocate(storage, chunk, rowMajor(int(chunk.size())));
 
-    planWithTail(builder, y, 1, [&](const Tail& tail) {
+    return planWithTail(builder, y, 1, [&](const Tail& tail) {
         std::vector<std::pair<Product, CommandPtr>> calls;
         for (int64_t first = 0; first < dims[0]; first += chunk[0]) {
             const int64_t count = std::min(chunk[0], dims[0] - first);
@@ -240,7 +241,7 @@ void planUnfolded(PlanBuilder& builder, const Conv& op, DType storage, const Int
 
 /// The input with its padding in place, which `window` then no longer has.
 View padded(PlanBuilder& builder, Window& window, DType storage, const AxisOrder& order) {
-    const View x = builder.inMemory(builder.current().inputs[0]);
+    const View x = builder.inMemory(builder.input(0));
     Pad op{Shape(2, 0), {}};
     Ints dims = x.dims;
     for (int axis = 0; axis < window.rank(); ++axis) {
@@ -251,14 +252,15 @@ View padded(PlanBuilder& builder, Window& window, DType storage, const AxisOrder
     return builder.materialize(pad(op, x, std::nullopt, dims), storage, order, "pad");
 }
 
-bool planInLibrary(PlanBuilder& builder, const Conv& op, DType storage, const Ints& dims) {
-    const SlotId input = builder.current().inputs[0], weight = builder.current().inputs[1];
+bool planInLibrary(PlanBuilder& builder, const Conv& op, bool transposed, DType storage, const Ints& dims) {
+    const SlotId input = builder.input(0), weight = builder.input(1);
     const auto shapeOf = [&](SlotId slot) { return View{noBuffer, storage, builder.program().dims(slot)}; };
-    Convolution call{op, shapeOf(input),     shapeOf(weight), shapeOf(builder.current().outputs[0]),
+    Convolution call{op, shapeOf(input),     shapeOf(weight), shapeOf(builder.output()),
                      {}, builder.precision()};
+    call.transposed = transposed;
     const std::optional<AxisOrder> order = builder.backend().convolutionOrder(call);
     if (!order) return false;
-    call.x = padsEvenly(op.window, call.x.dims) ? builder.inMemory(input, storage, *order)
+    call.x = transposed || padsEvenly(op.window, call.x.dims) ? builder.inMemory(input, storage, *order)
                                                 : padded(builder, call.op.window, storage, *order);
     call.weight = builder.inMemory(weight, storage, *order);
     call.y = builder.allocate(storage, dims, *order);
@@ -273,7 +275,7 @@ bool planInLibrary(PlanBuilder& builder, const Conv& op, DType storage, const In
 
 /// The weight of a generated convolution, laid out so that neighbouring threads read neighbouring filters.
 View weightFor(PlanBuilder& builder, const View& x, int filterAxis) {
-    const SlotId slot = builder.current().inputs[1];
+    const SlotId slot = builder.input(1);
     if (!builder.program().slots[slot].constant || x.order().back() != 1) return builder.inMemory(slot);
     AxisOrder order = rowMajor(x.rank());
     std::rotate(order.begin() + filterAxis, order.begin() + filterAxis + 1, order.end());
@@ -283,21 +285,17 @@ View weightFor(PlanBuilder& builder, const View& x, int filterAxis) {
 void finishDirect(PlanBuilder& builder, Expression result) {
     result = withBias(builder, std::move(result));
     result.instructions = {builder.currentId()};
-    builder.define(builder.current().outputs[0], std::move(result));
+    builder.define(builder.output(), std::move(result));
 }
 
-}  // namespace
+/// The storage for the current instruction's library call; Unknown if no library takes its input.
+DType libraryStorage(const PlanBuilder& builder) {
+    const TensorType& input = builder.program().type(builder.input(0));
+    return input.elements() == 0 ? DType::Unknown : builder.productStorage(input.dtype);
+}
 
-void plan(PlanBuilder& builder, const MatMul& op) {
+bool planInLibrary(PlanBuilder& builder, const MatMul& op, DType storage, const Ints& dims) {
     const Instruction& instruction = builder.current();
-    const Ints dims = builder.program().dims(instruction.outputs[0]);
-    const TensorType& type = builder.program().type(instruction.inputs[0]);
-    const DType storage = builder.productStorage(type.dtype);
-    if (storage == DType::Unknown || type.elements() == 0) {
-        const View a = operandOf(builder.inMemory(instruction.inputs[0]), op.transposeA, dims);
-        const View b = operandOf(builder.inMemory(instruction.inputs[1]), op.transposeB, dims);
-        return builder.finishWith(matrixProduct(a, b));
-    }
     Product product{.precision = builder.precision()};
     std::vector<InstructionId> scalings;
     const auto operand = [&](int index, bool transposed) {
@@ -307,7 +305,7 @@ void plan(PlanBuilder& builder, const MatMul& op) {
     product.a = operand(0, op.transposeA);
     product.b = operand(1, op.transposeB);
     product.c = builder.allocate(storage, dims, resultOrder(builder, int(dims.size())));
-    planWithTail(builder, product.c, product.c.rank() - 1, [&](Tail tail) {
+    return planWithTail(builder, product.c, product.c.rank() - 1, [&](Tail tail) {
         product.epilogue = tail.epilogue;
         CommandPtr call = builder.backend().product(simplified(product));
         if (!call) return false;
@@ -317,26 +315,45 @@ void plan(PlanBuilder& builder, const MatMul& op) {
     });
 }
 
+}  // namespace
+
+void plan(PlanBuilder& builder, const MatMul& op) {
+    const Ints dims = builder.resultDims();
+    const DType storage = libraryStorage(builder);
+    if (storage != DType::Unknown && planInLibrary(builder, op, storage, dims)) return;
+    const View a = operandOf(builder.inMemory(builder.input(0)), op.transposeA, dims);
+    const View b = operandOf(builder.inMemory(builder.input(1)), op.transposeB, dims);
+    builder.finishWith(matrixProduct(a, b));
+}
+
 void plan(PlanBuilder& builder, const Conv& op) {
-    const Ints dims = builder.program().dims(builder.current().outputs[0]);
-    const TensorType& input = builder.program().type(builder.current().inputs[0]);
-    const DType storage = builder.productStorage(input.dtype);
+    const Ints dims = builder.resultDims();
+    const DType storage = libraryStorage(builder);
     // A depthwise convolution is bound by memory, so fusing what follows gains more than a library does.
-    const bool isDepthwise = op.groups > 1 && input.shape[1] == op.groups;
-    if (storage == DType::Unknown || isDepthwise || input.elements() == 0) {
-        const View x = builder.inMemory(builder.current().inputs[0]);
-        return finishDirect(builder, convolve(op, x, weightFor(builder, x, 0), dims));
+    const bool isDepthwise = op.groups > 1 && builder.program().dims(builder.input(0))[1] == op.groups;
+    if (storage != DType::Unknown && !isDepthwise) {
+        // Over channels that lie together, a pointwise convolution is a matrix product as it stands.
+        const std::optional<View> x = builder.stored(builder.input(0));
+        const bool isProduct = op.groups == 1 && op.window.volume() == 1 && product(op.window.strides) == 1 && x &&
+                               x->isDense(channelsLast(x->rank()));
+        if (!isProduct && planInLibrary(builder, op, false, storage, dims)) return;
+        if (planUnfolded(builder, op, storage, dims)) return;
     }
-    // Over channels that lie together, a pointwise convolution is a matrix product as it stands.
-    const std::optional<View> x = builder.stored(builder.current().inputs[0]);
-    const bool isProduct = op.groups == 1 && op.window.volume() == 1 && product(op.window.strides) == 1 && x &&
-                           x->isDense(channelsLast(x->rank()));
-    if (isProduct || !planInLibrary(builder, op, storage, dims)) planUnfolded(builder, op, storage, dims);
+    const View x = builder.inMemory(builder.input(0));
+    finishDirect(builder, convolve(op, x, weightFor(builder, x, 0), dims));
 }
 
 void plan(PlanBuilder& builder, const ConvTranspose& op) {
-    const View x = builder.inMemory(builder.current().inputs[0]);
-    const Ints dims = builder.program().dims(builder.current().outputs[0]);
+    const Ints dims = builder.resultDims();
+    const DType storage = libraryStorage(builder);
+    // To a library it is the gradient of the convolution that goes from its result to its input.
+    Window backwards = op.window;
+    backwards.outputSize = toShape(spatialDims(builder.program().dims(builder.input(0))));
+    if (storage != DType::Unknown && padsEvenly(backwards, dims) &&
+        planInLibrary(builder, Conv{op.window, op.groups}, true, storage, dims)) {
+        return;
+    }
+    const View x = builder.inMemory(builder.input(0));
     finishDirect(builder, convolveTransposed(op, x, weightFor(builder, x, 1), dims));
 }
 

@@ -1,5 +1,7 @@
 #include "engine/runtime/profile.h"
 
+#include <set>
+
 #include "engine/base/parallel.h"
 #include "engine/runtime/devices/cpu_device.h"
 #include "engine/runtime/nested_times.h"
@@ -39,6 +41,19 @@ double errorAgainstFp32(const GraphPtr& graph, Executor::Setup setup, Inputs inp
         if (difference > 0) worst = std::max(worst, difference / largest);
     }
     return worst;
+}
+
+/// The name and hardware of each GPU in the schedule.
+std::vector<std::pair<std::string, std::string>> acceleratorsOf(const Schedule& schedule) {
+    std::set<std::string> names;
+    for (const Stage& stage : schedule) names.insert(stage.device->name());
+    std::erase_if(names, [](const std::string& name) { return name == "cpu" || name == "dnnl"; });
+    std::vector<std::pair<std::string, std::string>> found;
+    // Listing starts every driver, which a run on the CPU should not wait for.
+    for (const DeviceInfo& device : names.empty() ? std::vector<DeviceInfo>() : listDevices()) {
+        if (names.contains(device.name)) found.emplace_back(device.name, device.description);
+    }
+    return found;
 }
 
 }  // namespace
@@ -136,6 +151,7 @@ Profile profileNet(const GraphPtr& graph, const Schedule& schedule, const NamedT
                           {"threads", std::to_string(threadCount())},
                           {"precision", std::string(toString(options.run.precision))},
                           {"shapes", toString(hintsFrom(inputs))}};
+    std::ranges::move(acceleratorsOf(schedule), std::back_inserter(profile.conditions));
     if (options.run.precision != Precision::Fp32) {
         progress.report("Comparing with fp32");
         profile.conditions.emplace_back(

@@ -4,6 +4,7 @@
 #include "engine/runtime/devices/cuda/compiler.h"
 #include "engine/runtime/devices/cuda/disk_cache.h"
 #include "engine/runtime/devices/gpu/backend.h"
+#include "tests/support/nets.h"
 #include "tests/support/suite.h"
 
 namespace kerf::test {
@@ -11,18 +12,23 @@ namespace {
 
 using namespace gpu;
 
+struct Collected {
+    std::set<std::string> sources;
+    int uploads = 0;
+};
+
 /// Plans as the cuda device does, with no GPU, and collects the kernels instead of running them.
 class KernelCollector final : public Backend {
 public:
-    explicit KernelCollector(std::set<std::string>& sources) : m_sources(sources) {}
+    explicit KernelCollector(Collected& collected) : m_collected(collected) {}
 
     const Traits& traits() const override { return m_traits; }
     std::unique_ptr<Memory> allocate(int64_t /*bytes*/) override { return std::make_unique<Memory>(); }
-    void write(const Memory& /*memory*/, const Tensor& /*tensor*/) override {}
-    std::unique_ptr<Player> player(Script /*script*/) override { return nullptr; }
+    void write(const Memory& /*memory*/, const Tensor& /*tensor*/) override { ++m_collected.uploads; }
+    std::unique_ptr<Player> player(Script /*script*/) override { return std::make_unique<Silent>(); }
     CommandPtr product(const Product& /*product*/) override { return std::make_unique<Idle>(); }
     std::vector<CommandPtr> launches(std::span<const Kernel> kernels) override {
-        for (const Kernel& kernel : kernels) m_sources.insert(cuda::sourceOf(kernel, "NAME"));
+        for (const Kernel& kernel : kernels) m_collected.sources.insert(cuda::sourceOf(kernel, "NAME"));
         return std::vector<CommandPtr>(kernels.size());
     }
 
@@ -31,20 +37,23 @@ private:
         void bind(std::span<const Address> /*buffers*/, Address /*workspace*/) override {}
         void enqueue() override {}
     };
-    std::set<std::string>& m_sources;
+    struct Silent final : Player {
+        void run(Inputs /*inputs*/, Outputs /*outputs*/, std::span<Milliseconds> /*times*/) override {}
+    };
+    Collected& m_collected;
     Traits m_traits{"cuda", cuda::groupSize, true, true, true};
 };
 
-std::unique_ptr<CompiledSegment> plan(const KernelCase& sample, Precision precision, std::set<std::string>& sources) {
+std::unique_ptr<CompiledSegment> plan(const KernelCase& sample, Precision precision, Collected& collected) {
     SampleProgram built;
     const Segment segment = built.segmentFor(sample.build(built));
-    return deviceOn(std::make_unique<KernelCollector>(sources))
+    return deviceOn(std::make_unique<KernelCollector>(collected))
         ->compile(built.program(), segment, {.precision = precision}, {});
 }
 
 std::string stepsOf(std::string_view name, Precision precision) {
-    std::set<std::string> sources;
-    const auto compiled = plan(*std::ranges::find(kernelCases(), name, &KernelCase::name), precision, sources);
+    Collected collected;
+    const auto compiled = plan(*std::ranges::find(kernelCases(), name, &KernelCase::name), precision, collected);
     std::string text;
     for (const Step& step : compiled->steps()) {
         const bool isFree = step.label == "Reshape" || step.label == "Transpose";
@@ -63,13 +72,13 @@ private Q_SLOTS:
         std::optional<cuda::Compiler> compiler;
         const std::string missing = errorOf([&] { compiler.emplace(); });
         if (!compiler) QSKIP(missing.c_str());
-        std::set<std::string> sources;
+        Collected collected;
         for (const KernelCase& sample : kernelCases()) {
-            for (const Precision precision : {Precision::Fp32, Precision::Bf16}) plan(sample, precision, sources);
+            for (const Precision precision : {Precision::Fp32, Precision::Bf16}) plan(sample, precision, collected);
         }
         std::string all;
         int count = 0;
-        for (const std::string& source : sources)
+        for (const std::string& source : collected.sources)
             all += fmt::format("#define NAME kernel{}\n{}#undef NAME\n", count++, source);
         std::string binary;
         COMPARE_TEXT(errorOf([&] { binary = compiler->compile(all, 90); }), "");
@@ -85,6 +94,15 @@ private Q_SLOTS:
         COMPARE_TEXT(stepsOf("attention", Precision::Fp32), "MatMul, MatMul, Mul+MatMul, MatMul, Softmax, MatMul");
         COMPARE_TEXT(stepsOf("attention", Precision::Fp16),
                      "to float16, MatMul, MatMul, Mul+MatMul, MatMul, Softmax, MatMul, to float32");
+    }
+
+    void plansForOtherShapesShareWeights() {
+        Collected collected;
+        const Model model = parseNet("input x float32[batch,8]; weight w float32[8,8]; y = MatMul(x, w); output y");
+        const DevicePtr device = deviceOn(std::make_unique<KernelCollector>(collected));
+        Executor executor(model.graph, {.schedule = scheduleOn(*model.graph, device)});
+        for (const int64_t batch : {1, 2, 3}) executor.run(Tensors{Tensor::zeros(DType::Float32, {batch, 8})});
+        QCOMPARE(collected.uploads, 1);
     }
 
     void cacheIgnoresDamageAndUnusableFolders() {

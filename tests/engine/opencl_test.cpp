@@ -1,4 +1,5 @@
 #include "engine/runtime/check/device_check.h"
+#include "engine/runtime/profile.h"
 #include "engine/runtime/sample_inputs.h"
 #include "tests/support/cuts.h"
 #include "tests/support/nets.h"
@@ -92,6 +93,26 @@ private Q_SLOTS:
         QCOMPARE(bytes[Step::Kind::Layout], 128);
     }
 
+    void profileNamesTheHardware() {
+        const Model model = parseNet("input x float32[4,8]; y = Transpose(x); output y");
+        const Profile profile =
+            profileNet(model.graph, scheduleOn(*model.graph, m_device), inputsFor(model), {.runs = 2});
+        VERIFY_CONTAINS(std::map(profile.conditions.begin(), profile.conditions.end())["opencl"], "CLBlast");
+        COMPARE_TEXT(profile.ops[0].device, "opencl");
+    }
+
+    void namesTheOpWhoseLengthsAreWrong() {
+        const Model model = parseNet(R"(input ids int64[3]; input lengths int32[2]; weight table float32[4,2]
+                                        y = SparseLengthsSum(table, ids, lengths); output y)",
+                                     Format::Caffe2);
+        const auto runWith = [&](const char* ids, const char* lengths) {
+            return run(model, {{"ids", parseTensor(ids)}, {"lengths", parseTensor(lengths)}});
+        };
+        VERIFY_ERROR(runWith("int64[3] 0 1 2", "int32[2] 2 2"), "the lengths do not divide up the 3 indices");
+        VERIFY_ERROR(runWith("int64[3] 0 1 2", "int32[2] -1 4"), "the lengths do not divide up the 3 indices");
+        VERIFY_ERROR(runWith("int64[3] 0 9 2", "int32[2] 1 2"), "index 9 is out of range for a table of 4 rows");
+    }
+
     void saysWhyItRefuses() {
         const Model model = parseNet("input x int32[4]; y = Pow(x, x); output y");
         VERIFY_CONTAINS(refusalOf(*m_device, *inferShapes(model.graph, {}), NodeId(0)).value_or(""),
@@ -136,7 +157,7 @@ private Q_SLOTS:
                 schedule.back().nodes.push_back(NodeId(node));
             }
             for (const CheckResult& result : checkNet(model.graph, schedule, inputsFor(model)))
-                COMPARE_TEXT(result.failure, "");
+                QVERIFY2(result.deviation < 1e-5, result.name.c_str());
         }
     }
 

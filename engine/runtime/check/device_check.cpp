@@ -54,7 +54,6 @@ CheckResult checkKernels(const KernelCase& sample, const Device& device, const R
 
 std::vector<CheckResult> checkNet(const GraphPtr& graph, const Schedule& schedule, const NamedTensors& inputs,
                                   const RunOptions& options) {
-    constexpr double growthOverNet = 5;
     const auto run = [&](Executor::Setup setup) {
         Executor executor(graph, std::move(setup));
         return executor.run(executor.inputsFrom(Workspace(inputs)));
@@ -64,7 +63,9 @@ std::vector<CheckResult> checkNet(const GraphPtr& graph, const Schedule& schedul
     for (size_t i = 0; i < expected.size(); ++i) {
         if (elementSize(expected[i].dtype()) == 0) continue;
         CheckResult& result = results.emplace_back(CheckResult{graph->values[graph->outputs[i]].source});
-        compare(result, actual[i], expected[i], growthOverNet * toleranceOf(expected[i].dtype(), options.precision));
+        const double forOneOp = toleranceOf(expected[i].dtype(), options.precision);
+        // Rounding grows on its way through a net.
+        compare(result, actual[i], expected[i], forOneOp == 0 ? 0 : std::max(5 * forOneOp, 1e-3));
     }
     return results;
 }

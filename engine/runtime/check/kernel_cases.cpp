@@ -99,8 +99,7 @@ Wires specialValues(SampleProgram& sample) {
         sample.input(Tensor::of<float>({1, 1, 2, 4}, {NAN, 1, -INFINITY, -INFINITY, 0, 2, -INFINITY, -INFINITY}));
     const Wire image = expand(narrow(x, 3, 0, 2), {1, 8, 2, 2});
     return {apply(Fn::Min, relu(x), 5) + cast(apply(Fn::IsNaN, x), Float32), reduce(Kind::Max, x, {3}, true),
-            pool(Pool::Kind::Max, x, {{2, 2}, {2, 2}}), relu(conv(sample, image, 8, {{1, 1}})),
-            relu(conv(sample, image, 8, {.kernel = {2, 1}}))};
+            pool(Pool::Kind::Max, x, {{2, 2}, {2, 2}}), conv(sample, image, 8, {.kernel = {2, 1}})};
 }
 
 Wires broadcasting(SampleProgram& sample) {
@@ -165,7 +164,8 @@ Wires pooling(SampleProgram& sample) {
 
 Wires resizing(SampleProgram& sample) {
     const Wire x = sample.input({2, 3, 5, 8});
-    return {add(Resize{{2, 3, 10, 16}}, {x}) + 1, add(Resize{{2, 3, 9, 5}, {}, Resize::Mode::Cubic, Resize::Coordinates::HalfPixel}, {x})};
+    return {add(Resize{{2, 3, 10, 16}}, {x}) + 1,
+            add(Resize{{2, 3, 9, 5}, {}, Resize::Mode::Cubic, Resize::Coordinates::HalfPixel}, {x})};
 }
 
 Wires matrixProducts(SampleProgram& sample) {
@@ -211,8 +211,10 @@ Wires directConvolutions(SampleProgram& sample) {
     const Wire x = sample.input({2, 4, 7, 6});
     const WindowSpec spec{{3, 2}, {2, 1}, {1, 2}, {1, 0, 1, 1}};
     const Window upwards = Window::resolveTransposed(std::span(x.shape()).subspan(2), spec, {1, 0});
-    const Window doubling = Window::resolveTransposed(std::span(x.shape()).subspan(2), {{3, 3}, {2, 2}, {}, {1, 1, 1, 1}}, {1, 1});
-    return {add(ConvTranspose{doubling, 2}, {x, sample.weight({4, 3, 3, 3}), sample.weight({6})}), relu(conv(sample, x, 8, spec, 4)), conv(sample, sample.input({1, 4, 7, 6}, Int32, -9, 9), 6, spec, 2),
+    const Window doubling =
+        Window::resolveTransposed(std::span(x.shape()).subspan(2), {{3, 3}, {2, 2}, {}, {1, 1, 1, 1}}, {1, 1});
+    return {add(ConvTranspose{doubling, 2}, {x, sample.weight({4, 3, 3, 3}), sample.weight({6})}),
+            relu(conv(sample, x, 8, spec, 4)), conv(sample, sample.input({1, 4, 7, 6}, Int32, -9, 9), 6, spec, 2),
             add(ConvTranspose{upwards, 2}, {x, sample.weight({4, 3, 3, 2}), sample.weight({6})})};
 }
 

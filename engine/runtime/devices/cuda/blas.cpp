@@ -123,6 +123,7 @@ public:
             m_api.cublasLtMatmulAlgoGetHeuristic(m_api.ltHandle(), m_description.get(), layout(B), layout(A), layout(C),
                                                  layout(C), preference, mostAlgorithms, results.data(), &count);
         results.resize(status == CUBLAS_STATUS_SUCCESS ? count : 0);
+        std::erase_if(results, [](const auto& result) { return result.state != CUBLAS_STATUS_SUCCESS; });
         return results;
     }
 
@@ -232,7 +233,8 @@ gpu::CommandPtr Blas::product(const Product& product, const Context& context, Tu
     const gpu::Epilogue& epilogue = product.epilogue;
     if (!epilogue.empty() && product.c.rank() > 3) return nullptr;
     if (epilogue.bias && kerf::product(epilogue.bias->dims) != product.c.dims.back()) return nullptr;
-    if (epilogue.bias && alignmentOf({epilogue.bias->at.offset}, epilogue.bias->storage) < 16) return nullptr;
+    // Algorithms are chosen before the bias has an address, and cuBLAS then takes it to be fully aligned.
+    if (epilogue.bias && epilogue.bias->at.offset != 0) return nullptr;
     if (!m_api->handle) {
         cublasHandle_t handle = nullptr;
         m_api->check(m_api->cublasCreate_v2(&handle));

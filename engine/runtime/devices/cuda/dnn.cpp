@@ -140,8 +140,20 @@ struct ConvolutionNames {
     cudnnBackendDescriptorType_t operation;
     cudnnBackendAttributeName_t input, weight, output, how, alpha, beta;
 };
-constexpr ConvolutionNames forwardNames{CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA};
-constexpr ConvolutionNames backwardNames{CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA};
+constexpr ConvolutionNames forwardNames{CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+                                        CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
+                                        CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+                                        CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y,
+                                        CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
+                                        CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
+                                        CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA};
+constexpr ConvolutionNames backwardNames{CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+                                         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY,
+                                         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+                                         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX,
+                                         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
+                                         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+                                         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA};
 
 /// A convolution and its epilogue as a graph of cuDNN's operations. cuDNN has none of one spatial axis, so that gets a
 /// second of size 1.
@@ -376,9 +388,9 @@ const Api& Dnn::start(const Context& context) {
 gpu::CommandPtr Dnn::convolution(const gpu::Convolution& call, bool channelsLast, const Context& context,
                                  Tuner& tuner) {
     if (call.transposed && !call.epilogue.empty()) return nullptr;
-    const std::string work =
-        fmt::format("{} {}convolution in {}{}, {}{}", version(), call.transposed ? "transposed " : "", call.precision, channelsLast ? ", channels last" : "",
-                    describe(call.op.window), call.epilogue.relu ? " with Relu" : "");
+    const std::string work = fmt::format(
+        "{} {}convolution in {}{}, {}{}", version(), call.transposed ? "transposed " : "", call.precision,
+        channelsLast ? ", channels last" : "", describe(call.op.window), call.epilogue.relu ? " with Relu" : "");
     return tuner.fastest(work, {call.x, call.weight, call.y, call.epilogue.bias, call.epilogue.residual},
                          [&] { return algorithmsFor(start(context), call, channelsLast); });
 }

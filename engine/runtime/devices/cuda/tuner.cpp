@@ -83,14 +83,14 @@ gpu::CommandPtr Tuner::fastest(const std::string& work, Views views,
 void Tuner::decide(Contest& contest, const Operands& operands) const {
     std::vector<Algorithm>& algorithms = contest.algorithms;
     std::optional<size_t> winner;
-    Milliseconds best{};
+    Milliseconds best{INFINITY};
     std::string failure;
     for (size_t i = 0; i < algorithms.size(); ++i) {
         try {
             // Libraries load their kernels on first use, which they may not do within a capture.
             algorithms[i].enqueue(operands);
-            const Milliseconds time = algorithms.size() > 1 ? timeOf(algorithms[i], operands) : Milliseconds();
-            if (!winner || time < best) std::tie(winner, best) = std::pair(i, time);
+            const Milliseconds time = algorithms.size() > 1 ? timeOf(algorithms[i], operands, best) : Milliseconds();
+            if (time < best) std::tie(winner, best) = std::pair(i, time);
         } catch (const Error& error) {
             failure = error.what();
         }
@@ -101,7 +101,7 @@ void Tuner::decide(Contest& contest, const Operands& operands) const {
     contest.decided = true;
 }
 
-Milliseconds Tuner::timeOf(const Algorithm& algorithm, const Operands& operands) const {
+Milliseconds Tuner::timeOf(const Algorithm& algorithm, const Operands& operands, Milliseconds toBeat) const {
     // In a graph, as it will run: launched one by one, short kernels would all take as long as the host does.
     constexpr int repeats = 4, trials = 3;
     const Owned<CUevent> start = m_context.newEvent(), end = m_context.newEvent();
@@ -115,6 +115,7 @@ Milliseconds Tuner::timeOf(const Algorithm& algorithm, const Operands& operands)
         m_context.launch(graph.get());
         m_context.wait();
         best = std::min(best, m_context.between(start.get(), end.get()));
+        if (best > 2 * toBeat) break;
     }
     return best;
 }

@@ -43,7 +43,7 @@ private:
         bool decided = false;
     };
     void decide(Contest& contest, const Operands& operands) const;
-    Milliseconds timeOf(const Algorithm& algorithm, const Operands& operands) const;
+    Milliseconds timeOf(const Algorithm& algorithm, const Operands& operands, Milliseconds toBeat) const;
 
     const Context& m_context;
     const DiskCache& m_cache;

@@ -124,7 +124,8 @@ Expression resample(const View& x, std::span<const AxisTaps> axes, const Ints& d
     for (const auto& [axis, positions, weights] : axes) {
         const std::string tap = fmt::format("tap{}", axis);
         const std::string first = term.use(Index::along(axis, x.rank(), positions.dims[1]));
-        term.code += fmt::format("for (Index {0} = {1}; {0} < {1} + {2}; ++{0})\n", tap, first, term.use(positions.dims[1]));
+        term.code +=
+            fmt::format("for (Index {0} = {1}; {0} < {1} + {2}; ++{0})\n", tap, first, term.use(positions.dims[1]));
         steps += fmt::format(" + (Index){}", term.read(positions, tap));
         steps += fmt::format(" * {}", term.use(std::exchange(start.strides[axis], 0)));
         if (weights) factors += " * " + term.read(*weights, tap);

@@ -255,13 +255,12 @@ View padded(PlanBuilder& builder, Window& window, DType storage, const AxisOrder
 bool planInLibrary(PlanBuilder& builder, const Conv& op, bool transposed, DType storage, const Ints& dims) {
     const SlotId input = builder.input(0), weight = builder.input(1);
     const auto shapeOf = [&](SlotId slot) { return View{noBuffer, storage, builder.program().dims(slot)}; };
-    Convolution call{op, shapeOf(input),     shapeOf(weight), shapeOf(builder.output()),
-                     {}, builder.precision()};
+    Convolution call{op, shapeOf(input), shapeOf(weight), shapeOf(builder.output()), {}, builder.precision()};
     call.transposed = transposed;
     const std::optional<AxisOrder> order = builder.backend().convolutionOrder(call);
     if (!order) return false;
     call.x = transposed || padsEvenly(op.window, call.x.dims) ? builder.inMemory(input, storage, *order)
-                                                : padded(builder, call.op.window, storage, *order);
+                                                              : padded(builder, call.op.window, storage, *order);
     call.weight = builder.inMemory(weight, storage, *order);
     call.y = builder.allocate(storage, dims, *order);
     return planWithTail(builder, call.y, 1, [&](const Tail& tail) {

@@ -6,6 +6,8 @@ namespace kerf {
 
 Command inspectCommand();
 
+Command renderCommand();
+
 Command partitionCommand();
 
 Command tuneCommand();

@@ -4,6 +4,7 @@ int main(int argc, char** argv) {
     using namespace kerf;
     std::vector<Command> commands = {
         inspectCommand(),    //
+        renderCommand(),     //
         partitionCommand(),  //
         tuneCommand(),       //
         splitCommand(),      //

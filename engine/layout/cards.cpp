@@ -30,9 +30,8 @@ void fitToText(Card& card) {
     card.rect = Rect::sized({}, stepped(std::max(width + 2 * cardPadding, narrowestCard)), headerHeight + body);
 }
 
-template <class Number>
-std::string joined(const std::vector<Number>& numbers, std::string_view separator) {
-    return fmt::format("{}", fmt::join(numbers, separator));
+template <class Item>
+std::string joined(const std::vector<Item>& items, std::string_view separator) { return fmt::format("{}", fmt::join(items, separator));
 }
 
 /// The first of these attributes that the op has, as a list.
@@ -80,8 +79,13 @@ std::string elementsText(const Weight& weight) {
         return {};
     try {
         const Tensor tensor = weight.load();
-        const std::string text = isFloat(type.dtype) ? fmt::format("{:.4g}", fmt::join(tensor.toDoubles(), ""))
-                                                     : joined(tensor.toInts(), ", ");
+        std::vector<std::string> elements;
+for (const double element : tensor.toDoubles()) {
+// Slices run to the largest integer to mean "the end".
+const bool isLimit = !isFloat(type.dtype) && std::abs(element) >= 0x1p63;
+elements.push_back(isLimit ? (element > 0 ? "max" : "min") : fmt::format("{:.{}g}", element, isFloat(type.dtype) ? 4 : 15));
+}
+const std::string text = joined(elements, ", ");
         return type.rank() == 0 ? "= " + text : "= [" + text + "]";
     } catch (const Error&) {
         return {};  // The shape will do. The inspector says why the values cannot be read.
@@ -96,6 +100,13 @@ std::string parameterText(const ShownNet& net, ValueId value) {
     return elided(text, smallFont, widestText);
 }
 
+/// The input's name in the op's signature. Where that has none of its own, the tensor's name says more.
+std::string parameterName(const Graph& graph, const Node& node, int input) {
+    const auto nameAt = [&](int index) { return node.row ? inputName(*node.row, index) : ""; };
+    if (!nameAt(input).empty() && nameAt(input) != nameAt(input + 1)) return std::string(nameAt(input));
+    return elided(graph.values[node.inputs[input]].source, smallFont, 90);
+}
+
 void addParameterRows(const ShownNet& net, const Node& node, std::vector<Row>& rows) {
     for (int i = 0; i < node.inputs.size(); ++i) {
         const ValueId value = node.inputs[i];
@@ -106,8 +117,7 @@ void addParameterRows(const ShownNet& net, const Node& node, std::vector<Row>& r
                 {fmt::format("and {} more", std::count_if(&node.inputs[i], &node.inputs.back() + 1, isParameter))});
             return;
         }
-        std::string name(node.row ? inputName(*node.row, i) : "");
-        if (name.empty()) name = fmt::format("#{}", i);
+        std::string name = parameterName(net.graph(), node, i);
         std::string text = parameterText(net, value);
         // The four vectors of a batch norm take one line.
         Row* last = rows.empty() || rows.back().values.empty() ? nullptr : &rows.back();
@@ -123,17 +133,14 @@ void addParameterRows(const ShownNet& net, const Node& node, std::vector<Row>& r
 }  // namespace
 
 std::string shapeLabel(const TensorType& type) {
-    std::string text = type.dtype == DType::Float32 ? "" : std::string(toString(type.dtype));
-    if (type.dtype == DType::Handle) return text;
-    if (!text.empty()) text += ' ';
-    for (int axis = 0; axis < type.rank(); ++axis) {
-        const Dim& dim = type.shape[axis];
-        if (axis > 0) text += "×";
-        const std::string size = toString(dim);
-        const bool needsBrackets = type.rank() > 1 && size.find_first_of("+-", 1) != std::string::npos;
-        text += dim.isConstant() ? size : elided(needsBrackets ? '(' + size + ')' : size, smallFont, 84);
-    }
-    return type.rank() == 0 ? text + "scalar" : text;
+std::vector<std::string> sizes;
+for (const Dim& dim : type.shape) {
+const std::string size = toString(dim);
+const bool needsBrackets = type.rank() > 1 && size.find_first_of("+-/", 1) != std::string::npos;
+sizes.push_back(elided(needsBrackets ? '(' + size + ')' : size, smallFont, 84));
+}
+if (type.dtype == DType::Float32) return sizes.empty() ? "scalar" : joined(sizes, "×");
+return std::string(toString(type.dtype)) + (sizes.empty() ? "" : '[' + joined(sizes, "×") + ']');
 }
 
 std::string wireLabel(const ShownNet& net, ValueId value) {
@@ -178,7 +185,9 @@ Card foldCard(const ShownNet& net, const Outline& outline, int index, std::span<
     }
     std::vector<std::pair<std::pair<bool, std::string_view>, int>> types(counts.begin(), counts.end());
     std::ranges::stable_sort(types, {}, [](const auto& type) { return std::pair(type.first.first, -type.second); });
-    types.resize(std::min<size_t>(types.size(), 3));
+    const bool titleSaysAll = types.size() == 1 && fold.label == types.front().first.second;
+if (titleSaysAll && fold.ops == fold.repeats) card.detail.clear();
+types.resize(titleSaysAll ? 0 : std::min<size_t>(types.size(), 3));
     for (const auto& [type, count] : types) {
         card.rows.push_back({elided(type.second, smallFont, widestText), std::to_string(count)});
     }
@@ -186,8 +195,8 @@ Card foldCard(const ShownNet& net, const Outline& outline, int index, std::span<
     return card;
 }
 
-Card valueCard(const ShownNet& net, Card::Role role, ValueId value) {
-    Card card{.role = role, .value = value, .title = elided(net.graph().values[value].source, nameFont, widestTitle)};
+Card valueCard(Card::Role role, ValueId value, std::string_view title) {
+    Card card{.role = role, .value = value, .title = elided(title, nameFont, widestTitle)};
     card.rect = Rect::sized({}, stepped(std::max(textWidth(card.title, nameFont) + 3 * cardPadding, 48.0)), 24);
     return card;
 }

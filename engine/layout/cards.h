@@ -19,12 +19,12 @@ constexpr double labelPadding = 4;
 
 Card opCard(const ShownNet& net, NodeId node, bool withName);
 Card foldCard(const ShownNet& net, const Outline& outline, int fold, std::span<const int> nodes);
-Card valueCard(const ShownNet& net, Card::Role role, ValueId value);
+Card valueCard(Card::Role role, ValueId value, std::string_view title);
 Card connectorCard(Card::Role role, int host, ValueId value, std::string_view title);
 
 Rect rowRect(const Card& card, int row);
 
-/// "1×64×56×56", after the element type unless that is float32.
+/// "1×64×56×56" for float32, and otherwise "int64[1×128]".
 std::string shapeLabel(const TensorType& type);
 /// What the value's edges say: its shape, or "?" where inference did not find one.
 std::string wireLabel(const ShownNet& net, ValueId value);

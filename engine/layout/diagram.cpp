@@ -4,11 +4,14 @@
 #include <map>
 #include <utility>
 
+#include "engine/base/text.h"
 #include "engine/layout/buckets.h"
 #include "engine/layout/cards.h"
 
 namespace kerf::layout {
 namespace {
+
+constexpr int mostEndsAtFold = 4;
 
 class DiagramBuilder {
 public:
@@ -18,6 +21,7 @@ public:
           m_graph(m_net.graph()),
           m_wireOf(m_graph.values.size(), none),
           m_lastReader(m_graph.values.size(), none),
+          m_bundleOf(m_graph.values.size(), none),
           m_isInput(m_graph.values.size()) {
         for (const ValueId input : m_graph.inputs) m_isInput[input] = true;
     }
@@ -25,6 +29,7 @@ public:
     void build() {
         const std::vector<bool> shown = shownNodes();
         addOpsAndFolds(shown);
+        if (m_picture.options.only.empty()) bundleInputs();
         for (const NodeId node : m_net.drawnNodes()) {
             if (!shown[node]) continue;
             for (const ValueId value : m_graph.nodes[node].reads()) {
@@ -33,11 +38,18 @@ public:
         }
         if (m_picture.options.only.empty()) {
             for (const ValueId input : m_graph.inputs) {
-                if (!m_net.isParameter(input)) wireOf(input);
+                if (!m_net.isParameter(input) && m_bundleOf[input] == none) wireOf(input);
             }
-            for (const ValueId output : m_graph.outputs) addEnd(Card::Role::Output, output);
+            addOutputs();
         } else {
             addLooseEnds(shown);
+        }
+        // One value's shape would misname a link that carries several.
+        for (Link& merged : m_picture.links) {
+            if (merged.values == 1) continue;
+            m_picture.wires.push_back(
+                {m_picture.wires[merged.wire].value, merged.from, counted(merged.values, "value")});
+            merged.wire = int(m_picture.wires.size()) - 1;
         }
     }
 
@@ -77,17 +89,55 @@ private:
         for (int node = 0; node < cardOf.size(); ++node) cardOf[node] = cardOf[m_net.host(NodeId(node))];
     }
 
-    /// `none` for a value that no op of the picture makes.
+    bool isFold(int card) const { return card != none && m_picture.cards[card].role == Card::Role::Fold; }
+
+    /// An overview has one card for the many inputs or outputs of a fold. Gives that card for each of `values`, or
+    /// `none`.
+    template <class CardOf>
+    std::vector<int> bundle(const std::vector<ValueId>& values, Card::Role role, std::string_view noun,
+                            const CardOf& cardOf) {
+        const int cards = int(m_picture.cards.size());
+        const Buckets atFold(cards, int(values.size()),
+                             [&](int i) { return isFold(cardOf(values[i])) ? cardOf(values[i]) : none; });
+        std::vector<int> bundles(values.size(), none);
+        for (int fold = 0; fold < cards; ++fold) {
+            if (atFold[fold].size() <= mostEndsAtFold) continue;
+            const int card = addCard(valueCard(role, noValue, counted(int64_t(atFold[fold].size()), noun)));
+            for (const int i : atFold[fold]) bundles[i] = card;
+        }
+        return bundles;
+    }
+
+    void bundleInputs() {
+        const std::vector<int> bundles = bundle(m_graph.inputs, Card::Role::Input, "input", [&](ValueId value) {
+            const auto readers = m_net.readers().of(value);
+            return readers.empty() || m_net.isParameter(value) ? none : m_picture.cardOf[readers.front()];
+        });
+        for (int i = 0; i < bundles.size(); ++i) m_bundleOf[m_graph.inputs[i]] = bundles[i];
+    }
+
+    void addOutputs() {
+        const std::vector<int> bundles =
+            bundle(m_graph.outputs, Card::Role::Output, "output", [&](ValueId value) { return makerOf(value); });
+        for (int i = 0; i < bundles.size(); ++i) {
+            bundles[i] == none ? addEnd(Card::Role::Output, m_graph.outputs[i]) : link(m_graph.outputs[i], bundles[i]);
+        }
+    }
+
+    int addValueCard(Card::Role role, ValueId value) {
+        return addCard(valueCard(role, value, m_graph.values[value].source));
+    }
+
+    /// `none` for a value that will get a card of its own.
     int makerOf(ValueId value) const {
         const NodeId producer = m_graph.values[value].producer;
-        return producer == noNode ? none : m_picture.cardOf[producer];
+        return producer == noNode ? m_bundleOf[value] : m_picture.cardOf[producer];
     }
 
     int wireOf(ValueId value) {
         if (m_wireOf[value] != none) return m_wireOf[value];
         int card = makerOf(value);
-        if (card == none)
-            card = addCard(valueCard(m_net, m_isInput[value] ? Card::Role::Input : Card::Role::Outside, value));
+        if (card == none) card = addValueCard(m_isInput[value] ? Card::Role::Input : Card::Role::Outside, value);
         m_picture.wires.push_back({value, card, wireLabel(m_net, value)});
         return m_wireOf[value] = int(m_picture.wires.size()) - 1;
     }
@@ -95,7 +145,7 @@ private:
     void link(ValueId value, int to) {
         const int maker = makerOf(value);
         if (maker == to || std::exchange(m_lastReader[value], to) == to) return;
-        const auto isFold = [&](int card) { return m_picture.cards[card].role == Card::Role::Fold; };
+
         if (maker != none && (isFold(maker) || isFold(to))) {
             const auto [entry, isNew] = m_foldLinks.try_emplace({maker, to}, int(m_picture.links.size()));
             if (!isNew) {
@@ -107,7 +157,7 @@ private:
         m_picture.links.push_back({.wire = wire, .from = m_picture.wires[wire].card, .to = to});
     }
 
-    void addEnd(Card::Role role, ValueId value) { link(value, addCard(valueCard(m_net, role, value))); }
+    void addEnd(Card::Role role, ValueId value) { link(value, addValueCard(role, value)); }
 
     void addLooseEnds(const std::vector<bool>& shown) {
         for (const NodeId node : m_net.drawnNodes()) {
@@ -129,6 +179,7 @@ private:
     const Graph& m_graph;
     std::vector<int> m_wireOf;
     std::vector<int> m_lastReader;  ///< So that a value read twice by one card has one link.
+    std::vector<int> m_bundleOf;
     std::vector<bool> m_isInput;
     std::map<std::pair<int, int>, int> m_foldLinks;
 };

@@ -124,14 +124,17 @@ private:
                 m_firstLane[link.wire] = int(m_ranked.boxes.size());
                 for (int rank = m_rankOf[link.from] + 1; rank < farthest[link.wire]; ++rank) {
                     const int before = boxOf(link, rank - 1);
-                    m_ranked.steps.push_back({before, boxOf(link, rank), before == link.from ? 2 : 40});
+                    const int weight = before != link.from ? 40 : m_adjacency.outgoing[link.from].size() == 1 ? 8 : 2;
+                    m_ranked.steps.push_back({before, boxOf(link, rank), weight});
                     m_ranked.boxes.push_back({rank, laneSpacing});
                     m_laneWires.push_back(link.wire);
                 }
             }
             const int before = boxOf(link, m_rankOf[link.to] - 1);
             const int importance = (mainIn[link.to] == index) + (mainOut[link.from] == index);
-            const int weight = before != link.from ? 2 : importance == 2 ? 24 : 3 + importance;
+            // The spine must outweigh all the side branches that pull at its ends.
+const int spine = 12 + 6 * int(m_adjacency.outgoing[link.from].size() + m_adjacency.incoming[link.to].size());
+const int weight = before != link.from ? 2 : importance == 2 ? spine : 3 + importance;
             m_ranked.steps.push_back({before, link.to, weight});
         }
     }

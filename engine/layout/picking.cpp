@@ -124,7 +124,8 @@ std::string describe(const Picture& picture, const Hit& hit, const LookOptions& 
     } else if (hit.frame != noFold) {
         lines.push_back("Collapse " + picture.options.outline->folds[hit.frame].label);
     } else if (card && card->role == Card::Role::Fold) {
-        lines = {picture.options.outline->folds[card->fold].label + ", " + card->detail, "Double-click to expand"};
+const Fold& fold = picture.options.outline->folds[card->fold];
+        lines = {fold.label + ", " + counted(fold.ops, "op"), "Double-click to expand"};
     } else if (card && hit.row != none && card->rows[hit.row].nested != none) {
         lines.push_back("Enter " + card->rows[hit.row].label);
     } else if (card && card->role == Card::Role::Op) {

@@ -44,7 +44,7 @@ struct Card {
     Role role = Role::Op;
     OpKind kind = OpKind::Unknown;
     NodeId node = noNode;     ///< For an op; a fold has its first.
-    ValueId value = noValue;  ///< For the other roles, unless a connector stands for several.
+    ValueId value = noValue;  ///< For the other roles, unless it stands for several.
     int fold = noFold;
     int host = none;  ///< The card that a connector is attached to.
     std::string title{};

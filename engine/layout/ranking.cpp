@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 
 #include "engine/base/text.h"
 #include "engine/layout/cards.h"
@@ -19,6 +20,8 @@ constexpr int shortSpan = 16;
 constexpr int longestSpan = 72;
 constexpr int mostShortLanes = 32;
 constexpr int mostLongLanes = 6;
+constexpr int fewestTowers = 4;
+constexpr int fewestCardsInTowers = 600;
 
 class DisjointSets {
 public:
@@ -151,6 +154,32 @@ std::vector<int> assignRanks(const Picture& picture, const std::vector<int>& ord
     return ranks;
 }
 
+/// The towers of a data-parallel net are tied together at every gradient, and side by side they make one wide tangle.
+/// Detaching those joins gives each tower a piece of its own. True if there were any.
+bool detachBetweenTowers(Picture& picture, const std::vector<int>& ranks) {
+    const Adjacency adjacency(picture);
+    const Pieces pieces(picture);
+    const Buckets cardsIn(pieces.count, int(ranks.size()), [&](int card) { return pieces.of[card]; });
+    bool found = false;
+    for (int piece = 0; piece < pieces.count; ++piece) {
+        if (cardsIn[piece].size() < fewestCardsInTowers) continue;
+        std::vector<int> joins;
+        std::set<int> used;
+        for (const int card : cardsIn[piece]) {
+            std::set<int> makers;
+            for (const int link : adjacency.incoming[card]) makers.insert(picture.links[link].from);
+            if (makers.size() >= fewestTowers) joins.push_back(card);
+            used.insert(ranks[card]);
+        }
+        if (cardsIn[piece].size() < 2 * fewestTowers * used.size() || 5 * joins.size() < used.size()) continue;
+        found = true;
+        for (const int card : joins) {
+            for (const int link : adjacency.incoming[card]) picture.links[link].detached = true;
+        }
+    }
+    return found;
+}
+
 /// Short links get lanes first. The links of one wire share a lane.
 void detachLongLinks(Picture& picture, const std::vector<int>& ranks) {
     const auto spanOf = [&](int index) {
@@ -254,6 +283,7 @@ std::vector<int> rankCards(Picture& picture) {
     detachAtHubs(picture);
     const std::vector<int> order = flowOrder(picture);
     std::vector<int> ranks = assignRanks(picture, order);
+    if (detachBetweenTowers(picture, ranks)) ranks = assignRanks(picture, order);
     detachLongLinks(picture, ranks);
     ConnectorMaker(picture, ranks).addAll();
 

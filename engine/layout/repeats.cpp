@@ -17,10 +17,10 @@ bool isWorthFolding(const Repeat& repeat) { return repeat.count >= 2 && repeat.p
 
 }  // namespace
 
-RepeatFinder::RepeatFinder(const ShownNet& net) : m_live(net.drawnNodes().size() + 2) {
+RepeatFinder::RepeatFinder(const ShownNet& net) {
     const Graph& graph = net.graph();
     std::vector<int> positionOf(graph.nodes.size());
-    std::vector<int> lastRead(graph.values.size());
+
     for (const NodeId id : net.drawnNodes()) {
         const int position = positionOf[id] = int(m_signatures.size());
         const Node& node = graph.nodes[id];
@@ -29,13 +29,8 @@ RepeatFinder::RepeatFinder(const ShownNet& net) : m_live(net.drawnNodes().size()
         for (const ValueId value : node.reads()) {
             const NodeId producer = net.isParameter(value) ? noNode : graph.values[value].producer;
             distances.push_back(producer == noNode ? 0 : position - positionOf[producer]);
-            if (producer == noNode) continue;
-            ++m_live[std::max(lastRead[value], positionOf[producer]) + 1];
-            --m_live[position + 1];
-            lastRead[value] = position;
         }
     }
-    std::partial_sum(m_live.begin(), m_live.end(), m_live.begin());
 }
 
 /// In a repeat, any stretch of ops that occurs once in a block comes again one period later.
@@ -60,10 +55,29 @@ std::vector<int> RepeatFinder::likelyPeriods(int begin, int end) const {
     return periods;
 }
 
-/// A periodic stretch does not say where a block starts. That is where the fewest values pass.
+/// For each position from `begin` on, over two periods: how many earlier ops are still to be read, within a period.
+std::vector<int> RepeatFinder::pendingOps(int begin, int period) const {
+    std::vector<int> pending(3 * period + 1);
+    std::vector<int> readUpTo(pending.size());
+    for (int reader = 0; reader < 3 * period && begin + reader < m_distances.size(); ++reader) {
+        for (const int distance : m_distances[begin + reader]) {
+            if (distance == 0 || distance > std::min(reader, period)) continue;
+            const int maker = reader - distance;
+            ++pending[std::max(maker, std::exchange(readUpTo[maker], reader)) + 1];
+            --pending[reader + 1];
+        }
+    }
+    std::partial_sum(pending.begin(), pending.end(), pending.begin());
+    return pending;
+}
+
+/// A periodic stretch does not say where a block starts. That is where the least passes from one to the next.
 Repeat RepeatFinder::aligned(int begin, int end, int period) const {
+    const std::vector<int> pending = pendingOps(begin, period);
     Repeat best{begin, period, (end - begin) / period};
-    const auto cost = [&](const Repeat& repeat) { return std::pair(m_live[repeat.begin + period], -repeat.count); };
+    const auto cost = [&](const Repeat& repeat) {
+        return std::pair(pending[repeat.begin - begin + period], -repeat.count);
+    };
     for (int start = begin + 1; start < begin + period && start + 2 * period <= end; ++start) {
         const Repeat shifted{start, period, (end - start) / period};
         if (cost(shifted) <= cost(best)) best = shifted;

@@ -26,6 +26,7 @@ public:
 
 private:
     std::vector<int> likelyPeriods(int begin, int end) const;
+    std::vector<int> pendingOps(int begin, int period) const;
     Repeat aligned(int begin, int end, int period) const;
     bool isWiredAlike(int first, int second, int period) const;
     void addBlocks(const Repeat& run, std::vector<Repeat>& found) const;
@@ -33,8 +34,6 @@ private:
     std::vector<uint64_t> m_signatures;
     /// For each op and each value that it reads, how many positions back the producer is; 0 where there is none.
     std::vector<std::vector<int>> m_distances;
-    /// How many values are made before a position and read at or after it.
-    std::vector<int> m_live;
 };
 
 }  // namespace kerf::layout

@@ -35,6 +35,9 @@ if(KERF_GUI)
     kerf_test_binary(widget_tests widgets kerf_window)
     target_precompile_headers(widget_tests PRIVATE ${KERF_STD_HEADERS} <QTest> <QtWidgets>)
     add_dependencies(widget_tests kerf-gui)
+
+    add_executable(view_bench EXCLUDE_FROM_ALL bench/view_bench.cpp)
+    target_link_libraries(view_bench PRIVATE kerf_test_support kerf_window kerf_options)
 endif()
 
 add_executable(relu_device ../examples/device/relu_device.cpp)

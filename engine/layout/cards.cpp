@@ -12,6 +12,7 @@ namespace {
 constexpr int mostRows = 6;
 constexpr int mostShownElements = 6;
 constexpr double widestTitle = 220;
+constexpr double widestLabel = 320;
 constexpr double widestText = 170;
 constexpr double narrowestCard = 80;
 constexpr double columnGap = 12;
@@ -31,7 +32,8 @@ void fitToText(Card& card) {
 }
 
 template <class Item>
-std::string joined(const std::vector<Item>& items, std::string_view separator) { return fmt::format("{}", fmt::join(items, separator));
+std::string joined(const std::vector<Item>& items, std::string_view separator) {
+    return fmt::format("{}", fmt::join(items, separator));
 }
 
 /// The first of these attributes that the op has, as a list.
@@ -80,12 +82,13 @@ std::string elementsText(const Weight& weight) {
     try {
         const Tensor tensor = weight.load();
         std::vector<std::string> elements;
-for (const double element : tensor.toDoubles()) {
-// Slices run to the largest integer to mean "the end".
-const bool isLimit = !isFloat(type.dtype) && std::abs(element) >= 0x1p63;
-elements.push_back(isLimit ? (element > 0 ? "max" : "min") : fmt::format("{:.{}g}", element, isFloat(type.dtype) ? 4 : 15));
-}
-const std::string text = joined(elements, ", ");
+        for (const double element : tensor.toDoubles()) {
+            // Slices run to the largest integer to mean "the end".
+            const bool isLimit = !isFloat(type.dtype) && std::abs(element) >= 0x1p63;
+            elements.push_back(isLimit ? (element > 0 ? "max" : "min")
+                                       : fmt::format("{:.{}g}", element, isFloat(type.dtype) ? 4 : 15));
+        }
+        const std::string text = joined(elements, ", ");
         return type.rank() == 0 ? "= " + text : "= [" + text + "]";
     } catch (const Error&) {
         return {};  // The shape will do. The inspector says why the values cannot be read.
@@ -100,11 +103,12 @@ std::string parameterText(const ShownNet& net, ValueId value) {
     return elided(text, smallFont, widestText);
 }
 
-/// The input's name in the op's signature. Where that has none of its own, the tensor's name says more.
-std::string parameterName(const Graph& graph, const Node& node, int input) {
+/// The input's name in the op's signature. Failing that, a tensor's own name, or the position of a few numbers.
+std::string parameterName(const Graph& graph, const Node& node, int input, bool showsElements) {
     const auto nameAt = [&](int index) { return node.row ? inputName(*node.row, index) : ""; };
     if (!nameAt(input).empty() && nameAt(input) != nameAt(input + 1)) return std::string(nameAt(input));
-    return elided(graph.values[node.inputs[input]].source, smallFont, 90);
+    return showsElements ? fmt::format("#{}", input)
+                         : elided(graph.values[node.inputs[input]].source, smallFont, 90, 0);
 }
 
 void addParameterRows(const ShownNet& net, const Node& node, std::vector<Row>& rows) {
@@ -117,8 +121,8 @@ void addParameterRows(const ShownNet& net, const Node& node, std::vector<Row>& r
                 {fmt::format("and {} more", std::count_if(&node.inputs[i], &node.inputs.back() + 1, isParameter))});
             return;
         }
-        std::string name = parameterName(net.graph(), node, i);
         std::string text = parameterText(net, value);
+        std::string name = parameterName(net.graph(), node, i, text.starts_with('='));
         // The four vectors of a batch norm take one line.
         Row* last = rows.empty() || rows.back().values.empty() ? nullptr : &rows.back();
         if (last && last->text == text && textWidth(last->label + name, smallFont) < widestText) {
@@ -133,18 +137,22 @@ void addParameterRows(const ShownNet& net, const Node& node, std::vector<Row>& r
 }  // namespace
 
 std::string shapeLabel(const TensorType& type) {
-std::vector<std::string> sizes;
-for (const Dim& dim : type.shape) {
-const std::string size = toString(dim);
-const bool needsBrackets = type.rank() > 1 && size.find_first_of("+-/", 1) != std::string::npos;
-sizes.push_back(elided(needsBrackets ? '(' + size + ')' : size, smallFont, 84));
-}
-if (type.dtype == DType::Float32) return sizes.empty() ? "scalar" : joined(sizes, "×");
-return std::string(toString(type.dtype)) + (sizes.empty() ? "" : '[' + joined(sizes, "×") + ']');
+    // Names share the room that there is, and numbers are never cut.
+    const auto names = std::ranges::count(type.shape, false, &Dim::isConstant);
+    const double room = std::max(170.0 / double(std::max<ptrdiff_t>(names, 1)), 40.0);
+    std::vector<std::string> sizes;
+    for (const Dim& dim : type.shape) {
+        const std::string size = toString(dim);
+        const bool needsBrackets = type.rank() > 1 && size.find_first_of("+-/", 1) != std::string::npos;
+        const std::string shown = dim.isConstant() ? size : elided(size, smallFont, room, 1);
+        sizes.push_back(needsBrackets ? '(' + shown + ')' : shown);
+    }
+    if (type.dtype == DType::Float32) return sizes.empty() ? "scalar" : joined(sizes, "×");
+    return std::string(toString(type.dtype)) + (sizes.empty() ? "" : '[' + joined(sizes, "×") + ']');
 }
 
 std::string wireLabel(const ShownNet& net, ValueId value) {
-    if (const TensorType* type = net.type(value)) return elided(shapeLabel(*type), smallFont, widestTitle);
+    if (const TensorType* type = net.type(value)) return elided(shapeLabel(*type), smallFont, widestLabel);
     return net.hasShapes() ? "?" : "";
 }
 
@@ -186,8 +194,8 @@ Card foldCard(const ShownNet& net, const Outline& outline, int index, std::span<
     std::vector<std::pair<std::pair<bool, std::string_view>, int>> types(counts.begin(), counts.end());
     std::ranges::stable_sort(types, {}, [](const auto& type) { return std::pair(type.first.first, -type.second); });
     const bool titleSaysAll = types.size() == 1 && fold.label == types.front().first.second;
-if (titleSaysAll && fold.ops == fold.repeats) card.detail.clear();
-types.resize(titleSaysAll ? 0 : std::min<size_t>(types.size(), 3));
+    if (titleSaysAll && fold.ops == fold.repeats) card.detail.clear();
+    types.resize(titleSaysAll ? 0 : std::min<size_t>(types.size(), 3));
     for (const auto& [type, count] : types) {
         card.rows.push_back({elided(type.second, smallFont, widestText), std::to_string(count)});
     }
@@ -201,8 +209,15 @@ Card valueCard(Card::Role role, ValueId value, std::string_view title) {
     return card;
 }
 
-Card connectorCard(Card::Role role, int host, ValueId value, std::string_view title) {
-    Card card{.role = role, .value = value, .host = host, .title = elided(title, smallFont, 130)};
+Card connectorCard(const ShownNet& net, Card::Role role, int host, std::vector<ValueId> values) {
+    Card card{.role = role, .host = host};
+    if (values.size() == 1) {
+        card.value = values[0];
+        card.title = elided(net.graph().values[card.value].name, smallFont, 130);
+    } else {
+        card.title = counted(int64_t(values.size()), "value");
+        card.bundled = std::move(values);
+    }
     card.rect = Rect::sized({}, stepped(textWidth(card.title, smallFont) + 3 * cardPadding), 18);
     return card;
 }

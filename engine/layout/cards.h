@@ -20,7 +20,7 @@ constexpr double labelPadding = 4;
 Card opCard(const ShownNet& net, NodeId node, bool withName);
 Card foldCard(const ShownNet& net, const Outline& outline, int fold, std::span<const int> nodes);
 Card valueCard(Card::Role role, ValueId value, std::string_view title);
-Card connectorCard(Card::Role role, int host, ValueId value, std::string_view title);
+Card connectorCard(const ShownNet& net, Card::Role role, int host, std::vector<ValueId> values);
 
 Rect rowRect(const Card& card, int row);
 

@@ -12,6 +12,8 @@ namespace kerf::layout {
 namespace {
 
 constexpr int mostEndsAtFold = 4;
+constexpr int mostEndsAtOp = 2;
+constexpr int manyEnds = 200;
 
 class DiagramBuilder {
 public:
@@ -91,19 +93,23 @@ private:
 
     bool isFold(int card) const { return card != none && m_picture.cards[card].role == Card::Role::Fold; }
 
-    /// An overview has one card for the many inputs or outputs of a fold. Gives that card for each of `values`, or
-    /// `none`.
+    /// One card stands for the many inputs or outputs of a fold, and for those of an op in a net that has hundreds, as
+    /// training nets do. Gives that card for each of `values`, or `none`.
     template <class CardOf>
     std::vector<int> bundle(const std::vector<ValueId>& values, Card::Role role, std::string_view noun,
                             const CardOf& cardOf) {
         const int cards = int(m_picture.cards.size());
-        const Buckets atFold(cards, int(values.size()),
-                             [&](int i) { return isFold(cardOf(values[i])) ? cardOf(values[i]) : none; });
+        const Buckets atCard(cards, int(values.size()), [&](int i) { return cardOf(values[i]); });
         std::vector<int> bundles(values.size(), none);
-        for (int fold = 0; fold < cards; ++fold) {
-            if (atFold[fold].size() <= mostEndsAtFold) continue;
-            const int card = addCard(valueCard(role, noValue, counted(int64_t(atFold[fold].size()), noun)));
-            for (const int i : atFold[fold]) bundles[i] = card;
+        for (int card = 0; card < cards; ++card) {
+            const bool isCrowded = (isFold(card) && atCard[card].size() > mostEndsAtFold) ||
+                                   (values.size() > manyEnds && atCard[card].size() > mostEndsAtOp);
+            if (!isCrowded) continue;
+            const int added = addCard(valueCard(role, noValue, counted(int64_t(atCard[card].size()), noun)));
+            for (const int i : atCard[card]) {
+                bundles[i] = added;
+                m_picture.cards[added].bundled.push_back(values[i]);
+            }
         }
         return bundles;
     }
@@ -146,8 +152,9 @@ private:
         const int maker = makerOf(value);
         if (maker == to || std::exchange(m_lastReader[value], to) == to) return;
 
-        if (maker != none && (isFold(maker) || isFold(to))) {
-            const auto [entry, isNew] = m_foldLinks.try_emplace({maker, to}, int(m_picture.links.size()));
+        const auto standsForMany = [&](int card) { return isFold(card) || !m_picture.cards[card].bundled.empty(); };
+        if (maker != none && (standsForMany(maker) || standsForMany(to))) {
+            const auto [entry, isNew] = m_sharedLinks.try_emplace({maker, to}, int(m_picture.links.size()));
             if (!isNew) {
                 ++m_picture.links[entry->second].values;
                 return;
@@ -181,7 +188,7 @@ private:
     std::vector<int> m_lastReader;  ///< So that a value read twice by one card has one link.
     std::vector<int> m_bundleOf;
     std::vector<bool> m_isInput;
-    std::map<std::pair<int, int>, int> m_foldLinks;
+    std::map<std::pair<int, int>, int> m_sharedLinks;
 };
 
 }  // namespace

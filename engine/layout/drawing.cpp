@@ -206,11 +206,12 @@ private:
         const Color paper = shaded(m_palette.card, lit);
         const Color rim = shaded(isFold ? mixed(color, m_palette.text, 0.3) : mixed(color, m_palette.border, 0.4), lit);
         if (isFold && m_picture.options.outline->folds[card.fold].repeats > 1) {
-            for (const double step : {2.0, 1.0}) m_surface.box(card.rect.moved(3 * step, 2 * step).grown(-0.5), rounded(cardRadius), paper, {rim});
-}
-Rect header = card.rect;
+            for (const double step : {2.0, 1.0})
+                m_surface.box(card.rect.moved(3 * step, 2 * step).grown(-0.5), rounded(cardRadius), paper, {rim});
+        }
+        Rect header = card.rect;
         if (!card.rows.empty()) header.bottom = header.top + headerHeight;
-if (!card.rows.empty() || isFold) m_surface.box(card.rect.grown(-0.5), rounded(cardRadius - 0.5), paper, {rim});
+        if (!card.rows.empty() || isFold) m_surface.box(card.rect.grown(-0.5), rounded(cardRadius - 0.5), paper, {rim});
         m_surface.box(isFold ? header.grown(-1) : header, {cardRadius - isFold, card.rows.empty() ? cardRadius : 0},
                       shaded(color, lit), {});
 

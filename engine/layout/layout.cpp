@@ -133,8 +133,9 @@ private:
             const int before = boxOf(link, m_rankOf[link.to] - 1);
             const int importance = (mainIn[link.to] == index) + (mainOut[link.from] == index);
             // The spine must outweigh all the side branches that pull at its ends.
-const int spine = 12 + 6 * int(m_adjacency.outgoing[link.from].size() + m_adjacency.incoming[link.to].size());
-const int weight = before != link.from ? 2 : importance == 2 ? spine : 3 + importance;
+            const int spine =
+                12 + 6 * int(m_adjacency.outgoing[link.from].size() + m_adjacency.incoming[link.to].size());
+            const int weight = before != link.from ? 2 : importance == 2 ? spine : 3 + importance;
             m_ranked.steps.push_back({before, link.to, weight});
         }
     }

@@ -18,17 +18,17 @@ struct Themed {
 
 constexpr Themed blue{0x2b5fc7, 0x3a6fdc};
 constexpr Themed vermilion{0xc94f2c, 0xc4512f};
-constexpr Themed green{0x12806a, 0x16816c};
-constexpr Themed sky{0x86c8ee, 0x7dbfe6};
-constexpr Themed slate{0x3d4758, 0x566176};
-constexpr Themed sand{0xecd39a, 0xd9bf85};
-constexpr Themed violet{0xb7a2ec, 0xa994e0};
-constexpr Themed wine{0x7d2450, 0x8f3260};
+constexpr Themed green{0x12806a, 0x1b846e};
+constexpr Themed sky{0x91cdef, 0x83c2e7};
+constexpr Themed slate{0x424e61, 0x526077};
+constexpr Themed sand{0xecd39a, 0x908360};
+constexpr Themed violet{0xb5a1ed, 0xa692de};
+constexpr Themed wine{0x731747, 0x862b5b};
 constexpr Themed indigo{0x38277f, 0x4d3aa6};
-constexpr Themed silver{0xd5dae2, 0xb4bbc7};
-constexpr Themed olive{0xa8b23a, 0x9faa38};
-constexpr Themed pink{0xe58fb1, 0xd884a6};
-constexpr Themed grey{0x8d96a5, 0x848d9c};
+constexpr Themed silver{0xd5dae2, 0xb5bdca};
+constexpr Themed olive{0xb0bd4a, 0xa9b547};
+constexpr Themed pink{0xec97bc, 0xdf8ba5};
+constexpr Themed grey{0x848a94, 0x72809a};
 
 double channel(Color color, int shift) { return (color.rgb >> shift) & 0xff; }
 
@@ -92,7 +92,7 @@ Color kindColor(OpKind kind, Theme theme) {
 }
 
 Color categoryColor(int index, Theme theme) {
-    constexpr Themed orange{0xe8912d, 0xe39433};
+    constexpr Themed orange{0xe18b22, 0xd6881c};
     constexpr std::array categories = {blue, orange, green, pink, sky, vermilion, indigo, olive};
     return categories[index % categories.size()].in(theme);
 }

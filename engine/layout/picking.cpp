@@ -124,12 +124,16 @@ std::string describe(const Picture& picture, const Hit& hit, const LookOptions& 
     } else if (hit.frame != noFold) {
         lines.push_back("Collapse " + picture.options.outline->folds[hit.frame].label);
     } else if (card && card->role == Card::Role::Fold) {
-const Fold& fold = picture.options.outline->folds[card->fold];
+        const Fold& fold = picture.options.outline->folds[card->fold];
         lines = {fold.label + ", " + counted(fold.ops, "op"), "Double-click to expand"};
     } else if (card && hit.row != none && card->rows[hit.row].nested != none) {
         lines.push_back("Enter " + card->rows[hit.row].label);
     } else if (card && card->role == Card::Role::Op) {
         describeOp(net, card->node, options, lines);
+    }
+    for (int i = 0; card && i < std::min<int>(card->bundled.size(), mostListed + 1); ++i) {
+        const ValueId value = card->bundled[i];
+        lines.push_back(i < mostListed ? net.graph().values[value].name + "   " + wireLabel(net, value) : "…");
     }
     if (card && card->isConnector()) lines.emplace_back("Click to go to the other end");
     if (hit.link != none && picture.links[hit.link].values > 1) {

@@ -44,12 +44,13 @@ struct Card {
     Role role = Role::Op;
     OpKind kind = OpKind::Unknown;
     NodeId node = noNode;     ///< For an op; a fold has its first.
-    ValueId value = noValue;  ///< For the other roles, unless it stands for several.
+    ValueId value = noValue;  ///< For the other roles.
     int fold = noFold;
     int host = none;  ///< The card that a connector is attached to.
     std::string title{};
     std::string detail{};  ///< Beside the title: "3×3 /2".
     std::vector<Row> rows{};
+    std::vector<ValueId> bundled{};  ///< In place of `value`, where it stands for several.
     Rect rect{};
 
     bool holdsOps() const { return role == Role::Op || role == Role::Fold; }
@@ -69,7 +70,7 @@ struct Link {
     int wire = none;
     int from = none;  ///< Cards.
     int to = none;
-    int values = 1;  ///< All that passes between two folds is one link.
+    int values = 1;  ///< All that passes between a fold or a bundle and another card is one link.
     /// It is not routed. Its ends are shown by the two connectors, which have links of their own.
     bool detached = false;
     int outConnector = none;

@@ -6,7 +6,6 @@
 #include <limits>
 #include <set>
 
-#include "engine/base/text.h"
 #include "engine/layout/cards.h"
 
 namespace kerf::layout {
@@ -14,7 +13,7 @@ namespace {
 
 constexpr int mostLinksAtCard = 32;
 constexpr int mostCardsInRank = 40;
-constexpr int mostConnectorsAtCard = 3;
+constexpr int mostConnectorsAtCard = 2;
 /// A link may pass many ranks where few others do, as a residual does, but only a few in a crowd.
 constexpr int shortSpan = 16;
 constexpr int longestSpan = 72;
@@ -189,12 +188,16 @@ void detachLongLinks(Picture& picture, const std::vector<int>& ranks) {
     const Buckets bySpan(longestSpan + 2, int(picture.links.size()), spanOf);
     std::vector<int> lanes(*std::ranges::max_element(ranks) + 1);
     std::vector<int> reached(picture.wires.size());
+    // A value that needs connectors anyway, such as a mask that every layer reads, gets no long lane as well.
+    std::vector<bool> goesFar(picture.wires.size());
+    for (const int index : bySpan[longestSpan + 1]) goesFar[picture.links[index].wire] = true;
     for (int span = 2; span <= longestSpan + 1; ++span) {
         const int most = span <= shortSpan ? mostShortLanes : mostLongLanes;
         for (const int index : bySpan[span]) {
             Link& link = picture.links[index];
             const std::span added(&lanes[std::max(ranks[link.from] + 1, reached[link.wire])], &lanes[ranks[link.to]]);
-            link.detached = span > longestSpan || std::ranges::any_of(added, [&](int count) { return count >= most; });
+            link.detached = (span > shortSpan && goesFar[link.wire]) ||
+                            std::ranges::any_of(added, [&](int count) { return count >= most; });
             if (link.detached) continue;
             for (int& count : added) ++count;
             reached[link.wire] = ranks[link.to];
@@ -220,11 +223,29 @@ public:
 private:
     Link& link(int index) { return m_picture.links[index]; }
 
-    int addConnector(Card::Role role, int host, ValueId value, const std::string& summary) {
-        const std::string& title = value == noValue ? summary : m_picture.net->graph().values[value].name;
-        m_picture.cards.push_back(connectorCard(role, host, value, title));
+    /// It stands for the values of these wires.
+    int addConnector(Card::Role role, int host, std::span<const int> wires) {
+        std::vector<ValueId> values;
+        for (const int wire : wires) values.push_back(m_picture.wires[wire].value);
+        m_picture.cards.push_back(connectorCard(*m_picture.net, role, host, std::move(values)));
         m_ranks.push_back(m_ranks[host] + (role == Card::Role::OutConnector ? 1 : -1));
         return int(m_picture.cards.size()) - 1;
+    }
+
+    /// The wires that each connector of a card is to stand for.
+    std::vector<std::vector<int>> wiresByConnector(std::span<const int> links) {
+        std::set<int> wires;
+        for (const int index : links) wires.insert(link(index).wire);
+        if (wires.size() > mostConnectorsAtCard) return {{wires.begin(), wires.end()}};
+        std::vector<std::vector<int>> singles;
+        for (const int wire : wires) singles.push_back({wire});
+        return singles;
+    }
+
+    void attach(int connector, int Link::* end, std::span<const int> links, std::span<const int> wires) {
+        for (const int index : links) {
+            if (wires.size() > 1 || link(index).wire == wires[0]) link(index).*end = connector;
+        }
     }
 
     int addWire(Wire wire) {
@@ -233,34 +254,21 @@ private:
     }
 
     void addOutConnectors(int card, std::span<const int> links) {
-        std::vector<int> wires;
-        for (const int index : links) wires.push_back(link(index).wire);
-        std::ranges::sort(wires);
-        wires.erase(std::unique(wires.begin(), wires.end()), wires.end());
-        const std::string summary = counted(int64_t(wires.size()), "value");
-        const bool merged = wires.size() > mostConnectorsAtCard;
-        if (merged) wires = {addWire({.card = card})};
-        for (const int wire : wires) {
-            const int connector = addConnector(Card::Role::OutConnector, card, m_picture.wires[wire].value, summary);
+        for (const std::vector<int>& wires : wiresByConnector(links)) {
+            const int connector = addConnector(Card::Role::OutConnector, card, wires);
+            const int wire = wires.size() == 1 ? wires[0] : addWire({.card = card});
             m_picture.links.push_back({.wire = wire, .from = card, .to = connector});
-            for (const int index : links) {
-                if (merged || link(index).wire == wire) link(index).outConnector = connector;
-            }
+            attach(connector, &Link::outConnector, links, wires);
         }
     }
 
     void addInConnectors(int card, std::span<const int> links) {
-        const bool merged = links.size() > mostConnectorsAtCard;
-        int connector = none;
-        for (const int index : links) {
-            if (connector == none || !merged) {
-                Wire wire = merged ? Wire() : m_picture.wires[link(index).wire];
-                connector =
-                    addConnector(Card::Role::InConnector, card, wire.value, counted(int64_t(links.size()), "value"));
-                wire.card = connector;
-                m_picture.links.push_back({.wire = addWire(std::move(wire)), .from = connector, .to = card});
-            }
-            link(index).inConnector = connector;
+        for (const std::vector<int>& wires : wiresByConnector(links)) {
+            const int connector = addConnector(Card::Role::InConnector, card, wires);
+            Wire wire = wires.size() == 1 ? m_picture.wires[wires[0]] : Wire();
+            wire.card = connector;
+            m_picture.links.push_back({.wire = addWire(std::move(wire)), .from = connector, .to = card});
+            attach(connector, &Link::inConnector, links, wires);
         }
     }
 

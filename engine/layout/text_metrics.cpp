@@ -35,18 +35,17 @@ double textWidth(std::string_view text, Font font) {
     return hundredths * font.size / 100 * (font.bold ? boldWidening : 1);
 }
 
-std::string elided(std::string_view name, Font font, double width) {
+std::string elided(std::string_view name, Font font, double width, double startShare) {
     std::string text = printable(name);
     if (textWidth(text, font) <= width) return text;
 
-    // Names mostly differ at their ends, so the end gets more of the room.
     const double room = width - textWidth(ellipsis, font);
     const auto widthAt = [&](size_t i) { return textWidth({&text[i], 1}, font); };
     size_t head = 0;
     size_t tail = text.size();
     double used = 0;
-    while (head < tail && used + widthAt(head) <= room / 3) used += widthAt(head++);
-    while (head < tail && used + widthAt(tail - 1) <= room) used += widthAt(--tail);
+    while (head < tail && used + widthAt(head) <= room * startShare) used += widthAt(head++);
+    while (startShare < 1 && head < tail && used + widthAt(tail - 1) <= room) used += widthAt(--tail);
     while (tail < text.size() && continuesCharacter(text[tail])) ++tail;
     return text.replace(head, tail - head, ellipsis);
 }

@@ -20,7 +20,8 @@ constexpr Font tagFont{10, true};
 /// From a table rather than the installed fonts, so that a net has the same layout on every machine.
 double textWidth(std::string_view text, Font font);
 
-/// Any name as printable text of at most this width, with "…" in place of its middle.
-std::string elided(std::string_view name, Font font, double width);
+/// Any name as printable text of at most this width, with "…" in place of what does not fit. Names mostly
+/// differ at their ends, so by default the start gets the smaller share of the room.
+std::string elided(std::string_view name, Font font, double width, double startShare = 0.33);
 
 }  // namespace kerf::layout

@@ -26,7 +26,8 @@ constexpr int framesAtZoom = 120;
 class StallWatch {
 public:
     StallWatch() {
-        QObject::connect(&m_timer, &QTimer::timeout, [this] { m_longest = std::max(m_longest, m_stopwatch.lap().count()); });
+        QObject::connect(&m_timer, &QTimer::timeout,
+                         [this] { m_longest = std::max(m_longest, m_stopwatch.lap().count()); });
         m_timer.start(1);
     }
     double longest() const { return std::max(m_longest, m_stopwatch.elapsed().count()); }
@@ -67,7 +68,8 @@ Workbench& openIn(MainWindow& window, const Arguments& arguments) {
     loop.exec();
     require(failure.isEmpty(), "{}", failure.toStdString());
     window.repaint();
-    fmt::print(R"("first_screen_ms": {}, "whole_ms": {}, "opening_stall_ms": {})", firstScreen, stopwatch.elapsed().count(), stalls.longest());
+    fmt::print(R"("first_screen_ms": {}, "whole_ms": {}, "opening_stall_ms": {})", firstScreen,
+               stopwatch.elapsed().count(), stalls.longest());
     return *window.current();
 }
 
@@ -87,13 +89,16 @@ int timePanning(const Arguments& arguments) {
     fmt::print("{{");
     Workbench& workbench = openIn(window, arguments);
     Canvas& canvas = *workbench.findChild<Canvas*>();
-    for (const auto area : {Qt::LeftDockWidgetArea, Qt::RightDockWidgetArea, Qt::BottomDockWidgetArea}) workbench.showArea(area, false);
+    for (const auto area : {Qt::LeftDockWidgetArea, Qt::RightDockWidgetArea, Qt::BottomDockWidgetArea})
+        workbench.showArea(area, false);
     QTest::qWait(50);
     window.resize(window.size() + screenSize - canvas.size());
     QTest::qWait(50);
 
     const layout::Picture& picture = *canvas.picture();
-    const auto crowdAround = [&](const layout::Card& card) { return picture.cardIndex.find(card.rect.grown(1000)).size(); };
+    const auto crowdAround = [&](const layout::Card& card) {
+        return picture.cardIndex.find(card.rect.grown(1000)).size();
+    };
     const layout::Point center = std::ranges::max_element(picture.cards, {}, crowdAround)->rect.center();
     fmt::print(R"(, "canvas": "{}x{}", "zooms": [)", canvas.width(), canvas.height());
     for (const double zoom : {2.0, 1.0, 0.7, 0.5, 0.3, 0.22, 0.1, 0.05, 0.0}) {
@@ -108,8 +113,9 @@ int timePanning(const Arguments& arguments) {
             frames.push_back(stopwatch.lap().count());
         }
         std::ranges::sort(frames);
-        fmt::print(R"({{"zoom": {}, "redraw_ms": {}, "median_ms": {}, "p95_ms": {}, "worst_ms": {}}}{})", canvas.camera().zoom, redraw,
-                   frames[framesAtZoom / 2], frames[framesAtZoom * 95 / 100], frames.back(), zoom > 0 ? ", " : "]}\n");
+        fmt::print(R"({{"zoom": {}, "redraw_ms": {}, "median_ms": {}, "p95_ms": {}, "worst_ms": {}}}{})",
+                   canvas.camera().zoom, redraw, frames[framesAtZoom / 2], frames[framesAtZoom * 95 / 100],
+                   frames.back(), zoom > 0 ? ", " : "]}\n");
     }
     return 0;
 }
@@ -131,7 +137,9 @@ int main(int argc, char** argv) {
     const QApplication application(argc, argv);
     applyTheme(Theme::Light);
     const Options net = modelOption() + Options{{"--expanded", "", "Draw every op, and no overview"}};
-    const Options recipe = {{"kind", "KIND", "chain, fan, transformer, random or tangle", true}, {"ops", "N", "How many", true}, {"file", "FILE", "F.onnx", true}};
+    const Options recipe = {{"kind", "KIND", "chain, fan, transformer, random or tangle", true},
+                            {"ops", "N", "How many", true},
+                            {"file", "FILE", "F.onnx", true}};
     return runCommandLine({"view_bench", "Time the picture of a net"},
                           {{"open", "From the file to the picture", net, timeOpening},
                            {"pan", "Frames at each zoom", net, timePanning},

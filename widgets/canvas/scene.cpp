@@ -57,7 +57,7 @@ void Scene::setNet(const GraphPtr& graph, const ShapesPtr& shapes) {
         m_afterLayout = {};
     }
     if (!graph) {
-m_beforeEdit = {};
+        m_beforeEdit = {};
         abandonLayout({});
         restyle(nullptr);
         Q_EMIT changed();
@@ -199,10 +199,10 @@ void Scene::startJob(bool mayPreview, const Arrival& arrival) {
         if (!options.outline) {
             options.outline = std::make_shared<const Outline>(outlineOf(*net, collapse, cut.get()));
             if (startsCollapsed(*net, collapse)) options.open = overviewOf(*options.outline);
-if (!before.open.empty()) {
-options.open.resize(options.outline->folds.size(), true);
-carryOver(*before.outline, before.open, *options.outline, options.open);
-}
+            if (!before.open.empty()) {
+                options.open.resize(options.outline->folds.size(), true);
+                carryOver(*before.outline, before.open, *options.outline, options.open);
+            }
         }
         const bool isPreview =
             mayPreview && options.only.empty() && !hidesOps(options.open) && net->drawnNodes().size() > previewedNet;

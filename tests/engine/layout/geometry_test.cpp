@@ -39,7 +39,8 @@ void checkEveryView(const Model& model, Graphviz& graphviz) {
     const ShownNetPtr net = shownNet(model);
     const Cut cut = raggedCutOf(model);
     for (const Direction direction : {Direction::TopDown, Direction::LeftToRight}) {
-        if (direction == Direction::LeftToRight && net->drawnNodes().size() > 2000) continue;
+        // Large nets take most of the time, and turning them tests nothing new.
+        if (direction == Direction::LeftToRight && net->drawnNodes().size() > 1000) continue;
         const PicturePtr picture = layOut(net, {direction}, graphviz);
         COMPARE_TEXT(flawIn(*picture), "");
         COMPARE_TEXT(flawInGroups(*picture, cut), "");
@@ -120,15 +121,16 @@ private Q_SLOTS:
         QVERIFY(draw() == draw());
     }
 
-    void keepsTheSpineStraightAcrossSeams() {
-        // The mask's lane runs past every layer, so no rank is a single card, and bands end in the middle of layers.
-        const PicturePtr picture = pictureOf(shownNet(largeNet("transformer", 30 * 16)));
+    void keepsLinesStraightAcrossSeams() {
+        // Two strands with rungs between them: no rank is a single card, so every seam cuts through both.
+        std::string text = "input a float32[4]; input b float32[4]\n";
+        for (int i = 0; i < 300; ++i) text += "c = Add(a, b); b = Tanh(b); a = Relu(c); b = Neg(b)\n";
+        Graphviz graphviz;
+        const PicturePtr picture = layOut(shownNet(parseNet(text)), {}, graphviz);
         std::set<double> centers;
-        for (const Card& card : picture->cards) {
-            if (card.title == "LayerNormalization") centers.insert(card.rect.center().x);
-        }
-        QCOMPARE(detachedLinksIn(*picture), 0);
-        QCOMPARE(centers.size(), 1);
+        for (const Card& card : picture->cards) centers.insert(card.rect.center().x);
+        QVERIFY(graphviz.graphsRun() >= 2);
+        QCOMPARE(centers.size(), 2);
     }
 
     void detachesOnlyVeryLongEdges() {

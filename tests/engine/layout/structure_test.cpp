@@ -61,7 +61,7 @@ private Q_SLOTS:
         QTest::newRow("rearranged weight")
             << "input x float32[2,3]; weight w float32[5,3]; t = Transpose(w); y = MatMul(x, t)" << "MatMul [B 3×5]";
         QTest::newRow("arithmetic on weights shows")
-            << "input x float32[3]; weight w float32[3]; t = Exp(w); y = Add(x, t)" << "Exp [input 3], Add";
+            << "input x float32[3]; weight w float32[3]; t = Exp(w); y = Add(x, t)" << "Exp [X 3], Add";
         QTest::newRow("constant output shows")
             << "weight w float32[5,3]; t = Transpose(w); y = Neg(t); output t" << "Transpose [data 5×3], Neg";
         QTest::newRow("unknown op") << "input x; weight w float32[7]; y = Mystery(x, w)" << "Mystery [w 7]";

@@ -15,6 +15,7 @@ constexpr int mostBoxesInBand = 360;
 /// dot takes some 25 µs a box. A net with more in unlike bands is a tangle, and its later bands are placed more simply.
 constexpr int mostBoxesForDot = 60'000;
 constexpr double nodeSeparation = 2;
+constexpr double offsetKeptAtBend = 0.75;
 constexpr int withoutDot = -1;
 
 /// Ranks `first` to `last`. Neighbouring bands share a rank, which is their seam.
@@ -55,9 +56,6 @@ public:
             } else {
                 for (int rank = band.first + band.continues; rank <= band.last; ++rank) placeUnderNeighbours(rank);
             }
-        }
-        for (const Band& band : bands) {
-            if (band.continues && band.graph != withoutDot && m_ranks[band.first].size() > 1) smoothSeam(band.first);
         }
         return std::move(m_ranks);
     }
@@ -182,73 +180,61 @@ private:
         return graphs;
     }
 
-    void separate(int rank) {
-        sortByCenter(rank);
+    /// Keeps the order of the rank. `firmness` is by position in it.
+    void separate(int rank, std::span<const int> firmness = {}) {
         std::vector<double> centers;
         std::vector<double> breadths;
         for (const int box : m_ranks[rank]) {
             centers.push_back(m_boxes[box].center);
             breadths.push_back(m_boxes[box].breadth - nodeSeparation);
         }
-        spreadApart(centers, breadths);
+        spreadApart(centers, breadths, firmness);
         for (int i = 0; i < centers.size(); ++i) m_boxes[m_ranks[rank][i]].center = std::round(centers[i]);
     }
 
     void placeUnderNeighbours(int rank) {
         moveToNeighbours(rank, m_above, &Step::from);
+        sortByCenter(rank);
         separate(rank);
     }
 
-    /// Shifts a band so that its copy of the seam lies over the one that is already placed.
-    void stitch(const Band& band, const std::vector<double>& centers) {
-        const int shared = band.continues ? int(m_ranks[band.first].size()) : 0;
-        std::vector<double> shifts;
-        for (int i = 0; i < shared; ++i) shifts.push_back(m_boxes[band.boxes[i]].center - centers[i]);
-        std::ranges::sort(shifts);
-        const double shift = shifts.empty() ? 0 : shifts[shifts.size() / 2];
-        for (int i = shared; i < centers.size(); ++i) m_boxes[band.boxes[i]].center = centers[i] + shift;
-        for (int rank = band.first + band.continues; rank <= band.last; ++rank) separate(rank);
+    int heaviestStepBelow(int box) const {
+        int weight = 0;
+        for (const int step : m_below[box]) weight = std::max(weight, m_steps[step].weight);
+        return weight;
     }
 
-    /// A box and those in line with it, going one way.
-    std::vector<int> straightRun(int box, const Buckets& steps, int Step::* end) const {
-        std::vector<int> run{box};
-        for (size_t i = 0; i < run.size() && run.size() < mostBoxesInBand; ++i) {
-            for (const int step : steps[run[i]]) {
-                const int next = m_steps[step].*end;
-                if (m_boxes[next].center == m_boxes[box].center && next != run.back()) run.push_back(next);
-            }
+    /// Lays a band's copy of the seam over the one that is already placed. Where their spacing differs, lines that dot
+    /// made straight carry the difference on, and it fades at each bend, so that nothing marks the seam itself.
+    void stitch(const Band& band, const std::vector<double>& given) {
+        for (int i = 0; i < band.boxes.size(); ++i) m_numbers[band.boxes[i]] = i;
+        double shift = 0;
+        if (band.continues) {
+            const int spine =
+                *std::ranges::max_element(m_ranks[band.first], {}, [&](int box) { return heaviestStepBelow(box); });
+            shift = m_boxes[spine].center - given[m_numbers[spine]];
         }
-        return run;
-    }
-
-    bool shiftIfFree(const std::vector<int>& run, double shift) {
-        for (const int box : run) {
-            const std::vector<int>& rank = m_ranks[m_boxes[box].rank];
-            const auto beside = std::ranges::find(rank, box) - rank.begin() + (shift > 0 ? 1 : -1);
-            if (beside < 0 || beside >= rank.size()) continue;
-            const RankedBoxes::Box& other = m_boxes[rank[beside]];
-            const double room =
-                std::abs(other.center - m_boxes[box].center) - (other.breadth + m_boxes[box].breadth) / 2;
-            if (room + nodeSeparation < std::abs(shift)) return false;
-        }
-        for (const int box : run) m_boxes[box].center += shift;
-        return true;
-    }
-
-    /// Takes the kinks out of lines that cross a seam, by moving the straight part on either side where there is room.
-    void smoothSeam(int rank) {
-        for (int pass = 0; pass < 3; ++pass) {
+        const auto planned = [&](int box) { return given[m_numbers[box]] + shift; };
+        for (int rank = band.first + band.continues; rank <= band.last; ++rank) {
+            std::ranges::stable_sort(m_ranks[rank], {}, planned);
+            std::vector<int> firmness;
             for (const int box : m_ranks[rank]) {
-                for (const int step : m_below[box]) {
-                    const int next = m_steps[step].to;
-                    const double kink = m_boxes[box].center - m_boxes[next].center;
-                    if (kink == 0 || m_below[box].size() > 1 || m_above[next].size() > 1) continue;
-                    if (!shiftIfFree(straightRun(next, m_below, &Step::to), kink)) {
-                        shiftIfFree(straightRun(box, m_above, &Step::from), -kink);
+                double offset = 0;
+                int straightest = 0;
+                for (const int index : m_above[box]) {
+                    const Step& step = m_steps[index];
+                    const double above = m_boxes[step.from].center - planned(step.from);
+                    if (planned(step.from) == planned(box) && step.weight > straightest) {
+                        straightest = step.weight;
+                        offset = above;
+                    } else if (straightest == 0) {
+                        offset += above * offsetKeptAtBend / double(m_above[box].size());
                     }
                 }
+                m_boxes[box].center = planned(box) + offset;
+                firmness.push_back(straightest);
             }
+            separate(rank, firmness);
         }
     }
 
@@ -267,26 +253,34 @@ std::vector<std::vector<int>> placeBoxes(RankedBoxes& ranked, Graphviz& graphviz
     return Placer(ranked).place(graphviz, progress);
 }
 
-// Boxes that overlap are pooled into one block, which sits at the mean of where its members want to be.
-void spreadApart(std::span<double> centers, std::span<const double> breadths) {
+// Boxes that overlap are pooled into one block, which sits at the mean of where its firmest members want to be.
+void spreadApart(std::span<double> centers, std::span<const double> breadths, std::span<const int> firmness) {
     struct Block {
+        int size;
+        int firmness;
         double sum;
-        int count;
-        double mean() const { return sum / count; }
+        int votes = 1;
+        double mean() const { return sum / votes; }
+        Block joined(const Block& other) const {
+            Block result = firmness == other.firmness  ? Block{0, firmness, sum + other.sum, votes + other.votes}
+                           : firmness > other.firmness ? *this
+                                                       : other;
+            result.size = size + other.size;
+            return result;
+        }
     };
     std::vector<Block> blocks;
     std::vector<double> offsets(centers.size());
     for (int i = 0; i < centers.size(); ++i) {
         if (i > 0) offsets[i] = offsets[i - 1] + (breadths[i - 1] + breadths[i]) / 2;
-        Block block{centers[i] - offsets[i], 1};
-        for (; !blocks.empty() && blocks.back().mean() > block.mean(); blocks.pop_back()) {
-            block = {block.sum + blocks.back().sum, block.count + blocks.back().count};
-        }
+        Block block{1, firmness.empty() ? 0 : firmness[i], centers[i] - offsets[i]};
+        for (; !blocks.empty() && blocks.back().mean() > block.mean(); blocks.pop_back())
+            block = block.joined(blocks.back());
         blocks.push_back(block);
     }
     int next = 0;
     for (const Block& block : blocks) {
-        for (const int end = next + block.count; next < end; ++next) centers[next] = block.mean() + offsets[next];
+        for (const int end = next + block.size; next < end; ++next) centers[next] = block.mean() + offsets[next];
     }
 }
 

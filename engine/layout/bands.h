@@ -31,6 +31,7 @@ struct RankedBoxes {
 std::vector<std::vector<int>> placeBoxes(RankedBoxes& ranked, Graphviz& graphviz, const Progress& progress);
 
 /// Moves `centers`, which keep their order, as little as is needed for boxes of these breadths not to overlap.
-void spreadApart(std::span<double> centers, std::span<const double> breadths);
+/// A box gives way to one of greater `firmness`.
+void spreadApart(std::span<double> centers, std::span<const double> breadths, std::span<const int> firmness = {});
 
 }  // namespace kerf::layout

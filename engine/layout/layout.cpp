@@ -134,7 +134,7 @@ private:
             const int importance = (mainIn[link.to] == index) + (mainOut[link.from] == index);
             // The spine must outweigh all the side branches that pull at its ends.
             const int spine =
-                12 + 6 * int(m_adjacency.outgoing[link.from].size() + m_adjacency.incoming[link.to].size());
+                40 + 6 * int(m_adjacency.outgoing[link.from].size() + m_adjacency.incoming[link.to].size());
             const int weight = before != link.from ? 2 : importance == 2 ? spine : 3 + importance;
             m_ranked.steps.push_back({before, link.to, weight});
         }
@@ -272,7 +272,8 @@ private:
         const int cards = int(m_picture.cards.size());
         for (int rank = 0; rank < m_boxesOf.size(); ++rank) {
             for (const int box : m_boxesOf[rank]) {
-                const Rect room = box < cards ? m_picture.cards[box].rect : Rect::around({centerOf(box), 0});
+                const Rect room =
+                    Rect::around({centerOf(box), 0}, box < cards ? m_ranked.boxes[box].breadth - cardSpacing : 0);
                 m_picture.ranks[rank].places.push_back(
                     {box < cards ? box : none, box < cards ? none : m_laneWires[box - cards], room.left, room.right});
             }

@@ -21,7 +21,7 @@ constexpr Themed vermilion{0xc94f2c, 0xc4512f};
 constexpr Themed green{0x12806a, 0x1b846e};
 constexpr Themed sky{0x91cdef, 0x83c2e7};
 constexpr Themed slate{0x424e61, 0x526077};
-constexpr Themed sand{0xecd39a, 0x908360};
+constexpr Themed sand{0xecd39a, 0x7a6e4e};
 constexpr Themed violet{0xb5a1ed, 0xa692de};
 constexpr Themed wine{0x731747, 0x862b5b};
 constexpr Themed indigo{0x38277f, 0x4d3aa6};

@@ -247,6 +247,7 @@ private Q_SLOTS:
     void foldsOpenAndCloseInPlace() {
         Viewer user(largeNet("transformer", 4 * 16), Collapse::Blocks);
         const QPoint entry = user.titleOf("l1/q");
+        user.click(entry);
         QTest::mouseDClick(&user.canvas, Qt::LeftButton, {}, entry);
         user.settle();
         QCOMPARE(user.cardsWithOps(), 4);

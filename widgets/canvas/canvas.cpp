@@ -16,7 +16,7 @@ using namespace layout;
 namespace {
 
 constexpr double closestZoom = 4;
-constexpr double readableZoom = 0.7;
+
 constexpr double hitReach = 6;
 constexpr double viewMargin = 40;
 constexpr double wheelNotch = 120;
@@ -48,7 +48,10 @@ Canvas::Canvas(QWidget* parent) : QWidget(parent) {
 }
 
 void Canvas::setPicture(PicturePtr picture, Look look, Emphasis emphasis) {
-    if (picture != m_picture) setHover({});
+    if (picture != m_picture) {
+        setHover({});
+        m_isPictureNew = true;
+    }
     m_picture = std::move(picture);
     m_look = std::move(look);
     setEmphasis(std::move(emphasis));
@@ -292,6 +295,7 @@ void Canvas::mousePressEvent(QMouseEvent* event) {
     const bool isBand =
         event->button() == Qt::LeftButton && event->modifiers() & (Qt::ShiftModifier | Qt::ControlModifier);
     m_drag = {event->position(), event->position(), isBand};
+    m_isPictureNew = false;
 }
 
 void Canvas::mouseMoveEvent(QMouseEvent* event) {
@@ -318,7 +322,8 @@ void Canvas::mouseReleaseEvent(QMouseEvent* event) {
 }
 
 void Canvas::mouseDoubleClickEvent(QMouseEvent* event) {
-    if (event->button() == Qt::LeftButton) Q_EMIT doubleClicked(hitAt(event->position()));
+    // The first click may have entered a nested net, and the second was not meant for what lies there.
+    if (event->button() == Qt::LeftButton && !m_isPictureNew) Q_EMIT doubleClicked(hitAt(event->position()));
 }
 
 void Canvas::contextMenuEvent(QContextMenuEvent* event) {

@@ -14,6 +14,8 @@
 
 namespace kerf {
 
+constexpr double readableZoom = 0.7;
+
 struct Camera {
     layout::Point center;
     double zoom = 1;
@@ -111,6 +113,7 @@ private:
     bool m_atStart = true;
     std::optional<Drag> m_drag;
     layout::Hit m_hover;
+    bool m_isPictureNew = false;  ///< Since the last press.
 
     /// The last frame. A pan scrolls it and paints only the strips that come into view.
     QPixmap m_backing;

@@ -15,7 +15,6 @@ namespace {
 
 constexpr size_t mostPlaces = 100;
 constexpr int neighbourhoodSteps = 2;
-constexpr double readableZoom = 0.7;
 
 /// Nothing if the picture shows none of them.
 std::optional<Rect> boundsOf(const Picture& picture, const std::vector<NodeId>& nodes) {

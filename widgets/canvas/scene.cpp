@@ -111,6 +111,7 @@ void Scene::setSettings(const Settings& settings) {
 void Scene::setState(State state, Arrival arrival) {
     const State before = std::exchange(m_state, std::move(state));
     if (m_state.levels != before.levels) {
+        m_afterLayout = {};
         m_found.clear();
         m_beforeEdit = {};
     }

@@ -128,7 +128,9 @@ private Q_SLOTS:
         Graphviz graphviz;
         const PicturePtr picture = layOut(shownNet(parseNet(text)), {}, graphviz);
         std::set<double> centers;
-        for (const Card& card : picture->cards) centers.insert(card.rect.center().x);
+        for (const Card& card : picture->cards) {
+            if (card.holdsOps()) centers.insert(card.rect.center().x);
+        }
         QVERIFY(graphviz.graphsRun() >= 2);
         QCOMPARE(centers.size(), 2);
     }

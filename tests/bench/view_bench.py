@@ -9,7 +9,6 @@ import json
 import statistics
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 from typing import Any, Optional
 
@@ -27,7 +26,18 @@ CHROMIUM_FLAGS = [
     "--proxy-server=http://proxy.invalid",
     "--js-flags=--max-old-space-size=3072",
 ]
-IS_DRAWN = "document.body.classList.contains('default') && document.querySelector('#origin .node') !== null"
+# Timed in the page, so that none of Playwright's own delays count against Netron.
+STOPWATCH = """
+document.addEventListener("change", () => {
+    const start = performance.now();
+    const report = () => console.log(`drawn ${performance.now() - start}`);
+    new MutationObserver((_, observer) => {
+        if (!document.body.classList.contains("default")) return;
+        observer.disconnect();
+        requestAnimationFrame(() => setTimeout(report));
+    }).observe(document.body, {attributeFilter: ["class"]});
+}, true);
+"""
 
 
 def kerf(bench: Path, *arguments: object) -> dict[str, Any]:
@@ -41,21 +51,20 @@ def open_in_kerf(bench: Path, runs: int, *arguments: object) -> dict[str, float]
     return {key: statistics.median(result[key] for result in results) for key in results[0]}
 
 
-def open_in_netron(browser: Any, url: str, net: Path, picture: Optional[Path] = None, theme: str = "light") -> float:
+def open_in_netron(browser: Any, url: str, net: Path, pictures: Optional[Path] = None) -> float:
     """Milliseconds from choosing the file, in a page that has loaded, to the frame after the graph is shown."""
-    context = browser.new_context(viewport={"width": 1920, "height": 1080}, color_scheme=theme)
+    context = browser.new_context(viewport={"width": 1920, "height": 1080})
     context.add_cookies([{"name": "consent", "value": "1", "url": url}])  # Or it would look up where it is.
     page = context.new_page()
+    page.add_init_script(STOPWATCH)
     page.goto(url, wait_until="networkidle")
-    start = time.perf_counter()
-    page.set_input_files("#open-file-dialog", net)
-    page.wait_for_function(IS_DRAWN, timeout=300_000)
-    page.evaluate("new Promise(done => requestAnimationFrame(done))")
-    elapsed = (time.perf_counter() - start) * 1000
-    if picture:
-        page.screenshot(path=picture)
+    with page.expect_console_message(lambda message: message.text.startswith("drawn "), timeout=300_000) as drawn:
+        page.set_input_files("#open-file-dialog", net)
+    for theme in ("light", "dark") if pictures else ():
+        page.emulate_media(color_scheme=theme)
+        page.screenshot(path=f"{pictures}/{net.parent.name}-{theme}.png", timeout=120_000)
     context.close()
-    return elapsed
+    return float(drawn.value.text.split()[1])
 
 
 def compare_with_netron(options: argparse.Namespace) -> None:
@@ -70,8 +79,7 @@ def compare_with_netron(options: argparse.Namespace) -> None:
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=options.chromium, args=CHROMIUM_FLAGS)
             for net in options.nets or [options.shared / "corpus/caffe2" / name for name in COMPARED]:
-                picture = options.pictures and options.pictures / f"{net.parent.name}-{options.theme}.png"
-                times = [open_in_netron(browser, url, net, picture, options.theme)]
+                times = [open_in_netron(browser, url, net, options.pictures)]
                 while len(times) < options.runs and times[0] < 2000:
                     times.append(open_in_netron(browser, url, net))
                 theirs = statistics.median(times)
@@ -117,8 +125,7 @@ def main() -> None:
     parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared", help="the folder of real nets")
     parser.add_argument("--chromium", default="/usr/bin/chromium")
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--pictures", type=Path, help="a folder for screenshots of Netron")
-    parser.add_argument("--theme", choices=["light", "dark"], default="light", help="of those screenshots")
+    parser.add_argument("--pictures", type=Path, help="a folder for screenshots of Netron, in both themes")
     options = parser.parse_args()
     parts[options.part](options)
 

@@ -1,5 +1,7 @@
 #include "tests/support/pictures.h"
 
+#include <set>
+
 #include "engine/layout/drawing.h"
 #include "engine/layout/layout.h"
 #include "engine/layout/regions.h"

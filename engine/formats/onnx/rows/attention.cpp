@@ -113,7 +113,7 @@ Wire isKeyWithin(const Dim& keys, const Wire& lengths) {
 }
 
 Wire rotate(const Wire& x, const Wire& cos, const Wire& sin, bool interleaved) {
-    const Dim pairs = cos.dim(-1);
+    const Dim& pairs = cos.dim(-1);
     const Wire c = cast(unsqueeze(cos, {1}), x.dtype());
     const Wire s = cast(unsqueeze(sin, {1}), x.dtype());
     const Wire a = narrow(x, 3, 0, pairs, interleaved ? 2 : 1);

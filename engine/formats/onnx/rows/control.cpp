@@ -204,7 +204,7 @@ Dim iterationsOf(const NodeReader& op, const Graph& body) {
     Builder& builder = op.builder();
     const std::optional<Contents> most = op.hasInput(0) && !builder.isTracing() ? op.input(0).contents() : std::nullopt;
     if (!most || most->size() != 1) return builder.symbols().fresh();
-    const Dim count = max(most->front(), 0);
+    Dim count = max(most->front(), 0);
     const std::optional<Tensor> starts = op.hasInput(1) ? op.input(1).value() : Tensor::scalar(1);
     if (starts && starts->item() != 0 && neverBreaks(body)) return count;
     return builder.symbols().fresh(count.bound() ? std::optional(std::min(*count.bound(), limits::loopIterations))

@@ -110,7 +110,9 @@ Forest readIndexedForest(const AttributeReader& op) {
         node.ifFalse = ifFalse[i];
         if (node.test != Forest::Test::Member) continue;
         // NaN ends each set.
-        while (member != members.end() && !std::isnan(*member++)) node.members.push_back(member[-1]);
+        const auto end = std::find_if(member, members.end(), [](double value) { return std::isnan(value); });
+        node.members.assign(member, end);
+        member = end == members.end() ? end : end + 1;
     }
     const std::vector<double> weights = numbersOf(op, "leaf_weights");
     const Ints targets = column(op, "leaf_targetids", weights.size());

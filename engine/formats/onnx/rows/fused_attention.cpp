@@ -111,7 +111,7 @@ void lowerGroupQueryAttention(NodeReader& op) {
                     ? Wires{splitHeads(query, queryHeads), splitHeads(widened(op.input(1)), keyHeads),
                             splitHeads(widened(op.input(2)), keyHeads)}
                     : split(splitHeads(query, queryHeads + 2 * keyHeads), 1, {queryHeads, keyHeads, keyHeads});
-    const Dim steps = query.dim(1);
+    const Dim& steps = query.dim(1);
     const Wire totals = reshape(cast(op.input(5), DType::Int64), {-1}) + 1;
     // A first prompt that is padded on the right starts at 0 too.
     const Wire starts = apply(Fn::Max, totals - dimScalar(op.builder(), steps), 0);

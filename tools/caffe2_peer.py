@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 from caffe2.proto import caffe2_pb2
-from caffe2.python import workspace
+from caffe2.python import core, workspace
 from google.protobuf import text_format
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -52,13 +52,22 @@ def read_net(path: Path) -> caffe2_pb2.NetDef:
     return caffe2_pb2.NetDef.FromString(path.read_bytes())
 
 
-def fetch(name: str) -> np.ndarray | None:
-    """None for a blob that holds no tensor of numbers."""
+def fetch(name: str, keep_scale: bool = False) -> Any:
+    """None for a blob that holds no tensor of numbers. An Int8 tensor gives its bytes, unless its scale is kept."""
     try:
         value = workspace.FetchBlob(name)
     except TypeError:
-        return workspace.FetchInt8Blob(name).data
+        value = workspace.FetchInt8Blob(name)
+        return value if keep_scale else value.data
     return value if isinstance(value, np.ndarray) and value.dtype != object else None
+
+
+def feed(name: str, value: Any) -> None:
+    if isinstance(value, np.ndarray):
+        workspace.FeedBlob(name, value)
+    else:
+        fill = {"shape": value.data.shape, "values": value.data.tobytes(), "Y_scale": value.scale, "Y_zero_point": value.zero_point}
+        workspace.RunOperatorOnce(core.CreateOperator("Int8GivenTensorFill", [], name, **fill))
 
 
 def run_in_caffe2(nets: list[caffe2_pb2.NetDef], inputs: Tensors) -> None:
@@ -69,7 +78,7 @@ def run_in_caffe2(nets: list[caffe2_pb2.NetDef], inputs: Tensors) -> None:
             placed.ClearField("device_option")
         if net is nets[-1]:
             for name, value in inputs.items():
-                workspace.FeedBlob(name, value)
+                feed(name, value)
         workspace.RunNetOnce(net)
 
 

@@ -83,14 +83,14 @@ def check_run(folder: Path, hints: str, scratch: Path, script: Path) -> Iterator
 
 def check_parts(folder: Path, hints: str, scratch: Path, script: Path) -> Iterator[str]:
     model, inputs, expected = run_reference(folder, hints, scratch, script)
-    blocked = "Relu,Int8Relu,Sigmoid,Tanh,If,ConstantFill"
+    blocked = "Relu,Int8Relu,Sigmoid,Tanh,If,GivenTensorInt64Fill,CopyOnDeviceLike"
     peer.kerf("partition", model, "--target", "any", "--shapes", hints, "--block", blocked, "-o", scratch / "cut")
     blobs = dict(inputs)
     manifest = json.loads((scratch / "cut/manifest.json").read_text())
     for part in manifest["parts"]:
         nets = [peer.read_net(scratch / "cut" / part["path"] / name) for name in ("init_net.pb", "predict_net.pb")]
         peer.run_in_caffe2(nets, {name: blobs[name] for name in part["inputs"]})
-        blobs.update({name: peer.fetch(name) for name in part["outputs"]})
+        blobs.update({name: peer.fetch(name, keep_scale=True) for name in part["outputs"]})
     peer.kerf(
         "run",
         scratch / "cut" / manifest["cut_net"],

@@ -17,6 +17,9 @@ public:
     Graph build(const Cut& cut) {
         m_result.name = m_graph.name + "_opt";
         m_result.inputs = mapped(m_graph.inputs);
+        for (const ValueId input : m_graph.inputs) {
+            if (const TensorType* type = m_shapes.type(input)) m_result.values[m_ids[input]].declared = *type;
+        }
         for (const TransformSubgraph& group : cut.groups) {
             if (group.needed) {
                 addOnnxifiOp(group);

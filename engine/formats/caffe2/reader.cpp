@@ -12,20 +12,14 @@
 namespace kerf::caffe2 {
 namespace {
 
-enum class Role {
-    Other,
-    Data,
-    Weight,
-    Setting,  ///< It describes the data, so a caller may replace what the init net gives.
-};
+enum class Role { Other, Data, Weight };
 
 /// What an input plainly is to an op, going by its name in the op's signature.
 Role roleOf(const Node& node, int input) {
     if (!node.row) return Role::Other;
     constexpr std::string_view weights[] = {"W", "bias", "scale", "mean", "variance", "slope", "table", "anchors"};
     const std::string_view name = inputName(*node.row, input);
-    if (name == "im_info") return Role::Setting;
-    if (name == "indices" || name == "lengths") return Role::Data;
+    if (name == "indices" || name == "lengths" || name == "im_info") return Role::Data;
     if (std::ranges::count(weights, name) > 0) return Role::Weight;
     const OpKind kind = node.row->kind;
     const bool takesData = kind == OpKind::Layer || kind == OpKind::Pool || kind == OpKind::Normalization ||
@@ -219,7 +213,7 @@ private:
         if (!blob.isZeroFill || use.isUpdated || use.role == Role::Weight) return false;
         const TensorType& type = blob.weight->type();
         const bool isSingle = type.elements() == 1;
-        if (isSingle && type.rank() == 1 && use.role != Role::Other) return true;
+        if (isSingle && type.rank() == 1 && use.role == Role::Data) return true;
         if (!m_record->valueInfo.empty()) return false;
         return isSingle ? comesFirst || type.rank() == 2 : comesFirst && use.role == Role::Data;
     }
@@ -251,13 +245,11 @@ private:
             }
             if (const auto listed = m_inputTypes.find(value.source); listed != m_inputTypes.end())
                 declare(value, listed->second);
-            if (!value.weight || isListed || uses[id].role == Role::Setting) m_graph.inputs.push_back(id);
+            if (!value.weight || isListed) m_graph.inputs.push_back(id);
         }
         // Some exporters save the last batch with the weights.
         const bool hasSample = !free.empty() && uses[free[0]].role == Role::Data && m_record->valueInfo.empty();
-        const auto isFed = [&](ValueId input) {
-            return uses[input].node != noNode && uses[input].role != Role::Setting;
-        };
+        const auto isFed = [&](ValueId input) { return uses[input].node != noNode; };
         if (hasSample && std::ranges::none_of(m_graph.inputs, isFed)) m_graph.inputs.push_back(free[0]);
         std::ranges::stable_sort(m_graph.inputs, {}, [&](ValueId input) {
             const auto found = positions.find(m_graph.values[input].source);

@@ -1,5 +1,7 @@
 #include <nlohmann/json.hpp>
 
+#include <cmath>
+
 #include "engine/formats/caffe2/data_types.h"
 #include "engine/formats/caffe2/net_files.h"
 
@@ -10,13 +12,19 @@ namespace {
 
 using Json = nlohmann::json;
 
+bool isWhole(const Json& number) {
+    constexpr double largest = 1e15;
+    return number.is_number() && std::abs(number.get<double>()) < largest &&
+           number.get<double>() == std::trunc(number.get<double>());
+}
+
 TensorType typeFrom(const Json& entry) {
-    require(entry.is_array() && entry.size() >= 2 && entry[0].is_number_integer() && entry[1].is_array(),
+    require(entry.is_array() && entry.size() >= 2 && isWhole(entry[0]) && entry[1].is_array(),
             "expected [type, [dims]]");
     TensorType type{dtypeFromCode(entry[0].get<int64_t>())};
     require(type.dtype != DType::Unknown, "{} is no element type", entry[0].get<int64_t>());
     for (const Json& dim : entry[1]) {
-        require(dim.is_string() || dim.is_number_integer(), "a dim must be a whole number or a name");
+        require(dim.is_string() || isWhole(dim), "a dim must be a whole number or a name");
         if (dim.is_string()) {
             type.shape.push_back(Dim::symbol(dim.get<std::string>()));
         } else {
@@ -39,7 +47,7 @@ Json jsonOf(const Dim& dim) {
 InputTypes parseValueInfo(std::string_view text) {
     InputTypes types;
     try {
-        const Json entries = Json::parse(text);
+        const Json entries = Json::parse(text, nullptr, true, /*ignore_comments=*/true);
         require(entries.is_object(), "expected an object of input names");
         for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
             types[entry.key()] =

@@ -4,6 +4,7 @@
 #include "engine/formats/caffe2/messages.h"
 #include "engine/formats/caffe2/net_files.h"
 #include "engine/formats/cut_net.h"
+#include "engine/formats/npy.h"
 #include "engine/formats/readers.h"
 #include "tests/engine/formats/caffe2_nets.h"
 #include "tests/support/nets.h"
@@ -179,6 +180,14 @@ private Q_SLOTS:
         VERIFY_ERROR(runNet(model), "the weight \"b\" of FC \"y\" is missing: init_net.pbtxt does not make it");
         QCOMPARE(runNet(model, {{"x", parseTensor("float32[1,2] 1 1")}, {"b", parseTensor("float32[1] 2")}})[0].item(),
                  7.0);
+    }
+
+    void aFedTensorReplacesAWeight() {
+        const ScratchFolder folder;
+        saveModel(openCaffe2(layer, weights), folder / "net");
+        writeTensorFolder(folder / "in", {{"x", parseTensor("float32[1,2] 1 1")}, {"b", parseTensor("float32[1] 5")}});
+        QCOMPARE(runKerf({"run", folder / "net", "--inputs", folder / "in", "--outputs", folder / "out"}).exitCode, 0);
+        QCOMPARE(readNpy(folder / "out/y.npy").item(), 10.0);
     }
 
     void infersWhatItCanWithoutWeights() {

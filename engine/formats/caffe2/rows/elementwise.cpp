@@ -121,7 +121,7 @@ void lowerWeightedSum(NodeReader& op) {
 
 void lowerDropout(NodeReader& op) {
     const Wire x = op.input(0);
-    if (op.flag("is_test")) {
+    if (op.flag("is_test", op.outputCount() == 1)) {
         op.setOutput(x);
         if (op.hasOutput(1)) op.setOutput(1, filled(op.builder(), x.shape(), 1, DType::Bool));
         return;

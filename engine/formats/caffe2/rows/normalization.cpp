@@ -29,7 +29,7 @@ void lowerSpatialBatchNorm(NodeReader& op) {
     const Wire x = toChannelsFirst(op, op.input(0));
     BatchNormParameters parameters{op.input(1), op.input(2), op.input(3), op.input(4),
                                    op.real("epsilon", defaultEpsilon)};
-    if (!op.flag("is_test")) {
+    if (!op.flag("is_test", op.outputCount() == 1)) {
         require(op.integer("num_batches", 1) == 1, "Kerf does not support statistics over several batches");
         Ints axes = axisRange(1, x.rank());
         require(!axes.empty(), "its input {} has no channels", x.shape());

@@ -47,6 +47,7 @@ void lowerLengthsMax(NodeReader& op) {
 /// The SortedSegment and UnsortedSegment families. Inputs: data, weights if "Weighted", indices if "Sparse", and ids.
 void lowerByIds(NodeReader& op) {
     const std::string& type = op.node().type;
+    require(op.inputCount() >= 2, "it needs data and ids");
     const Wire ids = op.input(op.inputCount() - 1);
     Wire data = type.starts_with("Sparse") ? gather(op.input(0), op.input(op.inputCount() - 2), 0) : op.input(0);
     if (type.ends_with("WeightedSum")) data = data * perRow(op.input(1), data);

@@ -141,7 +141,7 @@ def main() -> int:
             try:
                 for fault in checks[options.check]:
                     faults.append(fault)
-            except (peer.Refused, RuntimeError) as error:
+            except (peer.Refused, RuntimeError, subprocess.CalledProcessError) as error:
                 faults.append(str(error)[:300])
         failures += bool(faults)
         if faults:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import io
 import re
+import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -158,6 +159,8 @@ def main() -> int:
             with tempfile.TemporaryDirectory() as folder:
                 try:
                     outcome, detail = check(case, Path(folder))
+                except subprocess.CalledProcessError as crash:
+                    outcome, detail = "wrong", f"kerf exited with {crash.returncode}"
                 except RuntimeError as error:
                     outcome, detail = "fails in Caffe2", str(error).splitlines()[0][:200]
             counts[outcome] += 1

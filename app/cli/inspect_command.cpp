@@ -70,9 +70,18 @@ Json toJson(const Model& model, const Shapes& shapes) {
         json["flops"] = figure(own.flops);
         json["bytes"] = figure(own.bytes);
     }
+    // Caffe2 nets list leftovers of training, such as a queue, as inputs. Those are no tensors.
+    const Readers readers(graph);
+    const auto isLeftover = [&](ValueId id) {
+        return !shapes.type(id) && graph.values[id].producer == noNode && readers.of(id).empty() &&
+               !readers.isOutput(id);
+    };
+    std::vector<ValueId> inputs = graph.inputs;
+    std::erase_if(inputs, isLeftover);
     Json tensors = Json::object();
-    for (size_t id = 0; id < graph.values.size(); ++id)
-        tensors[graph.values[id].name] = tensorJson(graph.values[id], shapes.type(ValueId(id)));
+    for (ValueId id{0}; id < std::ssize(graph.values); id = ValueId(id + 1)) {
+        if (!isLeftover(id)) tensors[graph.values[id].name] = tensorJson(graph.values[id], shapes.type(id));
+    }
     Json problems = Json::array();
     for (const Problem& problem : shapes.problems) {
         problems.push_back({{"op", problem.node}, {"message", problem.message}, {"advice", problem.advice}});
@@ -80,7 +89,7 @@ Json toJson(const Model& model, const Shapes& shapes) {
     return {{"format", lowercase(toString(model.format))},
             {"name", graph.name},
             {"ops", graph.nodes.size()},
-            {"inputs", namesOf(graph, graph.inputs)},
+            {"inputs", namesOf(graph, inputs)},
             {"outputs", namesOf(graph, graph.outputs)},
             {"unknown_ops", unknown},
             {"flops", figure(totals.flops)},

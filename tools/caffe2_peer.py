@@ -66,7 +66,12 @@ def feed(name: str, value: Any) -> None:
     if isinstance(value, np.ndarray):
         workspace.FeedBlob(name, value)
     else:
-        fill = {"shape": value.data.shape, "values": value.data.tobytes(), "Y_scale": value.scale, "Y_zero_point": value.zero_point}
+        fill = {
+            "shape": value.data.shape,
+            "values": value.data.tobytes(),
+            "Y_scale": value.scale,
+            "Y_zero_point": value.zero_point,
+        }
         workspace.RunOperatorOnce(core.CreateOperator("Int8GivenTensorFill", [], name, **fill))
 
 

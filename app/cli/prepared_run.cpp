@@ -55,7 +55,7 @@ PreparedRun prepareRun(const Arguments& arguments) {
     const bool isCut = hasCutOptions(arguments) || isPlanFile(arguments.text("model"));
     run.schedule = isCut ? scheduleCut(arguments, shapes, plan)
                          : scheduleOn(*run.model.graph, arguments.has("device") ? openDevice(arguments.text("device"))
-                                                                            : fastestHostDevice());
+                                                                                : fastestHostDevice());
     return run;
 }
 

@@ -89,7 +89,7 @@ Tensor joinChunks(const InputFile& file, const std::vector<Record>& chunks, cons
 WeightPtr quantizedWeight(const QTensorProto& saved) {
     const Ints dims(saved.dims().begin(), saved.dims().end());
     Tensor elements = Tensor::fromBytes(DType::Int32, dims, saved.data().data(), saved.data_size() * sizeof(int32_t))
-            .cast(dtypeFromCode(saved.data_type()));
+                          .cast(dtypeFromCode(saved.data_type()));
     const Quantization quantization{float(saved.scale()), int32_t(saved.bias())};
     return std::make_shared<Weight>(TensorType{elements.dtype(), toShape(dims), quantization},
                                     [elements] { return elements; });

@@ -20,9 +20,14 @@ bool contains(const auto& list, const std::string& name) {
     return std::find(list.begin(), list.end(), name) != list.end();
 }
 
-bool listsBlob(const OperatorDef& op, std::string_view argumentName, const std::string& blob) {
-    const Argument* argument = findArgument(op.arg(), argumentName);
-    return argument && contains(argument->strings(), blob);
+/// The strings of all the op's arguments of these names.
+Names listedBlobs(const OperatorDef& op, std::initializer_list<std::string_view> argumentNames) {
+    Names blobs;
+    for (const std::string_view name : argumentNames) {
+        const Argument* argument = findArgument(op.arg(), name);
+        if (argument) blobs.insert(argument->strings().begin(), argument->strings().end());
+    }
+    return blobs;
 }
 
 /// Whether the argument is a net. Older files hold a recurrent op's net as text, and Onnxifi holds its net serialized.
@@ -209,11 +214,10 @@ private:
                     },
                     [](const std::string&) { return true; }};
         }
+        Names results = listedBlobs(op, {"link_internal", "output_names"});
+        results.insert(net.external_output().begin(), net.external_output().end());
         return {[](const std::string&) { return false; },
-                [&](const std::string& blob) {
-                    return contains(net.external_output(), blob) || listsBlob(op, "link_internal", blob) ||
-                           listsBlob(op, "output_names", blob);
-                }};
+                [results](const std::string& blob) { return results.contains(blob); }};
     }
 
     /// The blob that a Do op binds to one of its net, or null.
@@ -255,9 +259,7 @@ private:
                 if (outer && holds(*outer)) addInput(*outer, node, *nesting);
             }
         } else {
-            for (NestedNet& net : nets) {
-                capture(net.graph, node, [&](const std::string& blob) { return isOuterBlob(op, blob); });
-            }
+            captureOuterBlobs(op, nets, node);
         }
         for (NestedNet& net : nets)
             node.attributes[net.attribute].data = std::make_shared<const Graph>(std::move(net.graph));
@@ -270,12 +272,17 @@ private:
         return nesting;
     }
 
-    /// For an op that hands its net some blobs, and lets it see the rest of the workspace.
-    bool isOuterBlob(const OperatorDef& op, const std::string& blob) const {
+    /// For an op that hands its nets some blobs, and lets them see the rest of the workspace.
+    void captureOuterBlobs(const OperatorDef& op, std::vector<NestedNet>& nets, Node& node) {
         const Argument* timestep = findArgument(op.arg(), "timestep");
-        if (blob == (timestep ? timestep->s() : "timestep")) return false;
-        if (listsBlob(op, "link_internal", blob) || listsBlob(op, "input_names", blob)) return false;
-        return holds(blob) || listsBlob(op, "initializers", blob);
+        const Names weights = listedBlobs(op, {"initializers"});
+        Names handed = listedBlobs(op, {"link_internal", "input_names"});
+        if (op.type() != "Onnxifi") handed.insert(timestep ? timestep->s() : "timestep");
+        for (NestedNet& net : nets) {
+            capture(net.graph, node, [&](const std::string& blob) {
+                return !handed.contains(blob) && (holds(blob) || weights.contains(blob));
+            });
+        }
     }
 
     void linkSharedNets(const OperatorDef& op, std::vector<NestedNet>& nets, Node& node, Nesting& nesting) {
@@ -315,11 +322,12 @@ private:
 
     /// Turns the nested net's inputs for which `comesFromHere` holds into captures.
     void capture(Graph& nested, Node& node, const BlobTest& comesFromHere) {
+        std::unordered_set<ValueId> captured(node.captures.begin(), node.captures.end());
         for (const ValueId value : std::exchange(nested.inputs, {})) {
             const std::string& blob = nested.values[value].source;
             const bool isCaptured = comesFromHere(blob);
             (isCaptured ? nested.captures : nested.inputs).push_back(value);
-            if (isCaptured && !std::ranges::count(node.captures, read(blob))) node.captures.push_back(read(blob));
+            if (isCaptured && captured.insert(read(blob)).second) node.captures.push_back(read(blob));
         }
     }
 

@@ -282,29 +282,33 @@ struct TestScope {
     void run(Inputs inputs, Outputs outputs) const { *outputs[0].data<bool>() = !scopeIn(inputs[0]).stack.empty(); }
 };
 
-/// The position that `names` gives a value of the subnet, which knows it by one of its two names.
-int positionIn(const Names& names, const Value& value) {
-    auto found = std::ranges::find(names, value.name);
-    if (found == names.end()) found = std::ranges::find(names, value.source);
-    return found == names.end() ? -1 : int(found - names.begin());
+/// The position that a list of names gives each of the subnet's values, or -1. It may use either name of a value.
+std::vector<int> positionsIn(const Names& names, const Graph& subnet, const std::vector<ValueId>& values) {
+    std::map<std::string_view, int> listed;
+    for (size_t position = 0; position < names.size(); ++position) listed.emplace(names[position], int(position));
+    std::vector<int> positions;
+    for (const ValueId id : values) {
+        auto found = listed.find(subnet.values[id].name);
+        if (found == listed.end()) found = listed.find(subnet.values[id].source);
+        positions.push_back(found == listed.end() ? -1 : found->second);
+    }
+    return positions;
 }
 
 void lowerOnnxifi(NodeReader& op) {
     const Attribute* model = op.attribute("onnx_model");
     require(model && model->as<GraphPtr>(), "Kerf runs only Onnxifi ops that hold a Caffe2 net (use_onnx = 0)");
     const Graph& subnet = **model->as<GraphPtr>();
-    const Names inputNames = op.texts("input_names");
     Wires arguments;
-    for (const ValueId input : subnet.inputs) {
-        const int position = positionIn(inputNames, subnet.values[input]);
-        require(position >= 0, "its subnet reads \"{}\", which nothing gives", subnet.values[input].source);
+    for (const int position : positionsIn(op.texts("input_names"), subnet, subnet.inputs)) {
+        require(position >= 0, "its subnet reads \"{}\", which nothing gives",
+                subnet.values[subnet.inputs[arguments.size()]].source);
         arguments.push_back(op.input(position));
     }
     const Wires results = op.inlineGraph(subnet, arguments);
-    const Names outputNames = op.texts("output_names");
+    const std::vector<int> positions = positionsIn(op.texts("output_names"), subnet, subnet.outputs);
     for (size_t i = 0; i < results.size(); ++i) {
-        const int position = positionIn(outputNames, subnet.values[subnet.outputs[i]]);
-        if (position >= 0) op.setOutput(position, results[i]);
+        if (positions[i] >= 0) op.setOutput(positions[i], results[i]);
     }
 }
 

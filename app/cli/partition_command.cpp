@@ -23,7 +23,9 @@ void applyEdits(const Arguments& arguments, const Partitioner& net, Plan& plan) 
                     counted(net.graph().nodes.size(), "op"));
             ops.push_back(NodeId(position));
         }
-        apply(pinOps(net, plan, ops, lowercase(sides[1]) == plan.target.name ? plan.target : findTarget(sides[1])));
+        const std::string name = lowercase(sides[1]);
+ const bool isInPlan = name == plan.target.name || std::ranges::count(plan.otherTargets, name, &Target::name) > 0;
+ apply(pinOps(net, plan, ops, isInPlan ? plan.targetNamed(name) : findTarget(sides[1])));
     }
     for (const std::string& name : splitList(arguments.text("cut-at"), ',')) {
         const ValueId value = net.graph().findValue(name);

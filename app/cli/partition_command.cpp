@@ -24,8 +24,9 @@ void applyEdits(const Arguments& arguments, const Partitioner& net, Plan& plan) 
             ops.push_back(NodeId(position));
         }
         const std::string name = lowercase(sides[1]);
- const bool isInPlan = name == plan.target.name || std::ranges::count(plan.otherTargets, name, &Target::name) > 0;
- apply(pinOps(net, plan, ops, isInPlan ? plan.targetNamed(name) : findTarget(sides[1])));
+        const bool isInPlan =
+            name == plan.target.name || std::ranges::count(plan.otherTargets, name, &Target::name) > 0;
+        apply(pinOps(net, plan, ops, isInPlan ? plan.targetNamed(name) : findTarget(sides[1])));
     }
     for (const std::string& name : splitList(arguments.text("cut-at"), ',')) {
         const ValueId value = net.graph().findValue(name);

@@ -51,7 +51,7 @@ void warnOfMisspeltTypes(const std::string& blocked, const Graph& graph) {
     for (const Node& node : blocked.empty() ? std::span<const Node>() : graph.nodes) present.insert(node.type);
     const std::vector<std::string> types(present.begin(), present.end());
     for (const std::string& type : splitList(blocked, ',')) {
- if (caffe2::findRow(type) || onnx::findRow("", type)) continue;
+        if (caffe2::findRow(type) || onnx::findRow("", type)) continue;
         if (std::ranges::any_of(types, [&](const std::string& other) { return lowercase(other) == lowercase(type); }))
             continue;
         if (const std::optional<std::string> nearest = nearestName(type, types)) {

@@ -26,8 +26,9 @@ Path destinationOf(const Path& path) {
     return error ? path : resolved;
 }
 
-Path hiddenSibling(const Path& path) {
-    return path.parent_path() / fmt::format(".kerf-{:08x}", std::random_device()());
+/// The process and the file's number in its transaction keep names apart even where the random source repeats itself.
+Path hiddenSibling(const Path& path, size_t number) {
+    return path.parent_path() / fmt::format(".kerf-{}-{}-{:08x}", getpid(), number, std::random_device()());
 }
 
 /// Opens `file`, runs `work` on it, and reports any failure as one to write `shownAs`.
@@ -104,7 +105,7 @@ void FileTransaction::append(const Path& path, std::string_view bytes) {
                 path.string());
         create_directories(destination.parent_path(), error);
         require(!error, "cannot write {}: {}", path.string(), error.message());
-        m_pending.push_back({path, hiddenSibling(destination)});
+        m_pending.push_back({path, hiddenSibling(destination, m_pending.size())});
         found = m_pending.rbegin();
         flags = O_CREAT | O_EXCL;
     }

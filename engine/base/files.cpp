@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <random>
+#include <chrono>
 #include <system_error>
 
 #include "engine/base/error.h"
@@ -24,11 +24,6 @@ Path destinationOf(const Path& path) {
     std::error_code error;
     const Path resolved = weakly_canonical(path, error);
     return error ? path : resolved;
-}
-
-/// The process and the file's number in its transaction keep names apart even where the random source repeats itself.
-Path hiddenSibling(const Path& path, size_t number) {
-    return path.parent_path() / fmt::format(".kerf-{}-{}-{:08x}", getpid(), number, std::random_device()());
 }
 
 /// Opens `file`, runs `work` on it, and reports any failure as one to write `shownAs`.
@@ -95,21 +90,24 @@ FileTransaction::~FileTransaction() {
 }
 
 void FileTransaction::append(const Path& path, std::string_view bytes) {
-    auto found =
-        std::find_if(m_pending.rbegin(), m_pending.rend(), [&](const Pending& file) { return file.path == path; });
+    // The temporary's name follows from the path and from a mark that the transaction's files share, so finding it
+    // again takes no search.
+    const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+    const std::string mark =
+        m_pending.empty() ? fmt::format(".kerf-{}-{:x}", gettid(), now) : m_pending[0].temporary.stem().string();
+    const Path destination = destinationOf(absolute(path));
+    const Path temporary = destination.parent_path() / fmt::format("{}.{:x}", mark, hash_value(destination));
     int flags = O_APPEND;
-    if (found == m_pending.rend()) {
-        const Path destination = destinationOf(absolute(path));
-        std::error_code error;
-        require(!exists(destination, error) || is_regular_file(destination, error), "cannot write {}: it is not a file",
-                path.string());
+    if (std::error_code error; !exists(temporary, error)) {
         create_directories(destination.parent_path(), error);
         require(!error, "cannot write {}: {}", path.string(), error.message());
-        m_pending.push_back({path, hiddenSibling(destination, m_pending.size())});
-        found = m_pending.rbegin();
+        const std::filesystem::file_status old = status(destination, error);
+        require(error != std::errc::filename_too_long, "cannot write {}: {}", path.string(), error.message());
+        require(!exists(old) || is_regular_file(old), "cannot write {}: it is not a file", path.string());
+        m_pending.push_back({path, temporary});
         flags = O_CREAT | O_EXCL;
     }
-    withWritable(found->temporary, flags, path, [&](int descriptor) {
+    withWritable(temporary, flags, path, [&](int descriptor) {
         while (!bytes.empty()) {
             const ssize_t count = write(descriptor, bytes.data(), bytes.size());
             if (count < 0 && errno != EINTR) return false;
@@ -120,12 +118,14 @@ void FileTransaction::append(const Path& path, std::string_view bytes) {
 }
 
 void FileTransaction::commit() {
+    // Flushing a file takes milliseconds, so many files are flushed with their whole file system instead.
+    const bool areMany = m_pending.size() > 64;
     // All that can fail for want of space happens before the first rename.
     for (const Pending& file : m_pending) {
         withWritable(file.temporary, 0, file.path, [&](int descriptor) {
             struct stat old{};
             if (stat(file.path.c_str(), &old) == 0) fchmod(descriptor, old.st_mode & 0777);
-            return fsync(descriptor) == 0;
+            return (!areMany ? fsync(descriptor) : &file == &m_pending.back() ? syncfs(descriptor) : 0) == 0;
         });
     }
     for (const Pending& file : m_pending) {

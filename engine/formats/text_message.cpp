@@ -26,7 +26,10 @@ void parseTextMessage(std::string_view text, google::protobuf::Message& message)
     parser.RecordErrorsTo(&error);
     parser.AllowPartialMessage(true);
     parser.SetRecursionLimit(100);
-    if (!parser.ParseFromString(std::string(withoutByteOrderMark(text)), &message)) throw Error(error.text);
+    std::string lines(withoutByteOrderMark(text));
+    // Only a line feed ends a comment, so with bare carriage returns one would swallow the rest.
+    if (lines.find('\n') == std::string::npos) std::ranges::replace(lines, '\r', '\n');
+    if (!parser.ParseFromString(lines, &message)) throw Error(error.text);
 }
 
 bool looksLikeText(std::string_view bytes) {

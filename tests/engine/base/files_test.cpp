@@ -93,6 +93,16 @@ private Q_SLOTS:
         VERIFY_ERROR(loadModel(folder / "net.pb"), "net.pb");
     }
 
+    void readsTextWithAnyLineEnds() {
+        const ScratchFolder folder;
+        for (const char* end : {"\n", "\r\n", "\r"}) {
+            writeFile(folder / "net.txt", fmt::format("op {{ input: 'x' output: 'a' type: 'Relu' }}{0}# note{0}op {{ "
+                                                      "input: 'a' output: 'b' type: 'Relu' }}{0}",
+                                                      end));
+            QCOMPARE(loadModel(folder / "net.txt").graph->nodes.size(), 2);
+        }
+    }
+
     void readsLargeWeightsOnlyWhenNeeded_data() {
         QTest::addColumn<bool>("isOnnx");
         QTest::newRow("ONNX") << true;

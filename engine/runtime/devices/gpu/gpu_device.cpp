@@ -183,6 +183,8 @@ public:
 
     std::unique_ptr<CompiledSegment> compile(const Program& program, const Segment& segment, const RunOptions& options,
                                              const Progress& progress) const override {
+        require(options.precision == Precision::Fp32 || m_accelerator->backend->traits().hasHalfProducts,
+                "{} computes in fp32, not in {}", name(), options.precision);
         return std::make_unique<GpuSegment>(m_accelerator, program, segment, options.precision, progress);
     }
 

@@ -11,6 +11,7 @@ std::vector<CheckResult> runChecks(const Arguments& arguments) {
         const PreparedRun run = prepareRun(arguments);
         return checkNet(run.model.graph, run.schedule, run.inputs, run.options);
     }
+    if (!arguments.has("device")) throw UsageError("give a net to check, or a device with --device");
     const RunOptions options = runOptionsFrom(arguments);
     const DevicePtr device = openDevice(arguments.text("device"));
     std::vector<CheckResult> results;
@@ -19,7 +20,6 @@ std::vector<CheckResult> runChecks(const Arguments& arguments) {
 }
 
 int check(const Arguments& arguments) {
-    if (!arguments.has("device") && !arguments.has("plan")) throw UsageError("name the device to check with --device");
     bool passed = true;
     Json checks = Json::array();
     std::vector<std::vector<std::string>> rows{{"Check", "Deviation", "Result"}};

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "engine/base/parallel.h"
+#include "engine/runtime/check/deviation.h"
 #include "engine/runtime/devices/cpu_device.h"
 #include "engine/runtime/nested_times.h"
 #include "engine/runtime/sample_inputs.h"
@@ -27,18 +28,7 @@ double errorAgainstFp32(const GraphPtr& graph, Executor::Setup setup, Inputs inp
     const Tensors exact = Executor(graph, std::move(setup)).run(inputs);
     double worst = 0;
     for (size_t i = 0; i < results.size(); ++i) {
-        if (results[i].dims() != exact[i].dims()) return INFINITY;
-        if (!isFloat(exact[i].dtype())) continue;
-        const std::vector<double> got = results[i].toDoubles();
-        const std::vector<double> wanted = exact[i].toDoubles();
-        double largest = 0;
-        double difference = 0;
-        for (size_t at = 0; at < got.size(); ++at) {
-            if (!std::isfinite(wanted[at])) continue;
-            largest = std::max(largest, std::abs(wanted[at]));
-            difference = std::isnan(got[at]) ? INFINITY : std::max(difference, std::abs(got[at] - wanted[at]));
-        }
-        if (difference > 0) worst = std::max(worst, difference / largest);
+        if (isFloat(exact[i].dtype())) worst = std::max(worst, deviationOf(results[i], exact[i]).relative);
     }
     return worst;
 }

@@ -162,7 +162,8 @@ private Q_SLOTS:
     }
 
     void refusesReducedPrecision() {
-        VERIFY_CONTAINS(checkKernels(kernelCases()[0], *m_device, {.precision = Precision::Fp16}).failure, "opencl computes in fp32, not in fp16");
+        VERIFY_CONTAINS(checkKernels(kernelCases()[0], *m_device, {.precision = Precision::Fp16}).failure,
+                        "opencl computes in fp32, not in fp16");
     }
 
     void refusesADeviceThatIsNotThere() { VERIFY_ERROR(openDevice("opencl:99"), "the last one here is opencl:"); }

@@ -16,7 +16,13 @@ Command splitCommand();
 
 Command targetsCommand();
 
+Command optimizeCommand();
+
 Command convertCommand();
+
+Command extractCommand();
+
+Command diffCommand();
 
 Command runCommand();
 

@@ -9,7 +9,10 @@ int main(int argc, char** argv) {
         tuneCommand(),       //
         splitCommand(),      //
         targetsCommand(),    //
+        optimizeCommand(),   //
         convertCommand(),    //
+        extractCommand(),    //
+        diffCommand(),       //
         runCommand(),        //
         profileCommand(),    //
         devicesCommand(),    //

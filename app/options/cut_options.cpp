@@ -5,6 +5,7 @@
 
 #include "engine/base/text.h"
 #include "engine/formats/dialects.h"
+#include "engine/partition/optimized_plan.h"
 
 namespace kerf {
 namespace {
@@ -89,8 +90,7 @@ PlannedNet plannedNetFrom(const Arguments& arguments, const NamedTensors& givenI
     if (plan.net.empty()) throw UsageError("give MODEL, or a plan that names a net");
     Model model = loadModelFrom(Arguments({{"model", plan.net.string()}, {"init", plan.init.string()}}));
     if (bindPlan(plan, model)) fmt::print(stderr, "warning: the net has changed since the plan was made\n");
-    require(plan.passes.empty(), "the plan asks for the pass \"{}\", which Kerf does not have",
-            plan.passes.empty() ? "" : plan.passes[0]);
+    if (!plan.passes.empty()) model = replayPasses(plan, model).model;
     for (const std::string& line : dropUnmatched(plan, *model.graph))
         fmt::print(stderr, "warning: dropped {}\n", printable(line));
 

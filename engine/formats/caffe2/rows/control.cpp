@@ -2,7 +2,7 @@
 #include <set>
 
 #include "engine/base/limits.h"
-#include "engine/formats/caffe2/records.h"
+#include "engine/formats/caffe2/bindings.h"
 #include "engine/formats/caffe2/rows/rows.h"
 #include "engine/formats/caffe2/scope.h"
 
@@ -207,24 +207,6 @@ private:
     }
 };
 
-/// `outer_blobs_idx` counts the listed inputs and then the outputs, each without the scope that comes last.
-Workspace::Bindings bindingsOf(const NodeReader& op) {
-    const Nesting& nesting = nestingOf(op);
-    require(nesting.listedInputs > 0 && !nesting.outputBlobs.empty(), "it needs a scope as its last input and output");
-    Names outer(nesting.inputBlobs.begin(), nesting.inputBlobs.begin() + nesting.listedInputs - 1);
-    outer.insert(outer.end(), nesting.outputBlobs.begin(), nesting.outputBlobs.end() - 1);
-    const Names inner = op.texts("inner_blobs");
-    const Ints indices = op.integers("outer_blobs_idx");
-    require(inner.size() == indices.size(), "it binds {} inner blobs to {} outer ones", inner.size(), indices.size());
-    Workspace::Bindings bindings;
-    for (size_t i = 0; i < inner.size(); ++i) {
-        require(indices[i] >= 0 && indices[i] < std::ssize(outer), "it binds \"{}\" to blob {} of {}", inner[i],
-                indices[i], outer.size());
-        bindings[inner[i]] = outer[indices[i]];
-    }
-    return bindings;
-}
-
 NamedTypes inferInScope(const NodeReader& op, const RunInScope& run) {
     NamedTypes outer = inputTypesOf(op);
     NamedTypes inner;
@@ -253,7 +235,7 @@ void lowerDo(NodeReader& op) {
                       : op.flag("reuse_workspace")     ? Mode::Reuse
                       : op.flag("copy_external_blobs") ? Mode::PushAndCopy
                                                        : Mode::Push;
-    RunInScope run{op.graph("net"),    mode, bindingsOf(op), nesting.listedInputs - 1, nesting.inputBlobs,
+    RunInScope run{op.graph("net"),    mode, bindingsOf(op, nesting), nesting.listedInputs - 1, nesting.inputBlobs,
                    nesting.outputBlobs};
     require(run.net != nullptr, "it has no net");
     run.types = typesFor(run.outputBlobs, op.builder().isTracing() ? inputTypesOf(op) : inferInScope(op, run));
@@ -328,6 +310,23 @@ constexpr DialectRow rows[] = {
 };
 
 }  // namespace
+
+/// `outer_blobs_idx` counts the listed inputs and then the outputs, each without the scope that comes last.
+Workspace::Bindings bindingsOf(const AttributeReader& op, const Nesting& nesting) {
+    require(nesting.listedInputs > 0 && !nesting.outputBlobs.empty(), "it needs a scope as its last input and output");
+    Names outer(nesting.inputBlobs.begin(), nesting.inputBlobs.begin() + nesting.listedInputs - 1);
+    outer.insert(outer.end(), nesting.outputBlobs.begin(), nesting.outputBlobs.end() - 1);
+    const Names inner = op.texts("inner_blobs");
+    const Ints indices = op.integers("outer_blobs_idx");
+    require(inner.size() == indices.size(), "it binds {} inner blobs to {} outer ones", inner.size(), indices.size());
+    Workspace::Bindings bindings;
+    for (size_t i = 0; i < inner.size(); ++i) {
+        require(indices[i] >= 0 && indices[i] < std::ssize(outer), "it binds \"{}\" to blob {} of {}", inner[i],
+                indices[i], outer.size());
+        bindings[inner[i]] = outer[indices[i]];
+    }
+    return bindings;
+}
 
 Rows controlRows() { return rows; }
 

@@ -1,0 +1,43 @@
+// If(c) { a } else { b }  ->  a, where c is a constant or follows from fixed shapes.
+
+#include "engine/transform/passes/passes.h"
+#include "engine/transform/rewrite/format_rules.h"
+
+namespace kerf::passes {
+namespace {
+
+void inlineBranch(Rewriter& rewriter, NodeId id, bool condition) {
+    const Scope& net = rewriter.net();
+    const Node& node = net.graph().nodes[id];
+    const Branch branch = branchOf(net.vocabulary().format, node, condition);
+    Draft draft(rewriter);
+    Patch& patch = draft.patch();
+    if (branch.net) patch.body = *branch.net;
+    if (!patch.body.inputs.empty()) return;
+    patch.homes.assign(patch.body.values.size(), noValue);
+    for (const ValueId capture : patch.body.captures) {
+        patch.homes[capture] = capturedAs(net.graph(), node, patch.body.values[capture]);
+        if (patch.homes[capture] == noValue) return;
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+        const auto [value, isInBranch] = branch.results[i];
+        if (net.isUsed(node.outputs[i])) draft.replace(node.outputs[i], isInBranch ? value : draft.use(value));
+    }
+    patch.removed = {id};
+    patch.keepsBody = true;
+    draft.commit({id}, fmt::format("Replaced {} by its {} branch", net.graph().describe(id), condition ? "then" : "else"));
+}
+
+}  // namespace
+
+void foldBranches(Rewriter& rewriter) {
+    const Scope& net = rewriter.net();
+    for (const Scope::Nested& nested : net.nested()) {
+        const Node& node = net.graph().nodes[nested.owner];
+        if (!rewriter.isFree(nested.owner) || !isBranching(node)) continue;
+        const std::optional<Tensor> condition = net.small(net.slot(node.inputs[0]));
+        if (condition && condition->size() == 1) inlineBranch(rewriter, nested.owner, condition->item() != 0);
+    }
+}
+
+}  // namespace kerf::passes

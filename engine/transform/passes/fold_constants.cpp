@@ -1,0 +1,38 @@
+// An op whose results follow from weights and fixed shapes becomes weights. Scope::isConstant() keeps out random and
+// quantization ops, weights that callers may replace, and results much larger than what they are made from.
+
+#include "engine/transform/passes/passes.h"
+
+namespace kerf::passes {
+namespace {
+
+/// Most nets need an op to make each output, so there is no gain in folding the last one.
+bool mustRemain(const Scope& net, const Node& node) {
+    if (net.vocabulary().format == Format::Onnx && !net.isNested()) return false;
+    const auto isOutput = [&](ValueId value) { return value != noValue && net.readers().isOutput(value); };
+    const auto isComputed = [&](ValueId value) { return value != noValue && net.producer(value) != noNode; };
+    return std::ranges::any_of(node.outputs, isOutput) && std::ranges::none_of(node.inputs, isComputed);
+}
+
+}  // namespace
+
+void foldConstants(Rewriter& rewriter) {
+    const Scope& net = rewriter.net();
+    const Graph& graph = net.graph();
+    // Backwards, so that the ops that only feed a folded one go with it.
+    for (int index = int(graph.nodes.size()) - 1; index >= 0; --index) {
+        const auto id = NodeId(index);
+        const Node& node = graph.nodes[id];
+        const auto isConstant = [&](ValueId value) { return net.isConstant(value); };
+        if (!rewriter.isFree(id) || std::ranges::none_of(node.outputs, isConstant) || mustRemain(net, node)) continue;
+        Draft draft(rewriter);
+        for (const ValueId output : node.outputs) {
+            if (!net.isUsed(output)) continue;
+            const WeightPtr weight = net.constant(output);
+            draft.replace(output, weight ? draft.patch().body.addValue({.weight = weight}) : noValue);
+        }
+        draft.commit({id}, "Folded " + graph.describe(id) + " into a weight");
+    }
+}
+
+}  // namespace kerf::passes

@@ -1,0 +1,207 @@
+// Ops that scale and shift each channel (BatchNorm, Mul, Div, Add, Sub, Neg) fold into the layer before them:
+//   (W x + b) * f + s  =  (W * f) x + (b * f + s)
+// That layer may be a Conv, a ConvTranspose, a matrix product or a normalization. It gets weights of its own, since
+// others may read the old ones. With no such layer, a chain of these ops becomes one Mul and one Add.
+
+#include "engine/lowering/dialect.h"
+#include "engine/ops/compute_type.h"
+#include "engine/ops/conv.h"
+#include "engine/transform/passes/affine.h"
+#include "engine/transform/passes/layers.h"
+#include "engine/transform/passes/passes.h"
+
+namespace kerf::passes {
+namespace {
+
+/// A node whose second input scales each output channel, and whose third, if any, is added to it.
+struct Layer {
+    int axis;        ///< Of the channels in the output.
+    int weightAxis;  ///< Of the output channels in the weight.
+    /// A transposed convolution lists each group's channels along `weightAxis`, and the groups along axis 0.
+    int64_t groups = 1;
+};
+
+ValueId biasOf(const Node& node) { return node.inputs.size() > 2 ? node.inputs[2] : noValue; }
+
+bool isFn(const Instruction* step, Fn fn) {
+    return step && step->op.is<Elementwise>() && step->op.as<Elementwise>()->fn == fn;
+}
+
+std::optional<Layer> convolutionOf(const Scope& net, NodeId id) {
+    const ImageOp op = imageOpOf(net, id);
+    const ConvTranspose* transposed = op ? op.step->op.as<ConvTranspose>() : nullptr;
+    if (!op || (!transposed && !op.step->op.is<Conv>())) return std::nullopt;
+    if (!isImageInput(net, op, op.step->inputs[1], net.graph().nodes[id].inputs[1])) return std::nullopt;
+    const int axis = op.channelsLast ? net.type(net.output(id))->rank() - 1 : 1;
+    return transposed ? Layer{axis, axis, transposed->groups} : Layer{axis, 0};
+}
+
+std::optional<Layer> productOf(const Scope& net, NodeId id) {
+    const Node& node = net.graph().nodes[id];
+    const TensorType& type = *net.type(net.output(id));
+    const Instruction* step = net.stepMaking(id, net.slot(net.output(id)));
+    if (step && step->op.is<Reshape>()) step = net.stepMaking(id, step->inputs[0]);
+    if (biasOf(node) != noValue) {
+        if (!isFn(step, Fn::Add) || step->inputs[1] != net.slot(biasOf(node))) return std::nullopt;
+        step = net.stepMaking(id, step->inputs[0]);
+    }
+    const MatMul* product = step ? step->op.as<MatMul>() : nullptr;
+    if (!product || step->inputs[1] != net.slot(node.inputs[1]) || net.type(node.inputs[1])->rank() != 2) return std::nullopt;
+    const Layer layer{type.rank() - 1, product->transposeB ? 0 : 1};
+    const bool endsInChannels = type.rank() > 0 && type.shape.back() == net.type(node.inputs[1])->shape[layer.weightAxis];
+    return endsInChannels && node.type != "Einsum" ? std::optional(layer) : std::nullopt;
+}
+
+std::optional<Layer> normalizationOf(const Scope& net, NodeId id) {
+    const Node& node = net.graph().nodes[id];
+    const int rank = net.type(net.output(id))->rank();
+    if (biasOf(node) == noValue || net.type(node.inputs[1])->rank() != 1) return std::nullopt;
+    const Instruction* step = net.stepMaking(id, net.slot(net.output(id)));
+    const bool channelsLast = step && step->op.is<Transpose>();
+    if (channelsLast || (step && step->op.is<Cast>())) step = net.stepMaking(id, step->inputs[0]);
+    if (!isFn(step, Fn::Add) || !isFn(net.stepMaking(id, step->inputs[0]), Fn::Mul)) return std::nullopt;
+    const std::optional<int> axis = varyingAxis(net.program().type(step->inputs[1]).shape, rank);
+    if (!axis || *axis == Affine::noAxis) return std::nullopt;
+    return Layer{channelsLast ? rank - 1 : *axis, 0};
+}
+
+std::optional<Layer> layerOf(const Scope& net, NodeId id) {
+    const Node& node = net.graph().nodes[id];
+    if (!node.domain.empty() || node.inputs.size() < 2 || !net.isConstant(node.inputs[1])) return std::nullopt;
+    if (biasOf(node) != noValue && !net.isConstant(biasOf(node))) return std::nullopt;
+    std::optional<Layer> layer;
+    if (node.row->kind == OpKind::Normalization) layer = normalizationOf(net, id);
+    if (node.row->kind == OpKind::Layer) layer = convolutionOf(net, id);
+    if (node.row->kind == OpKind::Layer && !layer) layer = productOf(net, id);
+    if (!layer) return layer;
+    const Dim& channels = net.type(net.output(id))->shape[layer->axis];
+    const TensorType* bias = biasOf(node) == noValue ? nullptr : net.type(biasOf(node));
+    const bool fits = channels == net.type(node.inputs[1])->shape[layer->weightAxis] * layer->groups &&
+                      (!bias || (bias->rank() > 0 && bias->shape.back() == channels && bias->elements() == channels));
+    return fits ? layer : std::nullopt;
+}
+
+struct Chain {
+    std::vector<NodeId> nodes;
+    Affine map;
+};
+
+/// Extends the chain by the ops that alone read what comes before them.
+void follow(const Rewriter& rewriter, ValueId value, Chain& chain) {
+    const Scope& net = rewriter.net();
+    while (chain.nodes.size() < longestChain) {
+        const NodeId next = net.soleReader(value);
+        const std::optional<AffineOp> op = rewriter.isFree(next) ? affineOpOf(net, next) : std::nullopt;
+        std::optional<Affine> both = op && op->input == value ? chain.map.then(op->map) : std::nullopt;
+        if (!both) return;
+        chain.map = std::move(*both);
+        chain.nodes.push_back(next);
+        value = net.output(next);
+    }
+}
+
+WeightPtr scaledWeight(const WeightPtr& weight, const Layer& layer, const Affine& map) {
+    return std::make_shared<Weight>(weight->type(), [weight, layer, map] {
+        const Tensor source = weight->load();
+        const Tensor result(source.dtype(), source.dims());
+        const AxisSplit split(source.dims(), layer.weightAxis);
+        computeInFloats(result, [&]<class T>(T* out) {
+            const Tensor wide = source.cast(dtypeOf<T>());
+            const T* in = wide.data<T>();
+            for (int64_t outer = 0; outer < split.outer; ++outer) {
+                const int64_t first = outer * layer.groups / split.outer * split.length;
+                for (int64_t channel = first; channel < first + split.length; ++channel, in += split.inner) {
+                    const auto factor = T(map.factorAt(channel));
+                    out = std::transform(in, in + split.inner, out, [factor](T value) { return value * factor; });
+                }
+            }
+        });
+        return result;
+    });
+}
+
+/// Applies `map` with at most a Mul and an Add.
+ValueId spellAffine(Draft& draft, ValueId x, const Affine& map, const TensorType& type) {
+    Ints dims(map.factor.size() == 1 ? 0 : type.rank() - map.axis, 1);
+    if (!dims.empty()) dims[0] = std::ssize(map.factor);
+    const auto step = [&](Fn fn, const std::vector<double>& values) {
+        x = draft.spell().arithmetic(fn, x, draft.spell().constant(Tensor::of(dims, values).cast(type.dtype)));
+    };
+    if (map.scales() || !map.shifts()) step(Fn::Mul, map.factor);
+    if (map.shifts()) step(Fn::Add, map.shift);
+    return x;
+}
+
+ValueId spellBias(Draft& draft, const Scope& net, ValueId bias, const Affine& map, const TensorType& fallback) {
+    const WeightPtr weight = net.constant(bias);
+    if (bias != noValue && !weight) return noValue;
+    const Tensor old = weight ? weight->load() : Tensor::zeros(fallback.dtype, toInts(fallback.shape));
+    std::vector<double> values = old.toDoubles();
+    for (size_t i = 0; i < values.size(); ++i) values[i] = values[i] * map.factorAt(i) + map.shiftAt(i);
+    return draft.spell().constant(Tensor::of(old.dims(), values).cast(old.dtype()),
+                                  weight ? net.graph().values[bias].name + "_folded" : "");
+}
+
+bool foldIntoLayer(Rewriter& rewriter, NodeId id, const Layer& layer) {
+    const Scope& net = rewriter.net();
+    const Graph& graph = net.graph();
+    Chain chain{{}, {.axis = layer.axis}};
+    follow(rewriter, net.output(id), chain);
+    if (chain.nodes.empty()) return false;
+    Node node = graph.nodes[id];
+    const ValueId old = node.inputs[1];
+    const bool takesBias = !inputName(*node.row, 2).empty();
+    const bool keepsAdd = !takesBias && chain.map.shifts();
+    const bool bloats = net.soleReader(old) != id && net.type(old)->bytes().value() > net.mostGrowth();
+    const WeightPtr weight = net.constant(old);
+    if (!weight || (keepsAdd && chain.nodes.size() == 1 && !chain.map.scales()) || (chain.map.scales() && bloats)) return false;
+
+    const TensorType& type = *net.type(net.output(id));
+    Draft draft(rewriter);
+    const ValueId bias = biasOf(node);
+    for (ValueId& input : node.inputs) input = draft.use(input);
+    if (chain.map.scales())
+        node.inputs[1] = draft.spell().weight(scaledWeight(weight, layer, chain.map), graph.values[old].name + "_folded");
+    if (takesBias && (bias != noValue || chain.map.shifts())) {
+        node.inputs.resize(std::max<size_t>(node.inputs.size(), 3));
+        node.inputs[2] = spellBias(draft, net, bias, chain.map, type.withShape({type.shape[layer.axis]}));
+        if (node.inputs[2] == noValue) return false;
+        if (bias == noValue) eraseAttributes(node, {"beta", "no_bias"});
+    }
+    ValueId result = draft.spell().repeat(node, node.inputs);
+    if (keepsAdd) {
+        std::ranges::fill(chain.map.factor, 1);
+        result = spellAffine(draft, result, chain.map, type);
+    }
+    draft.replace(net.output(chain.nodes.back()), result);
+    const std::string summary = fmt::format("Folded {} into {}", describeNodes(graph, chain.nodes), graph.describe(id));
+    chain.nodes.push_back(id);
+    return draft.commit(chain.nodes, summary);
+}
+
+void mergeChain(Rewriter& rewriter, NodeId id) {
+    const Scope& net = rewriter.net();
+    const NodeId next = net.soleReader(net.output(id));
+    const std::optional<AffineOp> first = net.isPlain(next) ? affineOpOf(net, id) : std::nullopt;
+    if (!first) return;
+    Chain chain{{id}, first->map};
+    follow(rewriter, net.output(id), chain);
+    const TensorType& type = *net.type(first->input);
+    // The merged constants could overflow a narrow type.
+    if (chain.nodes.size() <= (chain.map.scales() && chain.map.shifts() ? 2 : 1) || elementBits(type.dtype) < 32) return;
+    Draft draft(rewriter);
+    draft.replace(net.output(chain.nodes.back()), spellAffine(draft, draft.use(first->input), chain.map, type));
+    draft.commit(chain.nodes, "Merged " + describeNodes(net.graph(), chain.nodes));
+}
+
+}  // namespace
+
+void foldScales(Rewriter& rewriter) {
+    for (const NodeId id : rewriter.plainNodes()) {
+        if (!rewriter.isFree(id)) continue;
+        const std::optional<Layer> layer = layerOf(rewriter.net(), id);
+        if (!layer || !foldIntoLayer(rewriter, id, *layer)) mergeChain(rewriter, id);
+    }
+}
+
+}  // namespace kerf::passes

@@ -1,0 +1,21 @@
+#include "engine/transform/passes/layers.h"
+
+namespace kerf::passes {
+
+ImageOp imageOpOf(const Scope& net, NodeId node) {
+    if (!net.isPlain(node) || !net.graph().nodes[node].domain.empty()) return {};
+    ImageOp op{net.stepMaking(node, net.slot(net.output(node)))};
+    if (op.step && op.step->op.is<Transpose>()) op = {net.stepMaking(node, op.step->inputs[0]), true};
+    const std::vector<ValueId>& inputs = net.graph().nodes[node].inputs;
+    const bool fits = op.step && !op.step->inputs.empty() && !inputs.empty() && isImageInput(net, op, op.step->inputs[0], inputs[0]);
+    return fits ? op : ImageOp();
+}
+
+bool isImageInput(const Scope& net, const ImageOp& op, SlotId slot, ValueId value) {
+    if (value == noValue) return false;
+    if (!op.channelsLast) return slot == net.slot(value);
+    const Instruction* move = net.program().producer(slot);
+    return move && move->op.is<Transpose>() && move->inputs[0] == net.slot(value);
+}
+
+}  // namespace kerf::passes

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "engine/transform/rewrite/scope.h"
+
+namespace kerf::passes {
+
+/// A plain node that is one canonical op on an image, which it may take and give with the channels last.
+struct ImageOp {
+    const Instruction* step = nullptr;  ///< Sees the channels first.
+    bool channelsLast = false;
+
+    explicit operator bool() const { return step != nullptr; }
+};
+
+/// The step's first input is the node's first input.
+ImageOp imageOpOf(const Scope& net, NodeId node);
+/// Whether `slot` is the value, with its channels moved first if the op has them last.
+bool isImageInput(const Scope& net, const ImageOp& op, SlotId slot, ValueId value);
+
+}  // namespace kerf::passes

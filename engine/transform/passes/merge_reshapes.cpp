@@ -1,0 +1,43 @@
+// A chain of ops that only regroup elements (Reshape, Flatten, Squeeze, Unsqueeze, a Transpose that moves only dims of
+// 1) becomes one op, or none. A Reshape whose shape is computed from other shapes gets a constant one, in which 0 and
+// -1 keep the dynamic dims dynamic; the arithmetic then goes.
+
+#include "engine/transform/passes/layout_chain.h"
+
+namespace kerf::passes {
+namespace {
+
+ValueId regroupedInput(const Scope& net, NodeId node) {
+    if (const Unary<Reshape> reshape = net.unary<Reshape>(node)) return reshape.input;
+    const Unary<Transpose> transpose = net.unary<Transpose>(node);
+    if (!transpose) return noValue;
+    Ints moved = transpose.op->perm;
+    std::erase_if(moved, [&](int64_t axis) { return net.type(transpose.input)->shape[axis] == 1; });
+    return std::ranges::is_sorted(moved) ? transpose.input : noValue;
+}
+
+bool computesShape(const Scope& net, const Node& node) {
+    return std::ranges::any_of(node.inputs | std::views::drop(1),
+                               [&](ValueId input) { return input != noValue && !net.isConstant(input); });
+}
+
+}  // namespace
+
+void mergeReshapes(Rewriter& rewriter) {
+    const Scope& net = rewriter.net();
+    const LayoutChain::Link link = [&](NodeId node) { return regroupedInput(net, node); };
+    const std::vector<NodeId> nodes = rewriter.plainNodes();
+    for (const NodeId last : std::views::reverse(nodes)) {
+        if (!rewriter.isFree(last) || link(last) == noValue) continue;
+        LayoutChain chain(rewriter, last, link);
+        do {
+            if (chain.links().size() == 1 && !computesShape(net, net.graph().nodes[last])) break;
+            Draft draft(rewriter);
+            const ValueId x = chain.repeatPointwise(draft);
+            const Shape& from = net.type(chain.input())->shape;
+            if (chain.commit(draft, draft.spell().reshape(x, from, net.type(net.output(last))->shape))) break;
+        } while (chain.shorten());
+    }
+}
+
+}  // namespace kerf::passes

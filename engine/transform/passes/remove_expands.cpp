@@ -1,0 +1,28 @@
+// Add(Expand(x), y)  ->  Add(x, y), for any elementwise op whose own broadcasting gives the same shape.
+
+#include "engine/transform/passes/passes.h"
+#include "engine/transform/rewrite/format_rules.h"
+
+namespace kerf::passes {
+
+void removeExpands(Rewriter& rewriter) {
+    const Scope& net = rewriter.net();
+    for (const NodeId id : rewriter.plainNodes()) {
+        const Unary<Expand> expand = net.unary<Expand>(id);
+        const NodeId reader = expand ? net.soleReader(net.output(id)) : noNode;
+        const Instruction* step = net.soleStep(reader);
+        if (!step || !step->op.is<Elementwise>()) continue;
+        const Node& node = net.graph().nodes[reader];
+        if (!broadcastsInputs(net.vocabulary(), node)) continue;
+        Shape shape;
+        for (const ValueId input : node.reads())
+            shape = broadcastShapes(shape, net.type(input == net.output(id) ? expand.input : input)->shape);
+        if (shape != net.type(net.output(reader))->shape) continue;
+        Draft draft(rewriter);
+        draft.replace(net.output(reader), draft.repeat(node, net.output(id), draft.use(expand.input)));
+        draft.commit({id, reader}, fmt::format("Removed {}, since {} broadcasts", net.graph().describe(id),
+                                               net.graph().describe(reader)));
+    }
+}
+
+}  // namespace kerf::passes

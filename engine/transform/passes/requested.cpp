@@ -1,0 +1,62 @@
+// The passes that change a net's interface or precision, and so run only on request.
+
+#include "engine/base/text.h"
+#include "engine/transform/passes/passes.h"
+#include "engine/transform/surgery.h"
+
+namespace kerf::passes {
+
+void fixShapes(Rewriter& rewriter) {
+    const Scope& net = rewriter.net();
+    const ShapeHints& hints = rewriter.session().options.shapes;
+    if (net.isNested()) return;
+    const auto differs = [&](ValueId input) {
+        const Value& value = net.graph().values[input];
+        const auto hint = hints.find(value.source);
+        return hint != hints.end() && (!value.declared || value.declaredIsExample || value.declared->shape != hint->second.shape);
+    };
+    if (std::ranges::none_of(net.graph().inputs, differs)) return;
+    const Model fixed = setInputShapes({net.vocabulary().format, std::make_shared<Graph>(net.graph())}, hints);
+    Draft draft(rewriter);
+    draft.patch().edit = [declared = fixed.graph](Graph& graph) {
+        graph.values = declared->values;
+        for (const ValueId input : graph.inputs) graph.values[input].declaredIsExample = false;
+    };
+    draft.commit({}, "Fixed the input shapes at " + toString(hints));
+}
+
+void freezeInitializers(Rewriter& rewriter) {
+    const Graph& graph = rewriter.net().graph();
+    const int64_t count = std::ranges::count_if(graph.inputs, [&](ValueId input) { return graph.values[input].weight != nullptr; });
+    if (count == 0 || rewriter.net().isNested()) return;
+    Draft draft(rewriter);
+    draft.patch().edit = [](Graph& edited) {
+        std::erase_if(edited.inputs, [&](ValueId input) { return edited.values[input].weight != nullptr; });
+    };
+    draft.commit({}, "Froze " + counted(count, "initializer") + " that callers could replace");
+}
+
+/// Each large float32 weight becomes a float16 one and a Cast, so the net computes as before.
+void storeWeightsAsHalf(Rewriter& rewriter) {
+    constexpr int64_t fewestElements = 1025;
+    constexpr float largestHalf = 65504;
+    const Scope& net = rewriter.net();
+    if (!rewriter.session().isSettled) return;
+    for (size_t index = 0; index < net.graph().values.size(); ++index) {
+        const auto id = ValueId(index);
+        const Value& value = net.graph().values[id];
+        if (!value.weight || !net.isConstant(id) || net.isPinned(id)) continue;
+        const TensorType& type = value.weight->type();
+        if (type.dtype != DType::Float32 || type.elements().value() < fewestElements) continue;
+        const Tensor elements = value.weight->load();
+        const auto overflows = [](float element) { return std::isfinite(element) && std::abs(element) > largestHalf; };
+        if (std::ranges::any_of(elements.span<float>(), overflows)) continue;
+        Draft draft(rewriter);
+        const auto half = std::make_shared<Weight>(type.withDType(DType::Float16),
+                                                   [weight = value.weight] { return weight->load().cast(DType::Float16); });
+        draft.replace(id, draft.spell().cast(draft.spell().weight(half, value.name + "_fp16"), DType::Float16, DType::Float32));
+        draft.commit({}, fmt::format("Stored \"{}\" as float16", value.name));
+    }
+}
+
+}  // namespace kerf::passes

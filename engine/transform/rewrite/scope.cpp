@@ -1,0 +1,382 @@
+#include "engine/transform/rewrite/scope.h"
+
+#include <cstring>
+
+#include "engine/graph/missing_weight.h"
+#include "engine/lowering/dialect.h"
+#include "engine/ops/sources.h"
+#include "engine/transform/input_types.h"
+#include "engine/transform/rewrite/format_rules.h"
+
+namespace kerf {
+namespace {
+
+int64_t bytesOf(const TensorType& type) { return type.bytes().value(); }
+
+int64_t attributeBytesOf(const Node& node) {
+    int64_t bytes = 0;
+    for (const Attribute& attribute : node.attributes) {
+        const auto* weight = attribute.name == "sparse_value" ? nullptr : attribute.as<WeightPtr>();
+        if (weight) bytes += bytesOf((*weight)->type());
+        if (const auto* integers = attribute.as<Ints>()) bytes += std::ssize(*integers) * 8;
+        if (const auto* reals = attribute.as<std::vector<float>>()) bytes += std::ssize(*reals) * 4;
+    }
+    return bytes;
+}
+
+/// A weight that holds its own copy of the instructions that make a constant slot.
+WeightPtr deferredWeight(const Program& program, SlotId result) {
+    std::set<InstructionId> needed;
+    for (std::vector<SlotId> pending{result}; !pending.empty();) {
+        const Slot& slot = program.slots[pending.back()];
+        pending.pop_back();
+        if (slot.weight || !needed.insert(slot.producer).second) continue;
+        std::ranges::copy(program.instructions[slot.producer].inputs, std::back_inserter(pending));
+    }
+    Program recipe;
+    std::unordered_map<SlotId, SlotId> copies;
+    const auto copy = [&](SlotId& slot, InstructionId producer) {
+        const auto [entry, isNew] = copies.try_emplace(slot, SlotId(recipe.slots.size()));
+        if (isNew) recipe.slots.emplace_back(program.slots[slot]).producer = producer;
+        slot = entry->second;
+    };
+    for (const InstructionId id : needed) {
+        Instruction instruction = program.instructions[id];
+        for (SlotId& slot : instruction.inputs) copy(slot, noInstruction);
+        for (SlotId& slot : instruction.outputs) copy(slot, InstructionId(recipe.instructions.size()));
+        recipe.instructions.push_back(std::move(instruction));
+    }
+    return std::make_shared<Weight>(program.type(result), [recipe = std::move(recipe), slot = copies.at(result)] {
+        return Program(recipe).evaluate(slot);
+    });
+}
+
+}  // namespace
+
+CertainInputs certainInputsOf(const Model& model, const ShapeHints& hints) {
+    const Graph& graph = *model.graph;
+    const ShapeHints none;
+    InputTypes declared(graph, none, {});
+    ShapesPtr examples;
+    CertainInputs inputs;
+    for (const ValueId input : graph.inputs) {
+        const Value& value = graph.values[input];
+        if (value.declared && !value.declaredIsExample) {
+            inputs[value.source] = {*declared.given(input)};
+            continue;
+        }
+        if (model.format == Format::Onnx) continue;
+        if (!examples) examples = inferShapes(model.graph, hints);
+        if (!examples->type(input)) continue;
+        CertainInput& certain = inputs[value.source] = {*examples->type(input)};
+        const bool isWeight = dynamic_cast<const MissingWeight*>(value.record.get()) != nullptr;
+        certain.rankIsGuessed = !isWeight && !value.declared && !hints.contains(value.source);
+        for (int axis = 0; axis < certain.type.rank(); ++axis) {
+            Dim& dim = certain.type.shape[axis];
+            if (!isWeight || !dim.isConstant()) dim = Dim::symbol(fmt::format("{}_dim{}", value.source, axis));
+        }
+    }
+    return inputs;
+}
+
+WeightPtr constantWeight(const Program& program, SlotId slot) {
+    if (program.slots[slot].weight) return program.slots[slot].weight;
+    return program.slots[slot].cheap ? std::make_shared<Weight>(program.evaluate(slot)) : deferredWeight(program, slot);
+}
+
+int64_t weightBytesOf(const Graph& graph) {
+    int64_t bytes = 0;
+    for (const Value& value : graph.values) bytes += value.weight ? bytesOf(value.weight->type()) : 0;
+    for (const Node& node : graph.nodes) {
+        for (const Attribute& attribute : node.attributes) {
+            if (const auto* weight = attribute.as<WeightPtr>()) bytes += bytesOf((*weight)->type());
+            if (const auto* nested = attribute.as<GraphPtr>()) bytes += weightBytesOf(**nested);
+        }
+    }
+    return bytes;
+}
+
+ValueId capturedAs(const Graph& owner, const Node& node, const Value& capture) {
+    const auto hasName = [&](ValueId value) { return owner.values[value].source == capture.source; };
+    const auto found = std::ranges::find_if(node.captures, hasName);
+    return found == node.captures.end() ? noValue : *found;
+}
+
+struct Scope::Shared {
+    Vocabulary vocabulary;
+    int64_t mostGrowth = 0;
+    Program program{};
+    Builder builder{program, Builder::Mode::Inferring};
+    std::unordered_map<const Graph*, std::vector<std::optional<TensorType>>> probedTypes{};
+    LoweringContext context{builder, &probedTypes};
+};
+
+Scope::Scope(const GraphPtr& graph, std::shared_ptr<Shared> shared, bool isNested)
+    : m_graph(graph),
+      m_shared(std::move(shared)),
+      m_isNested(isNested),
+      m_readers(*graph),
+      m_nodes(graph->nodes.size()),
+      m_isConstant(graph->values.size()),
+      m_isPinned(graph->values.size()),
+      m_isGuessed(graph->values.size()) {}
+
+Scope::Scope(const GraphPtr& graph, const Vocabulary& vocabulary, const CertainInputs& inputs,
+             std::optional<int64_t> mostGrowth)
+    : Scope(graph, std::shared_ptr<Shared>(new Shared{vocabulary}), false) {
+    m_shared->mostGrowth = mostGrowth ? *mostGrowth : std::max<int64_t>(64 << 10, weightBytesOf(*graph) / 100);
+    m_shared->program.instructions.reserve(graph->nodes.size() * 2);
+    GraphLowering lowering(m_shared->context, *graph);
+    for (const ValueId input : graph->inputs) {
+        const Value& value = graph->values[input];
+        if (const auto found = inputs.find(value.source); found != inputs.end()) {
+            lowering.bind(input, m_shared->builder.input(found->second.type));
+            m_isGuessed[input] = found->second.rankIsGuessed;
+        } else if (value.weight) {
+            lowering.bind(input, m_shared->builder.input(value.weight->type()));
+        }
+    }
+    lowerNodes(lowering);
+    findConstants();
+}
+
+Scope::~Scope() = default;
+
+const Vocabulary& Scope::vocabulary() const { return m_shared->vocabulary; }
+const Program& Scope::program() const { return m_shared->program; }
+int64_t Scope::mostGrowth() const { return m_shared->mostGrowth; }
+
+void Scope::lowerNodes(GraphLowering& lowering) {
+    const Format format = vocabulary().format;
+    for (size_t index = 0; index < m_nodes.size(); ++index) {
+        const auto id = NodeId(index);
+        const Node& node = m_graph->nodes[id];
+        Facts& facts = m_nodes[id];
+        const bool isLowered = tryLowering(lowering, id);
+        const bool nests = hasNestedNets(node);
+        const auto steps = instructionsOf(id);
+        facts.hasEffects = kerf::hasEffects(format, *m_graph, node) ||
+                           std::ranges::any_of(steps, [](const auto& step) { return step.op.traits().stateful; });
+        facts.isRepeatable =
+            !facts.hasEffects && !nests && (isLowered || isSurelyRepeatable(node)) &&
+            std::ranges::none_of(steps, [](const Instruction& step) { return step.op.traits().random; });
+        facts.isUnderstood = isLowered && isUnderstood(lowering, id) && facts.isRepeatable;
+        const bool typesHold = !nests || lowerNestedNets(lowering, id, isLowered);
+        if (!facts.isUnderstood) hideOutputs(lowering, node, isLowered && typesHold);
+
+        if (nests && pinsReads(format, node)) {
+            for (const ValueId value : node.reads()) m_isPinned[value] = true;
+        }
+    }
+    m_slots.reserve(m_graph->values.size());
+    for (const Value& value : m_graph->values) {
+        m_slots.push_back(lowering.find(ValueId(m_slots.size())).slot());
+        if (value.overwrites != noValue) m_isPinned[value.overwrites] = true;
+    }
+}
+
+bool Scope::tryLowering(GraphLowering& lowering, NodeId id) {
+    const Node& node = m_graph->nodes[id];
+    const auto isKnown = [&](ValueId value) { return value == noValue || lowering.find(value); };
+    if (!node.row || !std::ranges::all_of(node.inputs, isKnown) || !std::ranges::all_of(node.captures, isKnown))
+        return false;
+    const int first = int(program().instructions.size());
+    try {
+        lowering.lower(id);
+    } catch (const Error&) {
+        return false;
+    }
+    m_nodes[id].first = first;
+    m_nodes[id].end = int(program().instructions.size());
+    return true;
+}
+
+bool Scope::isUnderstood(GraphLowering& lowering, NodeId id) {
+    const Node& node = m_graph->nodes[id];
+    // A layer gives the same for any rank that it takes. What other ops do to a guessed rank is a guess too.
+    const auto isGuessed = [&](ValueId value) { return value != noValue && m_isGuessed[value]; };
+    if (node.row->kind != OpKind::Layer && std::ranges::any_of(node.inputs, isGuessed)) {
+        for (const ValueId output : node.outputs) {
+            if (output != noValue) m_isGuessed[output] = true;
+        }
+        return false;
+    }
+    const auto holdsNumbers = [&](ValueId value) {
+        const Wire wire = value == noValue ? Wire() : lowering.find(value);
+        return wire ? elementSize(wire.dtype()) > 0 && !wire.type().quantization : !isUsed(value);
+    };
+    return node.row->kind != OpKind::Quantization && std::ranges::all_of(node.inputs, holdsNumbers) &&
+           std::ranges::all_of(node.outputs, holdsNumbers) &&
+           std::ranges::none_of(instructionsOf(id), [](const Instruction& step) { return step.op.is<Opaque>(); });
+}
+
+/// False if some output of a nested net has no type. The owner's row may then have passed over a branch that can run.
+bool Scope::lowerNestedNets(GraphLowering& lowering, NodeId id, bool isLowered) {
+    const Node& node = m_graph->nodes[id];
+    if (!opensNestedNets(vocabulary().format, node)) return true;
+    // The row of a loop has found types that hold in every iteration, unless it unrolled the loop.
+    const auto isLoop = [](const Instruction& step) { return step.op.name().ends_with("Loop"); };
+    const bool hasInputTypes = isLowered && std::ranges::any_of(instructionsOf(id), isLoop);
+    bool typesHold = true;
+    for (size_t index = 0; index < node.attributes.size(); ++index) {
+        const GraphPtr* net = node.attributes[index].as<GraphPtr>();
+        if (!net) continue;
+        std::unique_ptr<Scope> scope(new Scope(*net, m_shared, true));
+        GraphLowering inner(m_shared->context, **net);
+        const auto probed = m_shared->probedTypes.find(net->get());
+        for (const ValueId input : (*net)->inputs) {
+            if (hasInputTypes && probed != m_shared->probedTypes.end() && probed->second[input])
+                inner.bind(input, m_shared->builder.input(*probed->second[input]));
+        }
+        for (const ValueId capture : (*net)->captures) {
+            const ValueId outer = capturedAs(*m_graph, node, (*net)->values[capture]);
+            if (outer != noValue && !m_isGuessed[outer]) inner.bind(capture, lowering.find(outer));
+        }
+        scope->lowerNodes(inner);
+        for (const ValueId output : (*net)->outputs) typesHold = typesHold && scope->type(output);
+        m_nested.push_back({id, int(index), std::move(scope)});
+    }
+    return typesHold;
+}
+
+/// Keeps the types of the outputs and nothing else, so that no pass folds them or looks through the node.
+void Scope::hideOutputs(GraphLowering& lowering, const Node& node, bool typesHold) {
+    Builder& builder = m_shared->builder;
+    for (const ValueId output : node.outputs) {
+        if (output == noValue) continue;
+        const Wire wire = typesHold ? lowering.find(output) : Wire();
+        std::optional<TensorType> type = wire ? wire.type() : m_graph->values[output].declared;
+        if (!type || type->dtype == DType::Handle) {
+            lowering.bind(output, wire);
+            continue;
+        }
+        // Stored sizes are often those of the export, so only the rank is believed.
+        if (!wire) std::ranges::generate(type->shape, [&] { return builder.symbols().fresh(); });
+        lowering.bind(output, builder.input(*type));
+    }
+}
+
+/// The stored bytes that go if the node is folded: its attributes, and constants that no other kind of op reads.
+int64_t Scope::bytesFreedBy(NodeId id, const std::vector<int64_t>& stored) const {
+    constexpr size_t mostSharers = 64;
+    const auto givesConstant = [&](NodeId reader) {
+        const ValueId value = isUnderstood(reader) ? output(reader) : noValue;
+        return value != noValue && m_slots[value] != noSlot && program().slots[m_slots[value]].constant;
+    };
+    const std::vector<ValueId>& inputs = m_graph->nodes[id].inputs;
+    int64_t bytes = attributeBytesOf(m_graph->nodes[id]);
+    for (const ValueId input : std::set(inputs.begin(), inputs.end())) {
+        if (input == noValue || m_readers.of(input).size() > mostSharers) continue;
+        if (std::ranges::all_of(m_readers.of(input), givesConstant)) bytes += stored[input];
+    }
+    return bytes;
+}
+
+void Scope::findConstants() {
+    // A constant that stays unfolded counts for the bytes that it is made from.
+    std::vector<int64_t> stored(m_slots.size());
+    for (size_t value = 0; value < m_slots.size(); ++value) {
+        if (m_graph->values[value].weight) m_isConstant[value] = program().slots[m_slots[value]].constant;
+        if (m_isConstant[value]) stored[value] = bytesOf(*type(ValueId(value)));
+    }
+    for (size_t index = 0; index < m_nodes.size(); ++index) {
+        const auto id = NodeId(index);
+        const Node& node = m_graph->nodes[id];
+        bool isFixed = isUnderstood(id);
+        int64_t bytes = 0;
+        for (const ValueId value : node.outputs) {
+            if (!isFixed || !isUsed(value)) continue;
+            isFixed = program().slots[m_slots[value]].constant;
+            if (isFixed) bytes += bytesOf(*type(value));
+        }
+        if (!isFixed) continue;
+        constexpr int64_t negligible = 4096;
+        const int64_t freed = bytes <= std::min(negligible, mostGrowth()) ? bytes : bytesFreedBy(id, stored);
+        // Someone chose to store these weights in a narrow type.
+        const bool unpacks = bytes > freed && instructionsOf(id).size() == 1 && instructionsOf(id)[0].op.is<Cast>() &&
+                             program().slots[instructionsOf(id)[0].inputs[0]].weight;
+        const bool folds = !unpacks && bytes - freed <= mostGrowth();
+        for (const ValueId value : node.outputs) {
+            if (!isUsed(value)) continue;
+            m_isConstant[value] = folds;
+            stored[value] = folds ? bytesOf(*type(value)) : freed;
+        }
+    }
+    findPlainNodes();
+    for (const auto& [owner, attribute, scope] : m_nested) {
+        for (const ValueId capture : scope->graph().captures) {
+            const ValueId outer = capturedAs(*m_graph, m_graph->nodes[owner], scope->graph().values[capture]);
+            scope->m_isConstant[capture] = isConstant(outer);
+        }
+        scope->findConstants();
+    }
+}
+
+void Scope::findPlainNodes() {
+    for (size_t index = 0; index < m_nodes.size(); ++index) {
+        const auto id = NodeId(index);
+        Facts& facts = m_nodes[id];
+        const std::span<const ValueId> outputs = m_graph->nodes[id].outputs;
+        facts.isPlain = facts.isUnderstood && isUsed(outputs[0]) && !isConstant(outputs[0]) &&
+                        std::ranges::none_of(outputs.subspan(1), [&](ValueId value) { return isUsed(value); });
+        const Instruction* last = facts.isPlain ? stepMaking(id, m_slots[outputs[0]]) : nullptr;
+        const auto isGiven = [&](SlotId input) { return !stepMaking(id, input) || program().slots[input].cheap; };
+        if (last && std::ranges::all_of(last->inputs, isGiven)) facts.soleStep = last;
+    }
+}
+
+bool Scope::isRenamable(ValueId value) const {
+    const NodeId node = producer(value);
+    if (node == noNode || m_readers.isOutput(value) || m_isPinned[value] || hasEffects(node)) return false;
+    // A random op takes its seed from the name of its output.
+    return std::ranges::none_of(instructionsOf(node), [](const Instruction& step) { return step.op.traits().random; });
+}
+
+WeightPtr Scope::constant(ValueId value) const {
+    if (!isConstant(value)) return nullptr;
+    const Slot& slot = program().slots[m_slots[value]];
+    const bool fails = !slot.weight && slot.cheap && !small(m_slots[value]);
+    return fails ? nullptr : constantWeight(program(), m_slots[value]);
+}
+
+std::optional<Tensor> Scope::small(SlotId slot) const {
+    if (slot == noSlot || !program().slots[slot].cheap) return std::nullopt;
+    try {
+        return program().evaluate(slot);
+    } catch (const Error&) {
+        return std::nullopt;  // It may lie in a branch that never runs.
+    }
+}
+
+std::optional<double> Scope::number(SlotId slot) const {
+    constexpr int mostMoves = 8;
+    for (int moves = 0; moves < mostMoves && !program().slots[slot].cheap; ++moves) {
+        const Instruction* step = program().producer(slot);
+        if (!step || step->op.traits().movesInputs != 1) break;
+        slot = step->inputs[0];
+    }
+    const std::optional<Tensor> tensor = small(slot);
+    if (!tensor || tensor->size() == 0) return std::nullopt;
+    // The elements are all the same if they equal themselves moved up by one.
+    const int size = elementSize(tensor->dtype());
+    if (std::memcmp(tensor->raw(), tensor->raw() + size, tensor->bytes() - size) != 0) return std::nullopt;
+    return Tensor(tensor->dtype(), {}, tensor->storage()).item();
+}
+
+std::span<const Instruction> Scope::instructionsOf(NodeId node) const {
+    return std::span(program().instructions).subspan(m_nodes[node].first, m_nodes[node].end - m_nodes[node].first);
+}
+
+const Instruction* Scope::stepMaking(NodeId node, SlotId slot) const {
+    const InstructionId id = program().slots[slot].producer;
+    return id >= m_nodes[node].first && id < m_nodes[node].end ? &program().instructions[id] : nullptr;
+}
+
+ValueId Scope::inputWith(NodeId node, SlotId slot) const {
+    for (const ValueId input : m_graph->nodes[node].inputs) {
+        if (input != noValue && m_slots[input] == slot) return input;
+    }
+    return noValue;
+}
+
+}  // namespace kerf

@@ -63,7 +63,7 @@ def run_reference(model: Path, out: Path, *options: object) -> None:
 
 def outputs_of(model: Path, inputs: Path, scratch: Path) -> Tensors:
     if model.is_dir():
-        run_reference(model, scratch / "again", "--inputs", inputs, "--runs", 1)
+        run_reference(model, scratch / "again", "--inputs", inputs)
         return load(scratch / "again/outputs")
     settings = onnxruntime.SessionOptions()
     settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

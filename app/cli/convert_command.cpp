@@ -10,17 +10,19 @@ namespace {
 int convertNet(const Arguments& arguments) {
     const VerifyOptions options = verifyOptionsFrom(arguments);
     const Path output = arguments.text("output");
-    Model model = loadModelFrom(arguments);
+    Model model = loadFedModel(arguments, options);
     Json json{{"output", output.string()}};
     if (model.format == Format::Caffe2 && lowercase(output.extension().string()) == ".onnx") {
         const NamedTensors sample = options.samples.empty() ? NamedTensors() : options.samples[0];
         // Samples give shapes only where the net has none, so that they do not fix its batch.
         const auto isTyped = [&](ValueId input) { return model.graph->values[input].declared.has_value(); };
         const bool needsShapes = !std::ranges::all_of(model.graph->inputs, isTyped);
-        const Conversion conversion = convertToOnnx(model, needsShapes ? shapeHintsFrom(arguments, sample) : options.shapes);
+        const Conversion conversion =
+            convertToOnnx(model, needsShapes ? shapeHintsFrom(arguments, sample) : options.shapes);
         const Verification verification = arguments.has("no-verify") ? Verification{.reason = "--no-verify was given"}
                                                                      : verifyNets(model, conversion.model, options);
-        require(verification.outcome != Verification::Outcome::Failed, "nothing is written, since in ONNX {}", verification.reason);
+        require(verification.outcome != Verification::Outcome::Failed, "nothing is written, since in ONNX {}",
+                verification.reason);
         model = conversion.model;
         json.update({{"notes", conversion.notes}, {"verification", toJson(verification)}});
         if (!arguments.has("json")) {

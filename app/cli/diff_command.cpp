@@ -22,8 +22,12 @@ ShapesPtr shapesOf(const Model& model, const Model& other, const ShapeHints& hin
 }
 
 Json toJson(const NetDiff& diff, const Graph& before, const Graph& after) {
-    Json json{{"added", Json::array()}, {"removed", Json::array()}, {"changed", Json::array()}, {"interface", diff.interface},
-              {"matched", before.nodes.size() - std::ranges::count(diff.afterOf, noNode)}, {"same", diff.isEmpty()}};
+    Json json{{"added", Json::array()},
+              {"removed", Json::array()},
+              {"changed", Json::array()},
+              {"interface", diff.interface},
+              {"matched", before.nodes.size() - std::ranges::count(diff.afterOf, noNode)},
+              {"same", diff.isEmpty()}};
     for (const OpChange& change : diff.changes) {
         const Graph& graph = change.before == noNode ? after : before;
         const NodeId node = change.before == noNode ? change.after : change.before;
@@ -41,7 +45,8 @@ void printDiff(const NetDiff& diff, const Graph& before, const Graph& after) {
     for (const std::string& line : diff.interface) fmt::print("! {}\n", printable(line));
     for (const OpChange& change : diff.changes) {
         const char mark = change.before == noNode ? '+' : change.after == noNode ? '-' : '~';
-        fmt::print("{} {}\n", mark, printable(change.before == noNode ? after.describe(change.after) : before.describe(change.before)));
+        fmt::print("{} {}\n", mark,
+                   printable(change.before == noNode ? after.describe(change.after) : before.describe(change.before)));
         for (const std::string& detail : change.details) fmt::print("    {}\n", printable(detail));
     }
     const auto count = [&](OpChange::Kind kind) { return std::ranges::count(diff.changes, kind, &OpChange::kind); };
@@ -51,7 +56,8 @@ void printDiff(const NetDiff& diff, const Graph& before, const Graph& after) {
 
 std::optional<Divergence> runBoth(const Shapes& before, const GraphPtr& after, const Arguments& arguments) {
     const RunOptions options = runOptionsFrom(arguments);
-    const RunSide first{before.graph, scheduleOn(*before.graph, openDevice(arguments.text("against", "cpu"))), {options.threads}};
+    const RunSide first{
+        before.graph, scheduleOn(*before.graph, openDevice(arguments.text("against", "cpu"))), {options.threads}};
     const RunSide second{after, scheduleOn(*after, openDevice(arguments.text("device", "cpu"))), options};
     return firstDivergence(first, second, arguments.has("inputs") ? givenInputsFrom(arguments) : drawInputs(before),
                            toleranceFrom(arguments));
@@ -59,10 +65,13 @@ std::optional<Divergence> runBoth(const Shapes& before, const GraphPtr& after, c
 
 int diffTwo(const Arguments& arguments) {
     const bool comparesDevices = arguments.has("device") || arguments.has("against") || arguments.has("precision");
-    if (!arguments.has("other") && !comparesDevices) throw UsageError("give a second net, or a --device to compare with");
+    if (!arguments.has("other") && !comparesDevices)
+        throw UsageError("give a second net, or a --device to compare with");
     const Model before = loadModelFrom(arguments);
-    const Model after = arguments.has("other")
-        ? loadModelFrom(Arguments({{"model", arguments.text("other")}, {"init", arguments.text("other-init")}})) : before;
+    const Model after =
+        arguments.has("other")
+            ? loadModelFrom(Arguments({{"model", arguments.text("other")}, {"init", arguments.text("other-init")}}))
+            : before;
     const ShapeHints hints = shapeHintsFrom(arguments, givenInputsFrom(arguments));
     const ShapesPtr shapes = shapesOf(before, after, hints);
     const NetDiff diff = diffNets(*shapes, *shapesOf(after, before, hints));
@@ -75,7 +84,8 @@ int diffTwo(const Arguments& arguments) {
         if (runs) json["divergence"] = nullptr;
         if (divergence) {
             json["divergence"] = {{"tensor", before.graph->values[divergence->before].name},
-                                  {"other", after.graph->values[divergence->after].name}, {"message", divergence->message}};
+                                  {"other", after.graph->values[divergence->after].name},
+                                  {"message", divergence->message}};
         }
         printJson(json);
     } else if (runs) {
@@ -93,7 +103,8 @@ Command diffCommand() {
                          {"--against", "DEVICE", "Where the first net runs (default: cpu); --device is for the second"},
                          {"--tolerance", "SHARE", "How far an element may be off, as a share of its tensor's largest"},
                          {"--check", "", "Exit with 1 if they differ; with a run, only if tensors do"}};
-    return {"diff", "Compare two nets by structure, or two runs tensor by tensor", modelOption() + own + runOptions() + netOptions(), diffTwo};
+    return {"diff", "Compare two nets by structure, or two runs tensor by tensor",
+            modelOption() + own + runOptions() + netOptions(), diffTwo};
 }
 
 }  // namespace kerf

@@ -26,7 +26,8 @@ NodeId opNamed(const Graph& graph, const std::string& name) {
 }
 
 /// The two sides of each `left=right` in an option's list.
-std::vector<std::pair<std::string, std::string>> assignments(const Arguments& arguments, const std::string& option, char separator) {
+std::vector<std::pair<std::string, std::string>> assignments(const Arguments& arguments, const std::string& option,
+                                                             char separator) {
     std::vector<std::pair<std::string, std::string>> pairs;
     for (const std::string& entry : splitList(arguments.text(option), separator)) {
         const size_t equals = entry.find('=');
@@ -56,7 +57,8 @@ Model edited(Model model, const Arguments& arguments) {
     if (arguments.has("from") || arguments.has("to"))
         model = extractBetween(model, *inferShapes(model.graph), tensors("from"), tensors("to"));
     for (const ValueId value : tensors("add-outputs")) model = markOutput(model, *inferShapes(model.graph), value);
-    for (const auto& [old, name] : assignments(arguments, "rename", ',')) model = renameTensor(model, tensorNamed(*model.graph, old), name);
+    for (const auto& [old, name] : assignments(arguments, "rename", ','))
+        model = renameTensor(model, tensorNamed(*model.graph, old), name);
     return model;
 }
 
@@ -67,12 +69,16 @@ int extractNet(const Arguments& arguments) {
     for (const Problem& problem : shapes->problems) fmt::print(stderr, "warning: {}\n", printable(problem.message));
     saveModel(model, arguments.text("output"));
 
-    Json json{{"output", arguments.text("output")}, {"ops", graph.nodes.size()}, {"inputs", Json::array()}, {"outputs", Json::array()}};
+    Json json{{"output", arguments.text("output")},
+              {"ops", graph.nodes.size()},
+              {"inputs", Json::array()},
+              {"outputs", Json::array()}};
     std::vector<std::vector<std::string>> rows{{"Role", "Tensor", "Shape"}};
     for (const auto& [role, values] : {std::pair{"input", &graph.inputs}, {"output", &graph.outputs}}) {
         for (const ValueId value : *values) {
             json[std::string(role) + 's'].push_back(graph.values[value].source);
-            rows.push_back({role, graph.values[value].source, shapes->type(value) ? toString(*shapes->type(value)) : "unknown"});
+            rows.push_back(
+                {role, graph.values[value].source, shapes->type(value) ? toString(*shapes->type(value)) : "unknown"});
         }
     }
     if (arguments.has("json")) {

@@ -23,29 +23,39 @@ OptimizeOptions optimizeOptionsFrom(const Arguments& arguments, const VerifyOpti
     if (!verification.samples.empty()) options.shapes.merge(hintsFrom(verification.samples[0]));
     for (const Pass& pass : allPasses()) {
         const bool isRequested = pass.stage == Pass::Stage::Requested;
-        const bool isOn = only.contains(pass.name) || (isRequested ? arguments.has(std::string(pass.name)) : !arguments.has("passes"));
+        const bool isOn = only.contains(pass.name) ||
+                          (isRequested ? arguments.has(std::string(pass.name)) : !arguments.has("passes"));
         if (isOn && !skipped.contains(pass.name)) options.passes.push_back(pass);
     }
-    if (arguments.has("fix-shapes") && options.shapes.empty()) throw UsageError("--fix-shapes needs --shapes or --inputs");
+    if (arguments.has("fix-shapes") && options.shapes.empty())
+        throw UsageError("--fix-shapes needs --shapes or --inputs");
     if (arguments.has("max-growth")) options.mostGrowth = arguments.number("max-growth");
     return options;
 }
 
 Json toJson(const NetTotals& totals) {
-    return {{"ops", totals.ops}, {"flops", totals.flops.value}, {"bytes", totals.bytes.value},
-            {"weight_bytes", totals.weightBytes}, {"exact", totals.flops.exact && totals.bytes.exact}};
+    return {{"ops", totals.ops},
+            {"flops", totals.flops.value},
+            {"bytes", totals.bytes.value},
+            {"weight_bytes", totals.weightBytes},
+            {"exact", totals.flops.exact && totals.bytes.exact}};
 }
 
 Json toJson(const Rewrite& rewrite) {
-    return {{"pass", rewrite.pass}, {"summary", rewrite.summary},
+    return {{"pass", rewrite.pass},
+            {"summary", rewrite.summary},
             {"sources", std::vector<int>(rewrite.sources.begin(), rewrite.sources.end())}};
 }
 
 Json toJson(const VerifiedOptimization& result) {
     const auto& [optimization, verification, options] = result;
-    Json json{{"rewrites", Json::array()}, {"origins", Json::array()}, {"notes", optimization.notes}, {"verification", toJson(verification)}};
+    Json json{{"rewrites", Json::array()},
+              {"origins", Json::array()},
+              {"notes", optimization.notes},
+              {"verification", toJson(verification)}};
     for (const Rewrite& rewrite : optimization.rewrites) json["rewrites"].push_back(toJson(rewrite));
-    for (const std::vector<NodeId>& sources : optimization.origins) json["origins"].push_back(std::vector<int>(sources.begin(), sources.end()));
+    for (const std::vector<NodeId>& sources : optimization.origins)
+        json["origins"].push_back(std::vector<int>(sources.begin(), sources.end()));
     json["verification"]["unverified"] = verification.unverified;
     Json& rejected = json["verification"]["rejected"] = Json::array();
     for (const auto& [rewrite, mismatch] : verification.rejected) {
@@ -56,7 +66,9 @@ Json toJson(const VerifiedOptimization& result) {
 }
 
 void printTotals(const NetTotals& before, const NetTotals& after) {
-    const auto shown = [](const Estimate& size, const auto& format) { return (size.exact ? "" : "~") + format(size.value); };
+    const auto shown = [](const Estimate& size, const auto& format) {
+        return (size.exact ? "" : "~") + format(size.value);
+    };
     printTable("lrr", {{"", "Before", "After"},
                        {"Ops", std::to_string(before.ops), std::to_string(after.ops)},
                        {"FLOPs", shown(before.flops, formatCount), shown(after.flops, formatCount)},
@@ -71,18 +83,22 @@ void printReport(const VerifiedOptimization& result, bool listsRewrites) {
         const int64_t count = std::ranges::count(optimization.rewrites, pass.name, &Rewrite::pass);
         if (count > 0) rows.push_back({std::string(pass.name), std::to_string(count)});
     }
-    for (const Rewrite& rewrite : listsRewrites ? optimization.rewrites : std::span<const Rewrite>()) rows.push_back({rewrite.pass, rewrite.summary});
+    for (const Rewrite& rewrite : listsRewrites ? optimization.rewrites : std::span<const Rewrite>())
+        rows.push_back({rewrite.pass, rewrite.summary});
     fmt::print("\n");
     optimization.rewrites.empty() ? fmt::print("Nothing to rewrite\n") : printTable(listsRewrites ? "ll" : "lr", rows);
     fmt::print("\n");
     for (const std::string& note : optimization.notes) fmt::print("{}\n", printable(note));
     for (const auto& [rewrite, mismatch] : verification.rejected)
-        fmt::print("Left out a rewrite of {}: {}. With it, {}\n", rewrite.pass, printable(rewrite.summary), printable(mismatch));
+        fmt::print("Left out a rewrite of {}: {}. With it, {}\n", rewrite.pass, printable(rewrite.summary),
+                   printable(mismatch));
     fmt::print("{}\n", printable(toString(verification)));
     if (verification.unverified.empty()) return;
-    if (verification.outcome == Verification::Outcome::NotRun) return fmt::print("No rewrite is verified; --rewrites lists them\n");
+    if (verification.outcome == Verification::Outcome::NotRun)
+        return fmt::print("No rewrite is verified; --rewrites lists them\n");
     fmt::print("These rewrites are not verified:\n");
-    for (const size_t index : verification.unverified) fmt::print("  {}\n", printable(optimization.rewrites[index].summary));
+    for (const size_t index : verification.unverified)
+        fmt::print("  {}\n", printable(optimization.rewrites[index].summary));
 }
 
 int optimizeNet(const Arguments& arguments) {
@@ -90,11 +106,12 @@ int optimizeNet(const Arguments& arguments) {
     const OptimizeOptions options = optimizeOptionsFrom(arguments, verification);
     Stopwatch watch;
     Json timings;
-    const Model model = loadModelFrom(arguments);
+    const Model model = loadFedModel(arguments, verification);
     timings["load"] = watch.lap().count();
-    const VerifiedOptimization result = arguments.has("no-verify")
-        ? VerifiedOptimization{optimize(model, options), {.reason = "--no-verify was given"}, options}
-        : optimizeVerified(model, options, verification);
+    const VerifiedOptimization result =
+        arguments.has("no-verify")
+            ? VerifiedOptimization{optimize(model, options), {.reason = "--no-verify was given"}, options}
+            : optimizeVerified(model, options, verification);
     timings["optimize"] = watch.lap().count();
     const NetTotals before = totalsOf(*inferShapes(model.graph, options.shapes));
     watch.lap();
@@ -102,14 +119,18 @@ int optimizeNet(const Arguments& arguments) {
     timings["save"] = watch.lap().count();
 
     // A hint may name an input that has become a weight.
-    const NetTotals after = totalsOf(*inferShapes(result.optimization.model.graph, arguments.has("freeze-initializers") ? ShapeHints() : options.shapes));
+    const NetTotals after = totalsOf(*inferShapes(
+        result.optimization.model.graph, arguments.has("freeze-initializers") ? ShapeHints() : options.shapes));
     if (!arguments.has("json")) {
         printTotals(before, after);
         printReport(result, arguments.has("rewrites"));
         return 0;
     }
     Json json = toJson(result);
-    json.update({{"output", arguments.text("output")}, {"before", toJson(before)}, {"after", toJson(after)}, {"timings_ms", timings}});
+    json.update({{"output", arguments.text("output")},
+                 {"before", toJson(before)},
+                 {"after", toJson(after)},
+                 {"timings_ms", timings}});
     printJson(json);
     return 0;
 }

@@ -36,6 +36,18 @@ VerifyOptions verifyOptionsFrom(const Arguments& arguments) {
             shapeHintsFrom(arguments), toleranceFrom(arguments), runOptionsFrom(arguments)};
 }
 
+Model loadFedModel(const Arguments& arguments, const VerifyOptions& options) {
+    Model model = loadModelFrom(arguments);
+    if (options.samples.empty() || model.format != Format::Caffe2) return model;
+    Graph graph = *model.graph;
+    for (size_t id = 0; id < graph.values.size(); ++id) {
+        const bool isFed = graph.values[id].weight && options.samples[0].contains(graph.values[id].source);
+        if (isFed && std::ranges::count(graph.inputs, ValueId(id)) == 0) graph.inputs.push_back(ValueId(id));
+    }
+    if (graph.inputs != model.graph->inputs) model.graph = std::make_shared<const Graph>(std::move(graph));
+    return model;
+}
+
 double toleranceFrom(const Arguments& arguments) {
     if (!arguments.has("tolerance")) return 0;
     const std::string text = arguments.text("tolerance");

@@ -9,6 +9,8 @@ namespace kerf {
 /// --no-verify, --inputs, --tolerance, --threads
 Options verifyOptions();
 VerifyOptions verifyOptionsFrom(const Arguments& arguments);
+/// Loads MODEL. A weight that the samples feed is an input with a default, whatever the file made it look like.
+Model loadFedModel(const Arguments& arguments, const VerifyOptions& options);
 /// --tolerance; 0 without it.
 double toleranceFrom(const Arguments& arguments);
 

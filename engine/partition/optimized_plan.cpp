@@ -5,7 +5,8 @@ namespace {
 
 /// What was chosen for each op of `to`, going by the ops of `from` that came from the same source ops.
 template <class Choice>
-std::map<NodeId, Choice> carry(const std::map<NodeId, Choice>& choices, const Optimization& from, const Optimization& to) {
+std::map<NodeId, Choice> carry(const std::map<NodeId, Choice>& choices, const Optimization& from,
+                               const Optimization& to) {
     std::map<NodeId, Choice> ofSource;
     for (const auto& [node, choice] : choices) {
         for (const NodeId source : from.origins[node]) ofSource.emplace(source, choice);
@@ -33,7 +34,8 @@ Placement carry(const Placement& placement, const Optimization& from, const Opti
 }  // namespace
 
 Optimization replayPasses(const Plan& plan, const Model& model, const Progress& progress) {
-    return optimize(model, withContext("the plan", [&] { return optionsFromRecipe(plan.passes, plan.shapes); }), progress);
+    return optimize(model, withContext("the plan", [&] { return optionsFromRecipe(plan.passes, plan.shapes); }),
+                    progress);
 }
 
 Plan carryPlan(const Plan& plan, const Optimization& from, const Optimization& to) {

@@ -4,7 +4,8 @@ namespace kerf {
 
 Comparison compareTensors(const Tensor& actual, const Tensor& expected, double tolerance, Precision precision) {
     constexpr double infinity = std::numeric_limits<double>::infinity();
-    if (actual.type() != expected.type()) return {infinity, fmt::format("is {} instead of {}", actual.type(), expected.type())};
+    if (actual.type() != expected.type())
+        return {infinity, fmt::format("is {} instead of {}", actual.type(), expected.type())};
     if (elementSize(expected.dtype()) == 0) return {};
     if (!isFloat(expected.dtype())) {
         if (actual == expected) return {};

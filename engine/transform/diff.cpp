@@ -14,7 +14,9 @@ using Lines = std::vector<std::string>;
 /// What dynamic dims are called is a name like any other.
 bool sameType(const TensorType* a, const TensorType* b) {
     const auto sameDim = [](const Dim& x, const Dim& y) { return x == y || (!x.isConstant() && !y.isConstant()); };
-    return !a || !b || (a->dtype == b->dtype && a->quantization == b->quantization && std::ranges::equal(a->shape, b->shape, sameDim));
+    return !a || !b ||
+           (a->dtype == b->dtype && a->quantization == b->quantization &&
+            std::ranges::equal(a->shape, b->shape, sameDim));
 }
 
 class Differ {
@@ -27,7 +29,8 @@ public:
         size_t nextAdded = 0;
         const auto listAdded = [&](size_t end) {
             for (; nextAdded < end; ++nextAdded) {
-                if (diff.beforeOf[nextAdded] == noNode) diff.changes.push_back({Kind::Added, noNode, NodeId(nextAdded)});
+                if (diff.beforeOf[nextAdded] == noNode)
+                    diff.changes.push_back({Kind::Added, noNode, NodeId(nextAdded)});
             }
         };
         for (size_t index = 0; index < m_a.nodes.size(); ++index) {
@@ -54,7 +57,8 @@ private:
         if (!sameType(first, second)) lines.push_back(fmt::format("{}: {} -> {}", role, *first, *second));
     }
 
-    void compareBoundary(std::string_view role, const std::vector<ValueId>& a, const std::vector<ValueId>& b, Lines& lines) const {
+    void compareBoundary(std::string_view role, const std::vector<ValueId>& a, const std::vector<ValueId>& b,
+                         Lines& lines) const {
         const std::vector<int> positions = pairUp(m_a, a, m_b, b);
         std::vector<bool> isPaired(b.size());
         for (size_t i = 0; i < a.size(); ++i) {
@@ -78,18 +82,21 @@ private:
         const std::vector<double> first = a->load().toDoubles();
         const std::vector<double> second = b->load().toDoubles();
         if (first.size() <= 8)
-            return lines.push_back(fmt::format("{}: [{:.7g}] -> [{:.7g}]", role, fmt::join(first, ", "), fmt::join(second, ", ")));
+            return lines.push_back(
+                fmt::format("{}: [{:.7g}] -> [{:.7g}]", role, fmt::join(first, ", "), fmt::join(second, ", ")));
         int64_t count = 0;
         double largest = 0;
         for (size_t i = 0; i < first.size(); ++i) {
             count += first[i] != second[i] ? 1 : 0;
             largest = std::max(largest, std::abs(first[i] - second[i]));
         }
-        lines.push_back(fmt::format("{}: {} of {} elements differ, by up to {:.3g}", role, count, first.size(), largest));
+        lines.push_back(
+            fmt::format("{}: {} of {} elements differ, by up to {:.3g}", role, count, first.size(), largest));
     }
 
     void compareAttribute(const Attribute& a, const Attribute& b, Lines& lines) const {
-        if (a.as<WeightPtr>() && b.as<WeightPtr>()) return compareWeights(a.name, *a.as<WeightPtr>(), *b.as<WeightPtr>(), lines);
+        if (a.as<WeightPtr>() && b.as<WeightPtr>())
+            return compareWeights(a.name, *a.as<WeightPtr>(), *b.as<WeightPtr>(), lines);
         if (!a.as<GraphPtr>() || !b.as<GraphPtr>()) {
             if (a.data != b.data) lines.push_back(fmt::format("{}: {} -> {}", a.name, a, b));
             return;
@@ -98,9 +105,11 @@ private:
         const Graph& second = **b.as<GraphPtr>();
         const NetDiff nested = Differ(m_before, first, m_after, second, m_hashes).run({});
         for (const OpChange& change : nested.changes) {
-            const std::string op = change.kind == Kind::Added ? second.describe(change.after) : first.describe(change.before);
+            const std::string op =
+                change.kind == Kind::Added ? second.describe(change.after) : first.describe(change.before);
             if (change.details.empty()) lines.push_back(fmt::format("{}: {} is {}", a.name, op, change.kind));
-            for (const std::string& detail : change.details) lines.push_back(fmt::format("{}: {}: {}", a.name, op, detail));
+            for (const std::string& detail : change.details)
+                lines.push_back(fmt::format("{}: {}: {}", a.name, op, detail));
         }
         for (const std::string& line : nested.interface) lines.push_back(a.name + ": " + line);
     }
@@ -109,13 +118,16 @@ private:
     bool isRewired(ValueId a, ValueId b) const {
         const NodeId first = m_a.values[a].producer;
         const NodeId second = m_b.values[b].producer;
-        if ((first != noNode && m_matching.afterOf[first] == noNode) || (second != noNode && m_matching.beforeOf[second] == noNode))
+        if ((first != noNode && m_matching.afterOf[first] == noNode) ||
+            (second != noNode && m_matching.beforeOf[second] == noNode))
             return false;
         if (first == noNode || second == noNode) {
             const auto input = m_matching.inputs.find(a);
             return first != second || (input != m_matching.inputs.end() && input->second != b);
         }
-        const auto indexOf = [](const Node& node, ValueId value) { return std::ranges::find(node.outputs, value) - node.outputs.begin(); };
+        const auto indexOf = [](const Node& node, ValueId value) {
+            return std::ranges::find(node.outputs, value) - node.outputs.begin();
+        };
         return m_matching.afterOf[first] != second || indexOf(m_a.nodes[first], a) != indexOf(m_b.nodes[second], b);
     }
 
@@ -126,7 +138,8 @@ private:
         }
         const Value& first = m_a.values[a];
         const Value& second = m_b.values[b];
-        if (first.weight && second.weight) return compareWeights(fmt::format("weight \"{}\"", first.name), first.weight, second.weight, lines);
+        if (first.weight && second.weight)
+            return compareWeights(fmt::format("weight \"{}\"", first.name), first.weight, second.weight, lines);
         if (isRewired(a, b)) lines.push_back(fmt::format("{}: \"{}\" -> \"{}\"", role, first.name, second.name));
     }
 
@@ -134,21 +147,27 @@ private:
         Lines lines;
         for (const Attribute& attribute : a.attributes) {
             const Attribute* other = b.attribute(attribute.name);
-            other ? compareAttribute(attribute, *other, lines) : lines.push_back(fmt::format("{}: {} -> (none)", attribute.name, attribute));
+            other ? compareAttribute(attribute, *other, lines)
+                  : lines.push_back(fmt::format("{}: {} -> (none)", attribute.name, attribute));
         }
         for (const Attribute& attribute : b.attributes) {
-            if (!a.attribute(attribute.name)) lines.push_back(fmt::format("{}: (none) -> {}", attribute.name, attribute));
+            if (!a.attribute(attribute.name))
+                lines.push_back(fmt::format("{}: (none) -> {}", attribute.name, attribute));
         }
-        const auto at = [](const std::vector<ValueId>& values, size_t i) { return i < values.size() ? values[i] : noValue; };
+        const auto at = [](const std::vector<ValueId>& values, size_t i) {
+            return i < values.size() ? values[i] : noValue;
+        };
         for (size_t i = 0; i < std::max(a.inputs.size(), b.inputs.size()); ++i)
             compareInputs(fmt::format("input {}", i), at(a.inputs, i), at(b.inputs, i), lines);
         const std::vector<int> captures = pairUp(m_a, a.captures, m_b, b.captures);
         for (size_t i = 0; i < captures.size(); ++i) {
             if (captures[i] >= 0) compareInputs("a captured tensor", a.captures[i], b.captures[captures[i]], lines);
         }
-        if (a.outputs.size() != b.outputs.size()) lines.push_back(fmt::format("outputs: {} -> {}", a.outputs.size(), b.outputs.size()));
+        if (a.outputs.size() != b.outputs.size())
+            lines.push_back(fmt::format("outputs: {} -> {}", a.outputs.size(), b.outputs.size()));
         for (size_t i = 0; i < std::min(a.outputs.size(), b.outputs.size()); ++i) {
-            if (a.outputs[i] != noValue && b.outputs[i] != noValue) compareTypes(i == 0 ? "shape" : fmt::format("shape {}", i), a.outputs[i], b.outputs[i], lines);
+            if (a.outputs[i] != noValue && b.outputs[i] != noValue)
+                compareTypes(i == 0 ? "shape" : fmt::format("shape {}", i), a.outputs[i], b.outputs[i], lines);
         }
         return lines;
     }
@@ -183,7 +202,8 @@ std::vector<ValueId> counterparts(const Graph& a, const Graph& b) {
             namesakes += a.values[first[i]].name == b.values[second[i]].name ? 1 : 0;
         }
     }
-    // Where the nets share their names, those say more: a Conv that has taken in a BatchNorm gives the BatchNorm's tensor.
+    // Where the nets share their names, those say more: a Conv that has taken in a BatchNorm gives the BatchNorm's
+    // tensor.
     if (namesakes * 4 > pairs) {
         std::unordered_map<std::string_view, ValueId> named;
         for (size_t value = 0; value < b.values.size(); ++value) named[b.values[value].name] = ValueId(value);
@@ -205,14 +225,19 @@ std::vector<ValueId> counterparts(const Graph& a, const Graph& b) {
 std::vector<bool> computedValues(const GraphPtr& graph, const NamedTensors& inputs) {
     const ShapesPtr shapes = inferShapes(graph, hintsFrom(inputs));
     std::vector<bool> isComputed(graph->values.size());
-    const auto mark = [&](ValueId value) { isComputed[value] = !shapes->type(value) || elementSize(shapes->type(value)->dtype) > 0; };
+    const auto mark = [&](ValueId value) {
+        isComputed[value] = !shapes->type(value) || elementSize(shapes->type(value)->dtype) > 0;
+    };
     std::ranges::for_each(graph->outputs, mark);
-    for (const NodeId node : nodesFeeding(*graph, graph->outputs)) std::ranges::for_each(graph->nodes[node].reads(), mark);
+    for (const NodeId node : nodesFeeding(*graph, graph->outputs))
+        std::ranges::for_each(graph->nodes[node].reads(), mark);
     return isComputed;
 }
 
 Tensors run(const RunSide& side, const NamedTensors& inputs, std::vector<ValueId> fetch, const Progress& progress) {
-    Executor executor(side.graph, {.schedule = side.schedule, .options = side.options, .fetch = std::move(fetch), .progress = progress});
+    Executor executor(
+        side.graph,
+        {.schedule = side.schedule, .options = side.options, .fetch = std::move(fetch), .progress = progress});
     return executor.run(executor.inputsFrom(Workspace(inputs)));
 }
 
@@ -236,7 +261,8 @@ std::optional<Divergence> firstDivergence(const RunSide& before, const RunSide& 
     const std::vector<int> positions = pairUp(a, a.inputs, b, b.inputs);
     for (size_t i = 0; i < positions.size(); ++i) {
         const auto given = inputs.find(a.values[a.inputs[i]].source);
-        if (positions[i] >= 0 && given != inputs.end()) renamed[b.values[b.inputs[positions[i]]].source] = given->second;
+        if (positions[i] >= 0 && given != inputs.end())
+            renamed[b.values[b.inputs[positions[i]]].source] = given->second;
     }
     const std::vector<ValueId> twins = counterparts(a, b);
     const std::vector<bool> inFirst = computedValues(before.graph, inputs);
@@ -254,12 +280,13 @@ std::optional<Divergence> firstDivergence(const RunSide& before, const RunSide& 
     const Tensors expected = withContext("the first net", [&] { return run(before, inputs, first, progress); });
     const Tensors actual = withContext("the second net", [&] { return run(after, renamed, second, progress); });
     for (size_t i = 0; i < first.size(); ++i) {
-        const Comparison comparison =
-            compareTensors(actual[i], expected[i], tolerance, std::max(before.options.precision, after.options.precision));
+        const Comparison comparison = compareTensors(actual[i], expected[i], tolerance,
+                                                     std::max(before.options.precision, after.options.precision));
         if (comparison.mismatch.empty()) continue;
         const Value& value = a.values[first[i]];
-        return Divergence{first[i], second[i], fmt::format("They part at \"{}\", which {} makes: the second {}", value.name,
-                                                           a.describe(value.producer), comparison.mismatch)};
+        return Divergence{first[i], second[i],
+                          fmt::format("They part at \"{}\", which {} makes: the second {}", value.name,
+                                      a.describe(value.producer), comparison.mismatch)};
     }
     return std::nullopt;
 }

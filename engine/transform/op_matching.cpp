@@ -7,7 +7,9 @@ namespace {
 
 using Keys = std::vector<size_t>;
 
-size_t mix(size_t seed, size_t value) { return (seed ^ (value + 0x9E3779B97F4A7C15 + (seed << 6) + (seed >> 2))) * 0xFF51AFD7ED558CCD; }
+size_t mix(size_t seed, size_t value) {
+    return (seed ^ (value + 0x9E3779B97F4A7C15 + (seed << 6) + (seed >> 2))) * 0xFF51AFD7ED558CCD;
+}
 
 size_t hashOf(std::string_view text) { return std::hash<std::string_view>()(text); }
 
@@ -38,7 +40,8 @@ struct Signatures {
         for (size_t i = 0; i < graph.outputs.size(); ++i) values[graph.outputs[i]] += i + 1;
         for (size_t id = graph.nodes.size(); id-- > 0;) {
             size_t hash = own[id];
-            for (const ValueId output : graph.nodes[id].outputs) hash = mix(hash, output == noValue ? 0 : values[output]);
+            for (const ValueId output : graph.nodes[id].outputs)
+                hash = mix(hash, output == noValue ? 0 : values[output]);
             downstream[id] = hash;
             for (const ValueId input : graph.nodes[id].reads()) values[input] += hash = mix(hash, 1);
         }
@@ -81,7 +84,8 @@ public:
 
     /// From the surest evidence to the weakest.
     OpMatching run() {
-        for (const auto keys : {&Signatures::both, &Signatures::weights, &Signatures::upstream, &Signatures::downstream})
+        for (const auto keys :
+             {&Signatures::both, &Signatures::weights, &Signatures::upstream, &Signatures::downstream})
             matchByKey(keys, true);
         spread();
         matchByKey(&Signatures::names, true);
@@ -166,7 +170,8 @@ private:
             size_t& skipped = m_skipped[value];
             while (skipped < readers.size() && m_result.beforeOf[readers[skipped]] != noNode) ++skipped;
             for (const NodeId reader : readers.subspan(skipped) | std::views::take(4 * mostCandidates)) {
-                if (m_result.beforeOf[reader] == noNode && queue.size() < mostCandidates) queue.emplace_back(reader, distance);
+                if (m_result.beforeOf[reader] == noNode && queue.size() < mostCandidates)
+                    queue.emplace_back(reader, distance);
             }
         };
         addReaders(anchor, 0);
@@ -177,7 +182,8 @@ private:
             const Node& node = m_b.nodes[candidate];
             if (!node.outputs.empty() && node.outputs[0] != noValue) addReaders(node.outputs[0], distance + 1);
             int score = -3 * distance;
-            for (const auto keys : {&Signatures::own, &Signatures::weights, &Signatures::downstream, &Signatures::names})
+            for (const auto keys :
+                 {&Signatures::own, &Signatures::weights, &Signatures::downstream, &Signatures::names})
                 score += (m_signsA.*keys)[id] == (m_signsB.*keys)[candidate] ? 1 : 0;
             if (node.type != m_a.nodes[id].type || score <= bestScore) continue;
             best = candidate;
@@ -204,7 +210,8 @@ size_t WeightHashes::of(const WeightPtr& weight) {
     return m_hashes[weight] = hashOf({reinterpret_cast<const char*>(tensor.raw()), size_t(tensor.bytes())});
 }
 
-std::vector<int> pairUp(const Graph& a, std::span<const ValueId> first, const Graph& b, std::span<const ValueId> second) {
+std::vector<int> pairUp(const Graph& a, std::span<const ValueId> first, const Graph& b,
+                        std::span<const ValueId> second) {
     std::unordered_map<std::string_view, int> named;
     for (size_t i = 0; i < second.size(); ++i) named.emplace(b.values[second[i]].source, int(i));
     std::vector<int> positions;

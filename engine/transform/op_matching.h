@@ -17,7 +17,8 @@ private:
 
 /// For each of the first values, its position among the second: by name, and those that are left in order.
 /// -1 where there is none.
-std::vector<int> pairUp(const Graph& a, std::span<const ValueId> first, const Graph& b, std::span<const ValueId> second);
+std::vector<int> pairUp(const Graph& a, std::span<const ValueId> first, const Graph& b,
+                        std::span<const ValueId> second);
 
 /// Which op of one net is which of another.
 struct OpMatching {

@@ -22,7 +22,8 @@ using Stage = Pass::Stage;
 
 constexpr Pass knownPasses[] = {
     {"fix-shapes", "Writes the given input shapes into the net", passes::fixShapes, Stage::Requested},
-    {"freeze-initializers", "Turns inputs that have a default into weights", passes::freezeInitializers, Stage::Requested},
+    {"freeze-initializers", "Turns inputs that have a default into weights", passes::freezeInitializers,
+     Stage::Requested},
     {"fold-branches", "Replaces an If on a constant by its branch", passes::foldBranches},
     {"remove-dead-code", "Removes ops and weights that nothing reads", passes::removeDeadCode},
     {"remove-no-ops", "Removes ops that change nothing", passes::removeNoOps},
@@ -61,10 +62,13 @@ void addNotes(const Scope& net, Optimization& result) {
     const Graph& graph = net.graph();
     const auto hasDefault = [&](ValueId input) { return graph.values[input].weight != nullptr; };
     if (const int64_t count = std::ranges::count_if(graph.inputs, hasDefault)) {
-        result.notes.push_back(fmt::format("Callers may replace {}, so nothing is folded with those; the pass "
-                                           "freeze-initializers makes them weights", counted(count, "initializer")));
+        result.notes.push_back(
+            fmt::format("Callers may replace {}, so nothing is folded with those; the pass "
+                        "freeze-initializers makes them weights",
+                        counted(count, "initializer")));
     }
-    const auto untyped = std::ranges::find_if(graph.inputs, [&](ValueId input) { return net.isUsed(input) && !net.type(input); });
+    const auto untyped =
+        std::ranges::find_if(graph.inputs, [&](ValueId input) { return net.isUsed(input) && !net.type(input); });
     if (untyped != graph.inputs.end()) {
         result.notes.push_back(fmt::format("Nothing gives the rank of \"{}\", so most passes skip the ops after it",
                                            graph.values[*untyped].source));
@@ -88,7 +92,8 @@ std::span<const Pass> allPasses() { return knownPasses; }
 
 std::vector<Pass> defaultPasses() {
     std::vector<Pass> passes;
-    std::ranges::copy_if(knownPasses, std::back_inserter(passes), [](const Pass& pass) { return pass.stage != Stage::Requested; });
+    std::ranges::copy_if(knownPasses, std::back_inserter(passes),
+                         [](const Pass& pass) { return pass.stage != Stage::Requested; });
     return passes;
 }
 

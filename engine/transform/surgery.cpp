@@ -72,7 +72,8 @@ Model extract(const Model& model, const Shapes& shapes, const std::vector<NodeId
     for (size_t id = 0; id < whole.values.size(); ++id) originals[whole.values[id].name] = ValueId(id);
     const auto originalOf = [&](ValueId id) { return originals.at(part.values[id].name); };
 
-    std::ranges::stable_sort(part.inputs, {}, [&](ValueId id) { return std::ranges::find(from, originalOf(id)) - from.begin(); });
+    std::ranges::stable_sort(part.inputs, {},
+                             [&](ValueId id) { return std::ranges::find(from, originalOf(id)) - from.begin(); });
     for (size_t i = 0; i < from.size(); ++i) {
         require(i < part.inputs.size() && originalOf(part.inputs[i]) == from[i],
                 "\"{}\" cannot be an input: the outputs do not depend on it, or they need the op that makes it",
@@ -85,7 +86,8 @@ Model extract(const Model& model, const Shapes& shapes, const std::vector<NodeId
             if (model.format == Format::Caffe2 && values == &part.outputs) continue;
             if (type) value.declared = *type;
             value.declaredIsExample = model.format == Format::Caffe2;
-            require(model.format == Format::Caffe2 || value.declared || value.declaredDType != DType::Unknown || values == &part.outputs,
+            require(model.format == Format::Caffe2 || value.declared || value.declaredDType != DType::Unknown ||
+                        values == &part.outputs,
                     "the type of \"{}\" is not known, so it cannot be an input", value.name);
         }
     }
@@ -127,7 +129,8 @@ Attribute::Data parseAttribute(std::string_view text, const Attribute* before) {
 
 }  // namespace
 
-Model extractBetween(const Model& model, const Shapes& shapes, std::span<const ValueId> from, std::span<const ValueId> to) {
+Model extractBetween(const Model& model, const Shapes& shapes, std::span<const ValueId> from,
+                     std::span<const ValueId> to) {
     const Graph& graph = *model.graph;
     if (to.empty()) to = graph.outputs;
     return extract(model, shapes, nodesFeeding(graph, to, from), from, to);
@@ -142,12 +145,14 @@ Model extractOps(const Model& model, const Shapes& shapes, std::span<const NodeI
     std::vector<ValueId> outputs;
     for (const NodeId id : chosen) {
         const Node& node = graph.nodes[id];
-        std::ranges::copy_if(node.reads(), std::back_inserter(constants), [&](ValueId value) { return shapes.isConstant(value); });
+        std::ranges::copy_if(node.reads(), std::back_inserter(constants),
+                             [&](ValueId value) { return shapes.isConstant(value); });
         const auto isRead = [&](ValueId value) { return value != noValue && !readers.of(value).empty(); };
         const bool isEnd = std::ranges::none_of(node.outputs, isRead);
         for (const ValueId value : node.outputs) {
             if (value == noValue) continue;
-            const bool leaves = std::ranges::any_of(readers.of(value), [&](NodeId reader) { return !chosen.contains(reader); });
+            const bool leaves =
+                std::ranges::any_of(readers.of(value), [&](NodeId reader) { return !chosen.contains(reader); });
             if (leaves || readers.isOutput(value) || (isEnd && value == node.outputs[0])) outputs.push_back(value);
         }
     }
@@ -182,7 +187,8 @@ Model renameTensor(const Model& model, ValueId value, const std::string& name) {
     require(!name.empty(), "a tensor needs a name");
     const Value& old = model.graph->values[value];
     if (name == old.name && name == old.source) return model;
-    require(name == old.name || Names(model.graph).fresh(name) == name, "the net already has a tensor \"{}\"", printable(name));
+    require(name == old.name || Names(model.graph).fresh(name) == name, "the net already has a tensor \"{}\"",
+            printable(name));
     Graph graph = *model.graph;
     setName(graph, value, name);
     return withGraph(model, std::move(graph));
@@ -200,8 +206,9 @@ Model setAttribute(const Model& model, NodeId node, const std::string& name, std
     require(!name.empty(), "an attribute needs a name");
     Graph graph = *model.graph;
     Node& op = graph.nodes[node];
-    putAttribute(op, name, withContext(fmt::format("\"{}\" of {}", printable(name), graph.describe(node)),
-                                       [&] { return parseAttribute(text, op.attribute(name)); }));
+    putAttribute(op, name, withContext(fmt::format("\"{}\" of {}", printable(name), graph.describe(node)), [&] {
+                     return parseAttribute(text, op.attribute(name));
+                 }));
     return withShapesFollowing(model, std::move(graph));
 }
 
@@ -235,19 +242,23 @@ Model bypassOp(const Model& model, NodeId node) {
     const Graph& graph = *model.graph;
     const Node& op = graph.nodes[node];
     const Readers readers(graph);
-    const auto isUsed = [&](ValueId value) { return value != noValue && (readers.isOutput(value) || !readers.of(value).empty()); };
+    const auto isUsed = [&](ValueId value) {
+        return value != noValue && (readers.isOutput(value) || !readers.of(value).empty());
+    };
     const ShapesPtr shapes = inferShapes(model.graph);
     const std::vector<ValueId> reads = op.reads();
-    require(!reads.empty() && !op.outputs.empty() && op.outputs[0] != noValue, "{} has nothing to pass on", graph.describe(node));
-    require(std::none_of(op.outputs.begin() + 1, op.outputs.end(), isUsed), "{} cannot be bypassed: the net needs several of its outputs",
+    require(!reads.empty() && !op.outputs.empty() && op.outputs[0] != noValue, "{} has nothing to pass on",
             graph.describe(node));
+    require(std::none_of(op.outputs.begin() + 1, op.outputs.end(), isUsed),
+            "{} cannot be bypassed: the net needs several of its outputs", graph.describe(node));
     const auto data = std::ranges::find_if(reads, [&](ValueId value) { return !shapes->isConstant(value); });
 
     PatchTree tree{.patches = {Patch()}};
     std::vector<bool> isPinned(graph.values.size());
     for (const Node& other : graph.nodes) {
         tree.stays.push_back(hasEffects(model.format, graph, other) || std::ranges::none_of(other.outputs, isUsed));
-        for (const ValueId value : pinsReads(model.format, other) ? other.reads() : std::vector<ValueId>()) isPinned[value] = true;
+        for (const ValueId value : pinsReads(model.format, other) ? other.reads() : std::vector<ValueId>())
+            isPinned[value] = true;
     }
     for (size_t value = 0; value < isPinned.size(); ++value)
         tree.isRenamable.push_back(!isPinned[value] && !readers.isOutput(ValueId(value)));
@@ -260,7 +271,8 @@ Model bypassOp(const Model& model, NodeId node) {
         patch.homes.push_back(op.outputs[0]);
     }
     patch.replacements = {{op.outputs[0], result}};
-    return withShapesFollowing(model, *applyPatches({model.graph, Origins(graph.nodes.size())}, tree, vocabularyOf(model)).graph);
+    return withShapesFollowing(
+        model, *applyPatches({model.graph, Origins(graph.nodes.size())}, tree, vocabularyOf(model)).graph);
 }
 
 }  // namespace kerf

@@ -40,7 +40,8 @@ Gaps gapsOf(const Shapes& shapes) {
 }
 
 /// Cuts the ops that cannot run out of a net: what they read is compared, and what they give is drawn.
-Subject subjectOf(const Model& model, const Origins& origins, const Gaps& gaps, const std::vector<std::string>& labels) {
+Subject subjectOf(const Model& model, const Origins& origins, const Gaps& gaps,
+                  const std::vector<std::string>& labels) {
     Subject subject{model.graph, {}};
     const std::vector<ValueId>& outputs = model.graph->outputs;
     std::unordered_map<std::string_view, ValueId> named;
@@ -58,7 +59,8 @@ Subject subjectOf(const Model& model, const Origins& origins, const Gaps& gaps, 
         if (gap == gaps.end()) continue;
         const Node node = std::exchange(graph->nodes[id], {});
         for (size_t i = 0; i < node.inputs.size(); ++i) {
-            if (node.inputs[i] != noValue) subject.results[fmt::format("input {} of op {}", i, int(gap->first))] = node.inputs[i];
+            if (node.inputs[i] != noValue)
+                subject.results[fmt::format("input {} of op {}", i, int(gap->first))] = node.inputs[i];
         }
         for (size_t i = 0; i < std::min(node.outputs.size(), gap->second.size()); ++i) {
             if (node.outputs[i] == noValue) continue;
@@ -125,7 +127,8 @@ public:
     }
 
     Verification check(const Model& model, const Origins& origins) const {
-        Verification verification{.runs = int(m_runs.size()), .reason = m_runs.empty() || !m_gaps.empty() ? m_obstacle : ""};
+        Verification verification{.runs = int(m_runs.size()),
+                                  .reason = m_runs.empty() || !m_gaps.empty() ? m_obstacle : ""};
         if (m_runs.empty()) return verification;
         verification.outcome = m_gaps.empty() ? Outcome::Passed : Outcome::Partial;
         Subject subject = subjectOf(model, origins, m_gaps, m_labels);
@@ -134,7 +137,8 @@ public:
             for (const auto& [label, value] : subject.results) require(value != noValue, "{} is missing", label);
             for (const Run& run : m_runs) {
                 for (const auto& [label, tensor] : resultsOf(subject, run.inputs)) {
-                    const Comparison comparison = compareTensors(tensor, run.results.at(label), m_options.tolerance, m_options.run.precision);
+                    const Comparison comparison =
+                        compareTensors(tensor, run.results.at(label), m_options.tolerance, m_options.run.precision);
                     require(comparison.mismatch.empty(), "{} {}", label, comparison.mismatch);
                     verification.largestError = std::max(verification.largestError, comparison.error);
                 }
@@ -154,8 +158,10 @@ public:
         std::vector<size_t> positions;
         for (size_t i = 0; i < rewrites.size(); ++i) {
             const Rewrite& rewrite = rewrites[i];
-            const bool opsHaveRun = m_gaps.empty() || (!rewrite.sources.empty() &&
-                std::ranges::all_of(rewrite.sources, [&](NodeId node) { return bool(hasRun[node]); }));
+            const bool opsHaveRun =
+                m_gaps.empty() || (!rewrite.sources.empty() && std::ranges::all_of(rewrite.sources, [&](NodeId node) {
+                    return bool(hasRun[node]);
+                }));
             if (m_runs.empty() || !opsHaveRun || (isNested(rewrite) && !reached.contains(rewrite.nestedNet.get())))
                 positions.push_back(i);
         }
@@ -176,7 +182,8 @@ private:
 
     NamedTensors resultsOf(const Subject& subject, const NamedTensors& inputs) const {
         require(!subject.results.empty(), "the net has no output that Kerf can compute");
-        Executor executor(subject.graph, {.options = m_options.run, .fetch = valuesOf(subject), .progress = m_progress});
+        Executor executor(subject.graph,
+                          {.options = m_options.run, .fetch = valuesOf(subject), .progress = m_progress});
         const Tensors tensors = executor.run(executor.inputsFrom(Workspace(inputs)));
         NamedTensors results;
         for (const auto& [label, value] : subject.results) results.emplace(label, tensors[results.size()]);
@@ -186,7 +193,8 @@ private:
     /// Another size, and the other value of each switch. Nothing if the net allows neither.
     std::optional<NamedTensors> secondSample(const NamedTensors& first, const ShapeHints& hints, bool resizes) const {
         // A bound is what makes the batch of an example shape change.
-        const ShapesPtr shapes = resizes ? inferShapes(m_source.graph, {}, {.maxBatchSize = 3}) : inferShapes(m_source.graph, hints);
+        const ShapesPtr shapes =
+            resizes ? inferShapes(m_source.graph, {}, {.maxBatchSize = 3}) : inferShapes(m_source.graph, hints);
         NamedTensors second = drawInputs(*shapes, {}, {.seed = 1, .grow = resizes ? 1 : 0});
         bool differs = hintsFrom(second) != hintsFrom(first);
         for (const auto& [name, tensor] : first) {
@@ -258,7 +266,8 @@ private:
     std::string m_obstacle;
 };
 
-/// The first rewrite after which the net gives other answers. Any number of rewrites gives a whole net, so this bisects.
+/// The first rewrite after which the net gives other answers. Any number of rewrites gives a whole net, so this
+/// bisects.
 Verification::Rejection findGuilty(const Verifier& verifier, const Optimization& optimization, std::string mismatch) {
     size_t good = 0;
     size_t bad = optimization.rewrites.size();
@@ -288,7 +297,8 @@ std::string toString(const Verification& verification) {
     return verification.reason.empty() ? agreed : agreed + ". The rest did not run: " + verification.reason;
 }
 
-Verification verifyNets(const Model& before, const Model& after, const VerifyOptions& options, const Progress& progress) {
+Verification verifyNets(const Model& before, const Model& after, const VerifyOptions& options,
+                        const Progress& progress) {
     return Verifier(before, after, options, false, progress).check(after, {});
 }
 
@@ -300,12 +310,14 @@ VerifiedOptimization optimizeVerified(const Model& model, const OptimizeOptions&
     auto& [optimization, verification, chosen] = result;
     VerifyOptions settings = verifyOptions;
     if (settings.shapes.empty()) settings.shapes = options.shapes;
-    if (std::ranges::count(options.passes, "fp16-weights", &Pass::name) > 0 && settings.tolerance == 0) settings.tolerance = 3e-2;
+    if (std::ranges::count(options.passes, "fp16-weights", &Pass::name) > 0 && settings.tolerance == 0)
+        settings.tolerance = 3e-2;
     const Verifier verifier(model, optimization.model, settings, true, progress);
 
     std::vector<Verification::Rejection> rejected;
     while ((verification = verifier.check(optimization.model, optimization.origins)).outcome == Outcome::Failed) {
-        require(!optimization.rewrites.empty(), "the net gives other answers each time that it runs: {}", verification.reason);
+        require(!optimization.rewrites.empty(), "the net gives other answers each time that it runs: {}",
+                verification.reason);
         const Rewrite guilty = rejected.emplace_back(findGuilty(verifier, optimization, verification.reason)).rewrite;
         chosen.leftOut.insert(guilty.key);
         const auto isSamePass = [&](const Verification::Rejection& other) { return other.rewrite.pass == guilty.pass; };

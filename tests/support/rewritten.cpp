@@ -29,7 +29,8 @@ Model savedAndLoaded(const Model& model) {
     return loadModel(folder / "net");
 }
 
-Model withNestedNet(const Model& model, const std::string& output, const std::string& attribute, std::string_view text) {
+Model withNestedNet(const Model& model, const std::string& output, const std::string& attribute,
+                    std::string_view text) {
     Graph graph = *model.graph;
     Graph nested = *parseNet(text, model.format).graph;
     nested.record = std::make_shared<SourceRecord>();

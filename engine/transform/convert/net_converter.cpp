@@ -35,13 +35,20 @@ bool widen(TensorType& type, const TensorType& other, Symbols& symbols) {
 }  // namespace
 
 NetConverter::NetConverter(OnnxBlock& block, const Graph& net, Refusals& refusals, const Progress& progress)
-    : m_block(block), m_builder(block.context().builder), m_net(net), m_readers(net), m_refusals(refusals),
-      m_progress(progress), m_context{m_builder}, m_lowering(m_context, net) {}
+    : m_block(block),
+      m_builder(block.context().builder),
+      m_net(net),
+      m_readers(net),
+      m_refusals(refusals),
+      m_progress(progress),
+      m_context{m_builder},
+      m_lowering(m_context, net) {}
 
 NetConverter::Blobs NetConverter::convert(Blobs blobs) {
     for (const auto* values : {&m_net.inputs, &m_net.captures}) {
         for (const ValueId value : *values) {
-            if (const auto found = blobs.find(m_net.values[value].source); found != blobs.end()) m_lowering.bind(value, found->second);
+            if (const auto found = blobs.find(m_net.values[value].source); found != blobs.end())
+                m_lowering.bind(value, found->second);
         }
     }
     for (const NodeId id : nodesFeeding(m_net, m_net.outputs)) {
@@ -99,7 +106,9 @@ bool NetConverter::convertIdiom(const Node& node) {
     const AttributeReader op(node);
     const Wire y = m_lowering.find(node.outputs[0]);
     const bool isBatchNorm = node.type == "SpatialBN" && op.flag("is_test");
-    if (!y || y.isConstant() || y.dtype() != DType::Float32 || (!isBatchNorm && node.type != "Sum" && node.type != "Clip")) return false;
+    if (!y || y.isConstant() || y.dtype() != DType::Float32 ||
+        (!isBatchNorm && node.type != "Sum" && node.type != "Clip"))
+        return false;
     Speller& spell = m_block.spell();
     std::vector<ValueId> inputs;
     for (const ValueId input : node.inputs) inputs.push_back(m_block.valueOf(m_lowering.wire(input).slot()));
@@ -111,10 +120,13 @@ bool NetConverter::convertIdiom(const Node& node) {
         std::rotate(toLast.begin() + 1, toLast.begin() + 2, toLast.end());
         const bool moves = caffe2::isChannelsLast(op);
         if (moves) inputs[0] = spell.transpose(inputs[0], toFirst);
-        result = spell.add("BatchNormalization", {inputs.begin(), inputs.begin() + 5}, {{"epsilon", op.real("epsilon", 1e-5F)}});
+        result = spell.add("BatchNormalization", {inputs.begin(), inputs.begin() + 5},
+                           {{"epsilon", op.real("epsilon", 1e-5F)}});
         if (moves) result = spell.transpose(result, toLast);
     } else if (node.type == "Clip") {
-        const auto limit = [&](const char* name) { return op.has(name) ? spell.constant(Tensor::scalar(op.real(name))) : noValue; };
+        const auto limit = [&](const char* name) {
+            return op.has(name) ? spell.constant(Tensor::scalar(op.real(name))) : noValue;
+        };
         result = spell.add("Clip", {inputs[0], limit("min"), limit("max")});
     } else {
         result = spell.add(inputs.size() == 2 ? "Add" : "Sum", inputs);
@@ -168,9 +180,11 @@ void NetConverter::convertIf(const Node& node) {
         widen(results.emplace_back(name, ifTrue.at(name).type()).second, ifFalse.at(name).type(), m_builder.symbols());
     }
     require(!results.empty(), "ONNX needs both branches to give each result");
-    const std::vector<ValueId> outputs = m_block.addOwner(
-        {.type = "If", .inputs = {condition}, .attributes = {{"then_branch", thenBlock.finish()}, {"else_branch", elseBlock.finish()}}},
-        int(results.size()));
+    const std::vector<ValueId> outputs =
+        m_block.addOwner({.type = "If",
+                          .inputs = {condition},
+                          .attributes = {{"then_branch", thenBlock.finish()}, {"else_branch", elseBlock.finish()}}},
+                         int(results.size()));
     Blobs after;
     for (const auto& [name, type] : results) after.emplace(name, wireFor(outputs[after.size()], type, name));
     setOutputs(node, after);

@@ -28,7 +28,8 @@ void OnnxBlock::addOutput(ValueId value, const TensorType& type) {
 void OnnxBlock::bind(SlotId slot, ValueId value) {
     require(value != noValue, "ONNX cannot say it for these shapes");
     m_values[slot] = value;
-    if (const auto name = m_context.slotNames.find(slot); name != m_context.slotNames.end()) nameOf(value, name->second);
+    if (const auto name = m_context.slotNames.find(slot); name != m_context.slotNames.end())
+        nameOf(value, name->second);
     const Shape& shape = m_context.builder.program().type(slot).shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
         if (!shape[axis].isConstant()) m_axes.try_emplace(toString(shape[axis]), Axis{slot, int64_t(axis)});
@@ -41,13 +42,15 @@ ValueId OnnxBlock::valueOf(SlotId slot) {
         const ValueId outer = m_outer->valueOf(slot);
         const std::string& name = m_outer->nameOf(outer);
         m_outer->m_captured[name] = outer;
-        const auto known = std::ranges::find(m_graph.captures, name, [&](ValueId id) { return m_graph.values[id].name; });
+        const auto known =
+            std::ranges::find(m_graph.captures, name, [&](ValueId id) { return m_graph.values[id].name; });
         if (known != m_graph.captures.end()) return m_values[slot] = *known;
         return m_values[slot] = m_graph.captures.emplace_back(m_graph.addValue({.name = name, .source = name}));
     }
     const Program& program = m_context.builder.program();
     const TensorType& type = program.type(slot);
-    require(program.slots[slot].constant && elementSize(type.dtype) > 0 && !type.quantization, "it reads a tensor that ONNX cannot hold");
+    require(program.slots[slot].constant && elementSize(type.dtype) > 0 && !type.quantization,
+            "it reads a tensor that ONNX cannot hold");
     bind(slot, m_speller->weight(constantWeight(program, slot)));
     return m_values.at(slot);
 }
@@ -65,12 +68,14 @@ ValueId OnnxBlock::size(const Dim& dim) {
     // Anything else must be slope * symbol + rest, where neither of those has the symbol.
     const std::string name = dim.symbols().front();
     const auto at = [&](const Dim& value) {
-        return dim.substituted([&](const std::string& other) { return other == name ? std::optional(value) : std::nullopt; });
+        return dim.substituted(
+            [&](const std::string& other) { return other == name ? std::optional(value) : std::nullopt; });
     };
     const Dim symbol = Dim::symbol(name);
     const Dim slope = at(2) - at(1);
     const Dim rest = at(1) - slope;
-    require(findAxis(symbol) && at(symbol) == slope * symbol + rest, "it needs the size {}; give fixed input shapes", dim);
+    require(findAxis(symbol) && at(symbol) == slope * symbol + rest, "it needs the size {}; give fixed input shapes",
+            dim);
     const ValueId scaled = m_speller->arithmetic(Fn::Mul, size(symbol), size(slope));
     return m_speller->arithmetic(Fn::Add, scaled, size(rest));
 }

@@ -30,7 +30,10 @@ Shape joined(Shape first, const Shape& second) {
 class InstructionWriter {
 public:
     InstructionWriter(OnnxBlock& block, const Instruction& instruction)
-        : m_block(block), m_spell(block.spell()), m_builder(block.context().builder), m_step(instruction),
+        : m_block(block),
+          m_spell(block.spell()),
+          m_builder(block.context().builder),
+          m_step(instruction),
           m_first(m_builder.program().instructions.size()) {}
 
     template <class... Ops>
@@ -55,7 +58,9 @@ private:
         return values;
     }
 
-    ValueId plain(std::string type, Attributes attributes = {}) { return m_spell.add(std::move(type), inputs(), std::move(attributes)); }
+    ValueId plain(std::string type, Attributes attributes = {}) {
+        return m_spell.add(std::move(type), inputs(), std::move(attributes));
+    }
 
     /// For an op that has just been said in simpler canonical ones.
     ValueId composed(const Wire& y) {
@@ -73,9 +78,11 @@ private:
         case Fn::Log1p: return composed(apply(Fn::Log, x + 1.0));
         case Fn::Gelu: return composed(x * (apply(Fn::Erf, x / std::numbers::sqrt2) + 1.0) * 0.5);
         case Fn::GeluTanh:
-            return composed(x * (apply(Fn::Tanh, (x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi)) + 1.0) * 0.5);
+            return composed(x * (apply(Fn::Tanh, (x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi)) + 1.0) *
+                            0.5);
         case Fn::Fmod: return plain("Mod", {{"fmod", int64_t{1}}});
-        case Fn::PRelu: return hasAlpha ? m_spell.add("LeakyRelu", {in(0)}, {{"alpha", float(last->item())}}) : plain("PRelu");
+        case Fn::PRelu:
+            return hasAlpha ? m_spell.add("LeakyRelu", {in(0)}, {{"alpha", float(last->item())}}) : plain("PRelu");
         case Fn::Elu: return hasAlpha ? m_spell.add("Elu", {in(0)}, {{"alpha", float(last->item())}}) : noValue;
         case Fn::BitNot:
         case Fn::BitAnd:
@@ -104,7 +111,8 @@ private:
 
     ValueId write(const Reshape& op) {
         const ValueId fixed = m_spell.reshape(in(0), wire(0).shape(), op.shape);
-        return fixed != noValue ? fixed : m_spell.add("Reshape", {in(0), m_block.sizes(op.shape)}, {{"allowzero", int64_t{1}}});
+        return fixed != noValue ? fixed
+                                : m_spell.add("Reshape", {in(0), m_block.sizes(op.shape)}, {{"allowzero", int64_t{1}}});
     }
 
     ValueId write(const Slice& op) {
@@ -115,8 +123,9 @@ private:
             // Going backwards, -1 would be the last element rather than the place before the first.
             if (op.steps[axis] < 0 && isLess(ends.back(), 0) == true) ends.back() = std::numeric_limits<int32_t>::min();
         }
-        return m_spell.add("Slice", {in(0), m_block.sizes(op.starts), m_block.sizes(ends),
-                                     m_block.sizes(toShape(axisRange(0, result().rank()))), m_block.sizes(toShape(op.steps))});
+        return m_spell.add("Slice",
+                           {in(0), m_block.sizes(op.starts), m_block.sizes(ends),
+                            m_block.sizes(toShape(axisRange(0, result().rank()))), m_block.sizes(toShape(op.steps))});
     }
 
     ValueId write(const Pad& op) {
@@ -130,7 +139,8 @@ private:
         if (result().rank() == 2 && result().dtype == DType::Float32 && (op.transposeA || op.transposeB))
             return m_spell.linear(op, in(0), in(1), noValue, false);
         if (!op.transposeA && !op.transposeB) return plain("MatMul");
-        return composed(matMul(op.transposeA ? moveAxis(wire(0), -1, -2) : wire(0), op.transposeB ? moveAxis(wire(1), -1, -2) : wire(1)));
+        return composed(matMul(op.transposeA ? moveAxis(wire(0), -1, -2) : wire(0),
+                               op.transposeB ? moveAxis(wire(1), -1, -2) : wire(1)));
     }
 
     static Attributes windowAttributes(const Window& window) {
@@ -138,7 +148,8 @@ private:
         if (product(window.dilations) > 1) attributes.push_back({"dilations", window.dilations});
         // Only SAME padding depends on the size.
         const Shape pads = joined(window.padsBefore, window.padsAfter);
-        attributes.push_back(isConstant(pads) ? Attribute{"pads", toInts(pads)} : Attribute{"auto_pad", std::string("SAME_UPPER")});
+        attributes.push_back(isConstant(pads) ? Attribute{"pads", toInts(pads)}
+                                              : Attribute{"auto_pad", std::string("SAME_UPPER")});
         return attributes;
     }
 
@@ -166,7 +177,8 @@ private:
         const bool isSum = op.kind == Pool::Kind::Sum;
         bool roundsUp = false;
         for (int axis = 0; axis < window.rank() && isConstant(window.padsAfter); ++axis) {
-            const Dim slack = wire(0).dim(2 + axis) + window.padsBefore[axis] + window.padsAfter[axis] - window.extent(axis);
+            const Dim slack =
+                wire(0).dim(2 + axis) + window.padsBefore[axis] + window.padsAfter[axis] - window.extent(axis);
             if (window.outputSize[axis] == slack / window.strides[axis] + 1) continue;
             const Dim overhang = (window.outputSize[axis] - 1) * window.strides[axis] - slack;
             // Explicit padding means the same to every runtime, which ceil_mode does not.
@@ -184,12 +196,14 @@ private:
         attributes.push_back({"count_include_pad", flag(op.kind != Pool::Kind::Average)});
         const ValueId mean = plain("AveragePool", attributes);
         if (!isSum) return mean;
-        return m_spell.arithmetic(Fn::Mul, mean, m_spell.constant(Tensor::scalar(double(window.volume()), result().dtype)));
+        return m_spell.arithmetic(Fn::Mul, mean,
+                                  m_spell.constant(Tensor::scalar(double(window.volume()), result().dtype)));
     }
 
     ValueId write(const Reduce& op) {
         using Kind = Reduce::Kind;
-        const bool isGlobalPool = result().rank() > 3 && op.axes == axisRange(2, result().rank()) && isFloat(result().dtype);
+        const bool isGlobalPool =
+            result().rank() > 3 && op.axes == axisRange(2, result().rank()) && isFloat(result().dtype);
         if (isGlobalPool && op.kind == Kind::Mean) return plain("GlobalAveragePool");
         if (isGlobalPool && op.kind == Kind::Max) return plain("GlobalMaxPool");
         if (op.kind == Kind::Sum) return m_spell.add("ReduceSum", {in(0), m_block.sizes(toShape(op.axes))});
@@ -198,31 +212,39 @@ private:
     }
 
     ValueId write(const ArgReduce& op) {
-        return plain(op.largest ? "ArgMax" : "ArgMin", {{"axis", int64_t{op.axis}}, {"select_last_index", flag(op.lastOfEquals)}});
+        return plain(op.largest ? "ArgMax" : "ArgMin",
+                     {{"axis", int64_t{op.axis}}, {"select_last_index", flag(op.lastOfEquals)}});
     }
 
     ValueId write(const TopK& op) {
-        const Speller::Values outputs = m_spell.addAll({.type = "TopK", .inputs = {in(0), m_block.sizes({op.k})},
-                                                        .attributes = {{"axis", int64_t{op.axis}}, {"largest", flag(op.largest)}}}, 2);
+        const Speller::Values outputs =
+            m_spell.addAll({.type = "TopK",
+                            .inputs = {in(0), m_block.sizes({op.k})},
+                            .attributes = {{"axis", int64_t{op.axis}}, {"largest", flag(op.largest)}}},
+                           2);
         m_block.bind(m_step.outputs[1], outputs[1]);
         return outputs[0];
     }
 
     ValueId write(const Cumulative& op) {
         require(op.kind == Cumulative::Kind::Sum, "ONNX has running sums only");
-        return m_spell.add("CumSum", {in(0), scalarSize(op.axis)}, {{"exclusive", flag(op.exclusive)}, {"reverse", flag(op.reverse)}});
+        return m_spell.add("CumSum", {in(0), scalarSize(op.axis)},
+                           {{"exclusive", flag(op.exclusive)}, {"reverse", flag(op.reverse)}});
     }
 
     /// Spelled out, for the pass that fuses it with its scale and bias.
     ValueId write(const Normalize& op) {
-        const auto mean = [&](const Wire& x) { return reduce(Reduce::Kind::Mean, x, axisRange(op.axis, x.rank()), true); };
+        const auto mean = [&](const Wire& x) {
+            return reduce(Reduce::Kind::Mean, x, axisRange(op.axis, x.rank()), true);
+        };
         const Wire deviation = op.centered ? wire(0) - mean(wire(0)) : wire(0);
         return composed(deviation / apply(Fn::Sqrt, mean(deviation * deviation) + op.epsilon));
     }
 
     ValueId write(const Scatter& op) {
         constexpr std::array reductions{"none", "add", "mul"};
-        require(size_t(op.combine) < reductions.size(), "opset {} cannot scatter by minimum or maximum", OnnxBlock::opset);
+        require(size_t(op.combine) < reductions.size(), "opset {} cannot scatter by minimum or maximum",
+                OnnxBlock::opset);
         const ValueId indices = composed(expand(wire(1), wire(2).shape()));
         return m_spell.add("ScatterElements", {in(0), indices, in(2)},
                            {{"axis", int64_t{op.axis}}, {"reduction", std::string(reductions.at(size_t(op.combine)))}});
@@ -232,7 +254,8 @@ private:
     ValueId write(const SegmentIds& op) {
         const Wire ends = m_builder.add(Cumulative{0}, {cast(wire(0), DType::Int64)});
         const Wire none = filled(m_builder, {op.count + 1}, 0, DType::Int64);
-        const Wire marks = m_builder.add(Scatter{0, Scatter::Combine::Add}, {none, ends, filled(m_builder, ends.shape(), 1, DType::Int64)});
+        const Wire marks = m_builder.add(Scatter{0, Scatter::Combine::Add},
+                                         {none, ends, filled(m_builder, ends.shape(), 1, DType::Int64)});
         return composed(narrow(m_builder.add(Cumulative{0}, {marks}), 0, 0, op.count));
     }
 
@@ -249,19 +272,24 @@ private:
         const bool isNearest = op.mode == Resize::Mode::Nearest && op.coordinates == Resize::Coordinates::Asymmetric;
         if (isNearest && !op.scales.empty()) {
             return m_spell.add("Resize", {in(0), noValue, m_spell.constant(Tensor::of(op.scales))},
-                               {{"coordinate_transformation_mode", std::string("asymmetric")}, {"nearest_mode", std::string("floor")}});
+                               {{"coordinate_transformation_mode", std::string("asymmetric")},
+                                {"nearest_mode", std::string("floor")}});
         }
         if (op.mode != Resize::Mode::Linear || op.coordinates != Resize::Coordinates::AlignCorners) return noValue;
-        return m_spell.add("Resize", {in(0), noValue, noValue, m_block.sizes(op.shape)},
-                           {{"coordinate_transformation_mode", std::string("align_corners")}, {"mode", std::string("linear")}});
+        return m_spell.add(
+            "Resize", {in(0), noValue, noValue, m_block.sizes(op.shape)},
+            {{"coordinate_transformation_mode", std::string("align_corners")}, {"mode", std::string("linear")}});
     }
 
     ValueId write(const RoiAlign& op) {
         const ValueId images = composed(cast(wire(2), DType::Int64));
-        return m_spell.add("RoiAlign", {in(0), in(1), images},
-                           {{"output_height", op.height}, {"output_width", op.width}, {"spatial_scale", op.spatialScale},
-                            {"sampling_ratio", std::max<int64_t>(op.samplingRatio, 0)},
-                            {"coordinate_transformation_mode", std::string(op.halfPixel ? "half_pixel" : "output_half_pixel")}});
+        return m_spell.add(
+            "RoiAlign", {in(0), in(1), images},
+            {{"output_height", op.height},
+             {"output_width", op.width},
+             {"spatial_scale", op.spatialScale},
+             {"sampling_ratio", std::max<int64_t>(op.samplingRatio, 0)},
+             {"coordinate_transformation_mode", std::string(op.halfPixel ? "half_pixel" : "output_half_pixel")}});
     }
 
     OnnxBlock& m_block;

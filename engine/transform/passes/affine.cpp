@@ -17,7 +17,7 @@ struct Term {
 
 /// Huge constants are masks or rounding tricks, which hold only in the order in which they were written.
 bool isModerate(const Affine& map) {
-    const auto isFactor = [](double value) { return value == 0 || (std::abs(value) > 1e-20 && std::abs(value) < 1e20); };
+    const auto isFactor = [](double value) { return std::abs(value) < 1e20; };
     const auto isShift = [](double value) { return std::abs(value) < 1e5; };
     return std::ranges::all_of(map.factor, isFactor) && std::ranges::all_of(map.shift, isShift);
 }
@@ -106,7 +106,8 @@ std::optional<AffineOp> affineOpOf(const Scope& net, NodeId node) {
         if (slot == noSlot) return std::nullopt;
     }
     AffineOp op{net.inputWith(node, slot), {}};
-    if (op.input == noValue || terms.empty() || *net.type(op.input) != type || !std::ranges::is_sorted(axes)) return std::nullopt;
+    if (op.input == noValue || terms.empty() || *net.type(op.input) != type || !std::ranges::is_sorted(axes))
+        return std::nullopt;
     for (const Term& term : std::views::reverse(terms)) {
         std::optional<Affine> map = mapOf(net, term);
         if (map) map = op.map.then(*map);

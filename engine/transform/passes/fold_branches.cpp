@@ -25,7 +25,8 @@ void inlineBranch(Rewriter& rewriter, NodeId id, bool condition) {
     }
     patch.removed = {id};
     patch.keepsBody = true;
-    draft.commit({id}, fmt::format("Replaced {} by its {} branch", net.graph().describe(id), condition ? "then" : "else"));
+    draft.commit({id},
+                 fmt::format("Replaced {} by its {} branch", net.graph().describe(id), condition ? "then" : "else"));
 }
 
 }  // namespace

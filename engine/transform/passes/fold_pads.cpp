@@ -29,7 +29,8 @@ std::optional<Ints> joinedPads(const Pad& pad, const Window& window, const Shape
     const auto spatial = [](const Shape& shape) { return std::span(shape).subspan(2); };
     const std::optional<Ints> added = amountsOf(spatial(pad.before), spatial(pad.after));
     std::optional<Ints> pads = amountsOf(window.padsBefore, window.padsAfter);
-    if (!added || !pads || pad.before[0] != 0 || pad.before[1] != 0 || pad.after[0] != 0 || pad.after[1] != 0) return std::nullopt;
+    if (!added || !pads || pad.before[0] != 0 || pad.before[1] != 0 || pad.after[0] != 0 || pad.after[1] != 0)
+        return std::nullopt;
     for (int axis = 0; axis < window.rank(); ++axis) {
         // A last window that overhangs would no longer be kept.
         const Dim slack = padded[2 + axis] + window.padsBefore[axis] + window.padsAfter[axis] - window.extent(axis);
@@ -46,7 +47,8 @@ bool adaptPool(const Pool& pool, const Ints& pads, double fill, bool inputIsNotN
         // Runtimes refuse a window that can lie wholly in the padding.
         if (pads[side] >= window.kernel[side % window.kernel.size()] || product(window.dilations) > 1) return false;
     }
-    if (pool.kind == Pool::Kind::Max) return fill == -std::numeric_limits<double>::infinity() || (fill == 0 && inputIsNotNegative);
+    if (pool.kind == Pool::Kind::Max)
+        return fill == -std::numeric_limits<double>::infinity() || (fill == 0 && inputIsNotNegative);
     const Shape none(window.rank(), 0);
     const bool canCount = pool.kind == Pool::Kind::Average && window.padsBefore == none && window.padsAfter == none &&
                           (node.opset == 0 || node.opset >= 7);
@@ -64,7 +66,8 @@ void foldPad(Rewriter& rewriter, NodeId id, const ImageOp& padding) {
     Node node = net.graph().nodes[reader];
     const Conv* conv = layer.step->op.as<Conv>();
     const Pool* pool = layer.step->op.as<Pool>();
-    if ((!conv && !pool) || node.inputs[0] != net.output(id) || std::ranges::count(node.inputs, node.inputs[0]) > 1) return;
+    if ((!conv && !pool) || node.inputs[0] != net.output(id) || std::ranges::count(node.inputs, node.inputs[0]) > 1)
+        return;
 
     const ValueId x = net.graph().nodes[id].inputs[0];
     const std::optional<Ints> pads =
@@ -73,7 +76,8 @@ void foldPad(Rewriter& rewriter, NodeId id, const ImageOp& padding) {
     Draft draft(rewriter);
     draft.spell().setPads(node, *pads);
     draft.replace(net.output(reader), draft.repeat(node, net.output(id), draft.use(x)));
-    draft.commit({id, reader}, fmt::format("Folded {} into {}", net.graph().describe(id), net.graph().describe(reader)));
+    draft.commit({id, reader},
+                 fmt::format("Folded {} into {}", net.graph().describe(id), net.graph().describe(reader)));
 }
 
 }  // namespace

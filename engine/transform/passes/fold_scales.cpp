@@ -46,9 +46,11 @@ std::optional<Layer> productOf(const Scope& net, NodeId id) {
         step = net.stepMaking(id, step->inputs[0]);
     }
     const MatMul* product = step ? step->op.as<MatMul>() : nullptr;
-    if (!product || step->inputs[1] != net.slot(node.inputs[1]) || net.type(node.inputs[1])->rank() != 2) return std::nullopt;
+    if (!product || step->inputs[1] != net.slot(node.inputs[1]) || net.type(node.inputs[1])->rank() != 2)
+        return std::nullopt;
     const Layer layer{type.rank() - 1, product->transposeB ? 0 : 1};
-    const bool endsInChannels = type.rank() > 0 && type.shape.back() == net.type(node.inputs[1])->shape[layer.weightAxis];
+    const bool endsInChannels =
+        type.rank() > 0 && type.shape.back() == net.type(node.inputs[1])->shape[layer.weightAxis];
     return endsInChannels && node.type != "Einsum" ? std::optional(layer) : std::nullopt;
 }
 
@@ -154,14 +156,16 @@ bool foldIntoLayer(Rewriter& rewriter, NodeId id, const Layer& layer) {
     const bool keepsAdd = !takesBias && chain.map.shifts();
     const bool bloats = net.soleReader(old) != id && net.type(old)->bytes().value() > net.mostGrowth();
     const WeightPtr weight = net.constant(old);
-    if (!weight || (keepsAdd && chain.nodes.size() == 1 && !chain.map.scales()) || (chain.map.scales() && bloats)) return false;
+    if (!weight || (keepsAdd && chain.nodes.size() == 1 && !chain.map.scales()) || (chain.map.scales() && bloats))
+        return false;
 
     const TensorType& type = *net.type(net.output(id));
     Draft draft(rewriter);
     const ValueId bias = biasOf(node);
     for (ValueId& input : node.inputs) input = draft.use(input);
     if (chain.map.scales())
-        node.inputs[1] = draft.spell().weight(scaledWeight(weight, layer, chain.map), graph.values[old].name + "_folded");
+        node.inputs[1] =
+            draft.spell().weight(scaledWeight(weight, layer, chain.map), graph.values[old].name + "_folded");
     if (takesBias && (bias != noValue || chain.map.shifts())) {
         node.inputs.resize(std::max<size_t>(node.inputs.size(), 3));
         node.inputs[2] = spellBias(draft, net, bias, chain.map, type.withShape({type.shape[layer.axis]}));
@@ -188,7 +192,8 @@ void mergeChain(Rewriter& rewriter, NodeId id) {
     follow(rewriter, net.output(id), chain);
     const TensorType& type = *net.type(first->input);
     // The merged constants could overflow a narrow type.
-    if (chain.nodes.size() <= (chain.map.scales() && chain.map.shifts() ? 2 : 1) || elementBits(type.dtype) < 32) return;
+    if (chain.nodes.size() <= (chain.map.scales() && chain.map.shifts() ? 2 : 1) || elementBits(type.dtype) < 32)
+        return;
     Draft draft(rewriter);
     draft.replace(net.output(chain.nodes.back()), spellAffine(draft, draft.use(first->input), chain.map, type));
     draft.commit(chain.nodes, "Merged " + describeNodes(net.graph(), chain.nodes));

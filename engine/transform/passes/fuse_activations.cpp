@@ -50,7 +50,8 @@ std::optional<Gate> gateOf(const Scope& net, SlotId slot) {
         {Activation::GeluTanh, "Gelu",
          cubicInput(net, unscaled(net, firstOperand(net, curve, Fn::Tanh), std::sqrt(2 / std::numbers::pi))), 0.5},
         {Activation::HardSwish, "HardSwish", operandBeside(net, unclipped(net, slot, 6), Fn::Add, 3), 1.0 / 6},
-        {Activation::HardSwish, "HardSwish", unscaled(net, operandBeside(net, unclipped(net, slot, 1), Fn::Add, 0.5), 1.0 / 6), 1},
+        {Activation::HardSwish, "HardSwish",
+         unscaled(net, operandBeside(net, unclipped(net, slot, 1), Fn::Add, 0.5), 1.0 / 6), 1},
         {Activation::Swish, "Swish", firstOperand(net, slot, Fn::Sigmoid), 1},
     };
     const auto* found = std::ranges::find_if(gates, [](const Gate& gate) { return gate.input != noSlot; });
@@ -72,7 +73,8 @@ void fuseActivations(Rewriter& rewriter) {
             if (!region) continue;
             Draft draft(rewriter);
             draft.replace(net.output(id), draft.spell().activation(gate->kind, draft.use(region->input)));
-            draft.commit(region->nodes, fmt::format("Fused {} into {}", describeNodes(net.graph(), region->nodes), gate->name));
+            draft.commit(region->nodes,
+                         fmt::format("Fused {} into {}", describeNodes(net.graph(), region->nodes), gate->name));
         }
     }
 }

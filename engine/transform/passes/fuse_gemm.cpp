@@ -43,7 +43,8 @@ void fuseGemm(Rewriter& rewriter) {
         if (!add || !add->op.is<Elementwise>() || add->op.as<Elementwise>()->fn != Fn::Add) continue;
         const TensorType& type = *net.type(product);
         const ValueId bias = net.inputWith(sum, add->inputs[add->inputs[0] == net.slot(product) ? 1 : 0]);
-        if (bias == noValue || bias == product || type.dtype != DType::Float32 || type != *net.type(net.output(sum))) continue;
+        if (bias == noValue || bias == product || type.dtype != DType::Float32 || type != *net.type(net.output(sum)))
+            continue;
         // A dynamic dim of the product may be 1 in a run, and Add would then broadcast it up to the bias.
         const auto fits = [](const Dim& own, const Dim& whole) { return own == 1 || own == whole; };
         const Shape& shape = net.type(bias)->shape;

@@ -43,7 +43,8 @@ std::optional<Core> coreOf(const Scope& net, SlotId deviation, SlotId root) {
 }
 
 std::optional<Core> coreOf(const Scope& net, SlotId slot) {
-    if (const auto quotient = operandsOf(net, slot, Fn::Div); !quotient.empty()) return coreOf(net, quotient[0], quotient[1]);
+    if (const auto quotient = operandsOf(net, slot, Fn::Div); !quotient.empty())
+        return coreOf(net, quotient[0], quotient[1]);
     const std::span<const SlotId> factors = operandsOf(net, slot, Fn::Mul);
     for (size_t i = 0; i < factors.size(); ++i) {
         const std::span<const SlotId> inverse = operandsOf(net, factors[i], Fn::Div);
@@ -52,7 +53,8 @@ std::optional<Core> coreOf(const Scope& net, SlotId slot) {
     return std::nullopt;
 }
 
-/// If the one reader of `last` applies `fn` to it and a tensor of `shape`, moves on to that reader and gives the tensor.
+/// If the one reader of `last` applies `fn` to it and a tensor of `shape`, moves on to that reader and gives the
+/// tensor.
 ValueId takeParameter(const Rewriter& rewriter, NodeId& last, Fn fn, const Shape& shape, std::vector<NodeId>& nodes) {
     const Scope& net = rewriter.net();
     const NodeId next = net.soleReader(net.output(last));
@@ -71,7 +73,8 @@ void fuseNormalizations(Rewriter& rewriter) {
     const Scope& net = rewriter.net();
     for (NodeId last : rewriter.plainNodes()) {
         const TensorType& type = *net.type(net.output(last));
-        const std::optional<Core> core = type.dtype == DType::Float32 ? coreOf(net, net.slot(net.output(last))) : std::nullopt;
+        const std::optional<Core> core =
+            type.dtype == DType::Float32 ? coreOf(net, net.slot(net.output(last))) : std::nullopt;
         std::optional<Region> region = core ? regionOf(rewriter, core->input, last) : std::nullopt;
         if (!region) continue;
         const Shape shape(type.shape.begin() + core->op.axis, type.shape.end());

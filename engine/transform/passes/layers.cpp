@@ -7,7 +7,8 @@ ImageOp imageOpOf(const Scope& net, NodeId node) {
     ImageOp op{net.stepMaking(node, net.slot(net.output(node)))};
     if (op.step && op.step->op.is<Transpose>()) op = {net.stepMaking(node, op.step->inputs[0]), true};
     const std::vector<ValueId>& inputs = net.graph().nodes[node].inputs;
-    const bool fits = op.step && !op.step->inputs.empty() && !inputs.empty() && isImageInput(net, op, op.step->inputs[0], inputs[0]);
+    const bool fits =
+        op.step && !op.step->inputs.empty() && !inputs.empty() && isImageInput(net, op, op.step->inputs[0], inputs[0]);
     return fits ? op : ImageOp();
 }
 

@@ -10,7 +10,8 @@ ValueId pointwiseInput(const Scope& net, NodeId id) {
     const Node& node = net.graph().nodes[id];
     const OpKind kind = node.row->kind;
     // Caffe2's PRelu wants channels even for a single slope.
-    if ((kind != OpKind::Activation && kind != OpKind::Math) || node.type == "PRelu" || node.outputs.size() > 1) return noValue;
+    if ((kind != OpKind::Activation && kind != OpKind::Math) || node.type == "PRelu" || node.outputs.size() > 1)
+        return noValue;
     const auto isNumber = [&](SlotId slot) {
         const Slot& known = net.program().slots[slot];
         return known.cheap && known.type.rank() <= 1 && known.type.elements() == 1;
@@ -23,8 +24,8 @@ ValueId pointwiseInput(const Scope& net, NodeId id) {
     }
     if (data == noValue || net.type(data)->shape != net.type(node.outputs[0])->shape) return noValue;
     const auto isPointwise = [&](const Instruction& step) {
-        return isNumber(step.outputs[0]) || ((step.op.is<Elementwise>() || step.op.is<Cast>()) &&
-                                             !net.program().slots[step.outputs[0]].constant);
+        return isNumber(step.outputs[0]) ||
+               ((step.op.is<Elementwise>() || step.op.is<Cast>()) && !net.program().slots[step.outputs[0]].constant);
     };
     return std::ranges::all_of(net.instructionsOf(id), isPointwise) ? data : noValue;
 }

@@ -22,7 +22,8 @@ ValueId wholeOf(const Scope& net, const std::vector<ValueId>& parts, int axis) {
     Dim end;
     for (const ValueId part : parts) {
         const NodeId cutter = net.producer(part);
-        const Instruction* step = cutter != noNode && net.isUnderstood(cutter) ? net.stepMaking(cutter, net.slot(part)) : nullptr;
+        const Instruction* step =
+            cutter != noNode && net.isUnderstood(cutter) ? net.stepMaking(cutter, net.slot(part)) : nullptr;
         const Slice* slice = step ? step->op.as<Slice>() : nullptr;
         const ValueId source = slice ? net.inputWith(cutter, step->inputs[0]) : noValue;
         if (source == noValue || (whole != noValue && source != whole)) return noValue;
@@ -46,7 +47,8 @@ void flatten(Rewriter& rewriter, NodeId id, int axis) {
         if (rewriter.isFree(inner) && reader != noNode && joinedAxis(net, inner) == axis &&
             std::ranges::count(net.graph().nodes[reader].inputs, part) == 1) {
             matched.push_back(inner);
-            pending.insert(pending.end(), net.graph().nodes[inner].inputs.rbegin(), net.graph().nodes[inner].inputs.rend());
+            pending.insert(pending.end(), net.graph().nodes[inner].inputs.rbegin(),
+                           net.graph().nodes[inner].inputs.rend());
         } else if (net.type(part)->shape[axis] != 0) {
             parts.push_back(part);
         }

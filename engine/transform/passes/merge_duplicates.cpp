@@ -26,7 +26,10 @@ bool hasAttributesOf(const Node& node, const Node& other) {
 class DuplicateFinder {
 public:
     explicit DuplicateFinder(Rewriter& rewriter)
-        : m_rewriter(rewriter), m_net(rewriter.net()), m_graph(m_net.graph()), m_first(m_graph.values.size(), noValue) {}
+        : m_rewriter(rewriter),
+          m_net(rewriter.net()),
+          m_graph(m_net.graph()),
+          m_first(m_graph.values.size(), noValue) {}
 
     void visit(NodeId id) {
         const Node& node = m_graph.nodes[id];
@@ -35,12 +38,14 @@ public:
             return;
         const Slot* slot = m_net.isPlain(id) ? &m_net.program().slots[m_net.slot(node.outputs[0])] : nullptr;
         if (slot && slot->contents) {
-            const NodeId first = m_sizes.try_emplace(toString(slot->type) + toString(*slot->contents), id).first->second;
+            const NodeId first =
+                m_sizes.try_emplace(toString(slot->type) + toString(*slot->contents), id).first->second;
             if (first != id) merge(id, first);
             return;
         }
         std::vector<NodeId>& alike = m_nodes[hashOf(node)];
-        const auto twin = std::ranges::find_if(alike, [&](NodeId other) { return areTwins(node, m_graph.nodes[other]); });
+        const auto twin =
+            std::ranges::find_if(alike, [&](NodeId other) { return areTwins(node, m_graph.nodes[other]); });
         if (twin != alike.end()) return merge(id, *twin);
         if (alike.size() < longestChain) alike.push_back(id);
     }
@@ -55,7 +60,8 @@ private:
         const std::optional<Tensor> tensor = isTiny ? m_net.small(m_net.slot(value)) : std::nullopt;
         if (!tensor || m_net.type(value)->quantization) return m_first[value] = value;
         std::string bytes(reinterpret_cast<const char*>(tensor->raw()), tensor->bytes());
-        return m_first[value] = m_constants.try_emplace({tensor->dtype(), tensor->dims(), std::move(bytes)}, value).first->second;
+        return m_first[value] =
+                   m_constants.try_emplace({tensor->dtype(), tensor->dims(), std::move(bytes)}, value).first->second;
     }
 
     /// Constants count only where there are no other inputs, since most are then never read.
@@ -89,8 +95,8 @@ private:
         }
         if (draft.patch().replacements.empty()) return;
         draft.patch().survivor = first;
-        const std::string summary =
-            fmt::format("Merged {} into {}, which gives the same", m_graph.describe(duplicate), m_graph.describe(first));
+        const std::string summary = fmt::format("Merged {} into {}, which gives the same", m_graph.describe(duplicate),
+                                                m_graph.describe(first));
         if (!draft.commit({duplicate}, summary)) return;
         for (size_t i = 0; i < outputs.size(); ++i) {
             if (m_net.isUsed(outputs[i])) m_first[outputs[i]] = kept[i];

@@ -34,8 +34,9 @@ void takeBackPart(Rewriter& rewriter, NodeId id, const Unary<Slice>& slice) {
         const ValueId part = net.inputWith(joiner, slot);
         if (part != noValue && start == slice.op->starts[axis] && type == *net.type(net.output(id))) {
             if (!rewriter.canForward(net.output(id), part)) return;
-            rewriter.forward(id, part, fmt::format("Removed {}, which takes back an input of {}",
-                                                   net.graph().describe(id), net.graph().describe(joiner)));
+            rewriter.forward(id, part,
+                             fmt::format("Removed {}, which takes back an input of {}", net.graph().describe(id),
+                                         net.graph().describe(joiner)));
             return;
         }
         start = start + type.shape[axis];
@@ -76,7 +77,8 @@ void mergeSlices(Rewriter& rewriter) {
         if (!rewriter.isFree(id) || !axis || (whole.dtype != DType::Float32 && whole.dtype != DType::Int32)) continue;
         const Dim& start = slice.op->starts[*axis];
         const Dim& size = slice.op->sizes[*axis];
-        if (start.isConstant() && size.isConstant() && size != 0) siblings[{slice.input, *axis}].emplace(start.value(), id);
+        if (start.isConstant() && size.isConstant() && size != 0)
+            siblings[{slice.input, *axis}].emplace(start.value(), id);
     }
     for (const auto& [whole, pieces] : siblings) makeSplit(rewriter, whole.first, whole.second, pieces);
 }

@@ -8,8 +8,12 @@ void multiplyOut(const Scope& net, SlotId slot, SlotId atom, int depth, Product&
         product.coefficient *= *number;
         return;
     }
-    const auto inside = [&](Fn fn) { return slot == atom || depth == 0 ? std::span<const SlotId>() : operandsOf(net, slot, fn); };
-    const auto numberOf = [&](std::span<const SlotId> operands) { return operands.empty() ? 0 : net.number(operands[1]).value_or(0); };
+    const auto inside = [&](Fn fn) {
+        return slot == atom || depth == 0 ? std::span<const SlotId>() : operandsOf(net, slot, fn);
+    };
+    const auto numberOf = [&](std::span<const SlotId> operands) {
+        return operands.empty() ? 0 : net.number(operands[1]).value_or(0);
+    };
     const double divisor = numberOf(inside(Fn::Div));
     const double power = numberOf(inside(Fn::Pow));
     std::vector<SlotId> parts(inside(Fn::Mul).begin(), inside(Fn::Mul).end());
@@ -70,9 +74,11 @@ std::optional<Region> regionOf(const Rewriter& rewriter, SlotId input, NodeId la
     }
     for (const NodeId node : region.nodes | std::views::drop(1)) {
         const ValueId value = net.output(node);
-        if (net.readers().isOutput(value) || !std::ranges::all_of(net.readers().of(value), isInside)) return std::nullopt;
+        if (net.readers().isOutput(value) || !std::ranges::all_of(net.readers().of(value), isInside))
+            return std::nullopt;
     }
-    const bool fits = region.input != noValue && region.nodes.size() > 1 && *net.type(region.input) == *net.type(net.output(last));
+    const bool fits =
+        region.input != noValue && region.nodes.size() > 1 && *net.type(region.input) == *net.type(net.output(last));
     return fits ? std::optional(region) : std::nullopt;
 }
 

@@ -13,7 +13,8 @@ void fixShapes(Rewriter& rewriter) {
     const auto differs = [&](ValueId input) {
         const Value& value = net.graph().values[input];
         const auto hint = hints.find(value.source);
-        return hint != hints.end() && (!value.declared || value.declaredIsExample || value.declared->shape != hint->second.shape);
+        return hint != hints.end() &&
+               (!value.declared || value.declaredIsExample || value.declared->shape != hint->second.shape);
     };
     if (std::ranges::none_of(net.graph().inputs, differs)) return;
     const Model fixed = setInputShapes({net.vocabulary().format, std::make_shared<Graph>(net.graph())}, hints);
@@ -27,7 +28,8 @@ void fixShapes(Rewriter& rewriter) {
 
 void freezeInitializers(Rewriter& rewriter) {
     const Graph& graph = rewriter.net().graph();
-    const int64_t count = std::ranges::count_if(graph.inputs, [&](ValueId input) { return graph.values[input].weight != nullptr; });
+    const int64_t count =
+        std::ranges::count_if(graph.inputs, [&](ValueId input) { return graph.values[input].weight != nullptr; });
     if (count == 0 || rewriter.net().isNested()) return;
     Draft draft(rewriter);
     draft.patch().edit = [](Graph& edited) {
@@ -52,9 +54,10 @@ void storeWeightsAsHalf(Rewriter& rewriter) {
         const auto overflows = [](float element) { return std::isfinite(element) && std::abs(element) > largestHalf; };
         if (std::ranges::any_of(elements.span<float>(), overflows)) continue;
         Draft draft(rewriter);
-        const auto half = std::make_shared<Weight>(type.withDType(DType::Float16),
-                                                   [weight = value.weight] { return weight->load().cast(DType::Float16); });
-        draft.replace(id, draft.spell().cast(draft.spell().weight(half, value.name + "_fp16"), DType::Float16, DType::Float32));
+        const auto half = std::make_shared<Weight>(
+            type.withDType(DType::Float16), [weight = value.weight] { return weight->load().cast(DType::Float16); });
+        draft.replace(
+            id, draft.spell().cast(draft.spell().weight(half, value.name + "_fp16"), DType::Float16, DType::Float32));
         draft.commit({}, fmt::format("Stored \"{}\" as float16", value.name));
     }
 }

@@ -43,14 +43,16 @@ void shareWeights(Rewriter& rewriter) {
         const auto id = ValueId(index);
         const WeightPtr& weight = graph.values[id].weight;
         if (!weight || !net.isConstant(id) || net.isPinned(id) || net.readers().isOutput(id)) continue;
-        if (elementSize(weight->type().dtype) > 0) byType[{weight->type().dtype, toInts(weight->type().shape)}].push_back(id);
+        if (elementSize(weight->type().dtype) > 0)
+            byType[{weight->type().dtype, toInts(weight->type().shape)}].push_back(id);
     }
     for (const auto& [type, values] : byType) {
         if (values.size() < 2) continue;
         std::unordered_map<size_t, size_t> groupOf;
         std::vector<std::vector<ValueId>> groups;
         for (const ValueId value : values) {
-            const auto [entry, isNew] = groupOf.try_emplace(hashOf(graph.values[value].weight, rewriter.session()), groups.size());
+            const auto [entry, isNew] =
+                groupOf.try_emplace(hashOf(graph.values[value].weight, rewriter.session()), groups.size());
             (isNew ? groups.emplace_back() : groups[entry->second]).push_back(value);
         }
         for (const std::vector<ValueId>& group : groups) {

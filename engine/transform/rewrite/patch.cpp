@@ -58,7 +58,8 @@ public:
         for (size_t id = 0; id < base.nodes.size(); ++id) {
             m_entries.push_back({.position = int(id), .stays = tree.stays[id], .from = &base, .original = NodeId(id)});
         }
-        const auto patches = std::span(tree.patches.begin(), std::ranges::lower_bound(tree.patches, limit, {}, &Patch::sequence));
+        const auto patches =
+            std::span(tree.patches.begin(), std::ranges::lower_bound(tree.patches, limit, {}, &Patch::sequence));
         for (const Patch& patch : patches) {
             if (patch.edit) patch.edit(m_work);
         }
@@ -77,7 +78,7 @@ public:
         for (const NodeId id : m_order) {
             const Entry& entry = m_entries[id];
             origins.push_back(entry.from == &m_base && entry.matched.empty() ? before[id]
-                                                                            : joinedOrigins(before, entry.matched));
+                                                                             : joinedOrigins(before, entry.matched));
         }
         return origins;
     }
@@ -137,7 +138,8 @@ private:
         if (!hasPatches(nested.tree, m_limit)) return;
         Attribute& attribute = m_work.nodes[nested.owner].attributes[nested.attribute];
         Patcher inner(**attribute.as<GraphPtr>(), nested.tree, m_vocabulary, m_limit, true);
-        for (Value& weight : inner.m_hoisted) m_entries[nested.owner].hoisted.push_back(m_work.addValue(std::move(weight)));
+        for (Value& weight : inner.m_hoisted)
+            m_entries[nested.owner].hoisted.push_back(m_work.addValue(std::move(weight)));
         attribute = {attribute.name, inner.takeGraph()};
     }
 
@@ -163,8 +165,9 @@ private:
                 if (!isRenamable || !taken.insert(target).second) entry->second = addCopy(target, output);
                 const Value& name = m_work.values[output];
                 Value& heir = m_work.values[entry->second];
-                heir = {name.name,          name.source,     heir.producer, nullptr, name.declared, name.declaredIsExample,
-                        name.declaredDType, heir.overwrites, name.record};
+                heir = {
+                    name.name,          name.source,     heir.producer, nullptr, name.declared, name.declaredIsExample,
+                    name.declaredDType, heir.overwrites, name.record};
             }
             output = entry->second;
         }
@@ -313,7 +316,8 @@ void renameCaptures(Node& node, const CaptureNames& names) {
     for (Attribute& attribute : node.attributes) {
         const GraphPtr* net = attribute.as<GraphPtr>();
         if (!net) continue;
-        if (GraphPtr renamed = withCaptureNames(*net, names); renamed != *net) attribute = {attribute.name, std::move(renamed)};
+        if (GraphPtr renamed = withCaptureNames(*net, names); renamed != *net)
+            attribute = {attribute.name, std::move(renamed)};
     }
 }
 

@@ -68,7 +68,8 @@ PatchTree Rewriter::collect(std::span<const Pass> passes) {
         Rewriter inner(*scope, m_session, m_origins, m_ownerSources ? m_ownerSources : &m_origins[owner]);
         m_tree.nested.push_back({owner, attribute, inner.collect(passes)});
     }
-    for (size_t value = 0; value < m_uses.size(); ++value) m_tree.isRenamable.push_back(m_net.isRenamable(ValueId(value)));
+    for (size_t value = 0; value < m_uses.size(); ++value)
+        m_tree.isRenamable.push_back(m_net.isRenamable(ValueId(value)));
     return std::move(m_tree);
 }
 
@@ -114,7 +115,8 @@ bool Rewriter::typesAgree(const Patch& patch) const {
         const ValueId home = patch.homes[local];
         if (home == noValue) continue;
         if (!m_net.type(home)) return false;
-        const std::optional<Tensor> value = isFloat(m_net.type(home)->dtype) ? std::nullopt : m_net.small(m_net.slot(home));
+        const std::optional<Tensor> value =
+            isFloat(m_net.type(home)->dtype) ? std::nullopt : m_net.small(m_net.slot(home));
         lowering.bind(ValueId(local), value ? builder.constant(*value) : builder.input(*m_net.type(home)));
     }
     try {
@@ -135,7 +137,8 @@ void Rewriter::settleValues(Patch& patch, const std::string& stem) {
     for (const auto& [old, fresh] : patch.replacements) {
         // A Caffe2 blob may be written again, and a nested net must make its outputs by an op.
         const bool mayBeWeight = isOnnx && !(m_net.isNested() && m_net.readers().isOutput(old));
-        if (patch.homes[fresh] == noValue && (mayBeWeight || !patch.body.values[fresh].weight)) patch.homes[fresh] = old;
+        if (patch.homes[fresh] == noValue && (mayBeWeight || !patch.body.values[fresh].weight))
+            patch.homes[fresh] = old;
     }
     CaptureNames renamed;
     for (size_t local = 0; local < patch.homes.size(); ++local) {
@@ -199,7 +202,8 @@ std::string describeNodes(const Graph& graph, std::vector<NodeId> nodes) {
     std::ranges::sort(nodes);
     const size_t listed = nodes.size() > mostListed ? mostListed - 1 : nodes.size();
     std::string text;
-    for (size_t i = 0; i < listed; ++i) text += (i == 0 ? "" : i + 1 == nodes.size() ? " and " : ", ") + graph.describe(nodes[i]);
+    for (size_t i = 0; i < listed; ++i)
+        text += (i == 0 ? "" : i + 1 == nodes.size() ? " and " : ", ") + graph.describe(nodes[i]);
     return listed == nodes.size() ? text : text + " and " + counted(int64_t(nodes.size() - listed), "other op");
 }
 

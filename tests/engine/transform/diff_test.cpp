@@ -10,8 +10,9 @@ using namespace kerf::test;
 
 namespace {
 
-const std::string base = "input x float32[n,2]; weight w float32[2,2] 1 2 3 4; a = MatMul(x, w); b = LeakyRelu<alpha=0.5>(a);"
-                         "c = Tanh(a); y = Sub(b, c); output y";
+const std::string base =
+    "input x float32[n,2]; weight w float32[2,2] 1 2 3 4; a = MatMul(x, w); b = LeakyRelu<alpha=0.5>(a);"
+    "c = Tanh(a); y = Sub(b, c); output y";
 
 std::string changesBetween(const std::string& first, const std::string& second) {
     const Model a = parseNet(first);
@@ -19,7 +20,9 @@ std::string changesBetween(const std::string& first, const std::string& second) 
     const NetDiff diff = diffNets(*inferShapes(a.graph), *inferShapes(b.graph));
     std::vector<std::string> lines = diff.interface;
     for (const OpChange& change : diff.changes) {
-        lines.push_back(fmt::format("{} {}", change.kind, change.before == noNode ? b.graph->label(change.after) : a.graph->label(change.before)));
+        lines.push_back(
+            fmt::format("{} {}", change.kind,
+                        change.before == noNode ? b.graph->label(change.after) : a.graph->label(change.before)));
         lines.insert(lines.end(), change.details.begin(), change.details.end());
     }
     return fmt::format("{}", fmt::join(lines, "; "));
@@ -35,14 +38,19 @@ private Q_SLOTS:
         QTest::addColumn<QString>("net");
         QTest::addColumn<QString>("changes");
         const QString head = "input i float32[k,2]; weight m float32[2,2] 1 2 3 4; p = MatMul(i, m); ";
-        QTest::newRow("other names and order") << head + "r = Tanh(p); q = LeakyRelu<alpha=0.5>(p); o = Sub(q, r); output o" << "";
-        QTest::newRow("attribute") << head + "q = LeakyRelu<alpha=0.25>(p); r = Tanh(p); o = Sub(q, r); output o" << "changed b; alpha: 0.5 -> 0.25";
-        QTest::newRow("added") << head + "q = LeakyRelu<alpha=0.5>(p); e = Exp(p); r = Tanh(e); o = Sub(q, r); output o" << "added e";
+        QTest::newRow("other names and order")
+            << head + "r = Tanh(p); q = LeakyRelu<alpha=0.5>(p); o = Sub(q, r); output o" << "";
+        QTest::newRow("attribute") << head + "q = LeakyRelu<alpha=0.25>(p); r = Tanh(p); o = Sub(q, r); output o"
+                                   << "changed b; alpha: 0.5 -> 0.25";
+        QTest::newRow("added") << head + "q = LeakyRelu<alpha=0.5>(p); e = Exp(p); r = Tanh(e); o = Sub(q, r); output o"
+                               << "added e";
         QTest::newRow("removed") << head + "r = Tanh(p); o = Sub(p, r); output o" << "removed b";
         QTest::newRow("swapped inputs") << head + "q = LeakyRelu<alpha=0.5>(p); r = Tanh(p); o = Sub(r, q); output o"
                                         << R"(changed y; input 0: "b" -> "r"; input 1: "c" -> "q")";
-        QTest::newRow("another output") << head + "q = LeakyRelu<alpha=0.5>(p); r = Tanh(p); o = Sub(q, r); output o, r" << "output \"r\" is added";
-        QTest::newRow("weight") << QString::fromStdString(base).replace("3 4", "3 5") << "changed a; weight \"w\": [1, 2, 3, 4] -> [1, 2, 3, 5]";
+        QTest::newRow("another output") << head + "q = LeakyRelu<alpha=0.5>(p); r = Tanh(p); o = Sub(q, r); output o, r"
+                                        << "output \"r\" is added";
+        QTest::newRow("weight") << QString::fromStdString(base).replace("3 4", "3 5")
+                                << "changed a; weight \"w\": [1, 2, 3, 4] -> [1, 2, 3, 5]";
     }
 
     void findsChanges() {
@@ -52,14 +60,17 @@ private Q_SLOTS:
     }
 
     void findsChangedShapes() {
-        COMPARE_TEXT(changesBetween("input x float32[2]; y = Relu(x); output y", "input x float32[3]; y = Relu(x); output y"),
-                     "input \"x\": float32[2] -> float32[3]; output \"y\": float32[2] -> float32[3]; changed y; shape: float32[2] -> float32[3]");
+        COMPARE_TEXT(
+            changesBetween("input x float32[2]; y = Relu(x); output y", "input x float32[3]; y = Relu(x); output y"),
+            "input \"x\": float32[2] -> float32[3]; output \"y\": float32[2] -> float32[3]; changed y; shape: "
+            "float32[2] -> float32[3]");
     }
 
     void findsOneChangeAmongRepeatedOps() {
         const auto chain = [](char name, int odd) {
             std::string net = fmt::format("input {}0 float32[2];", name);
-            for (int i = 0; i < 2000; ++i) net += fmt::format("{0}{1} = {2}({0}{3});", name, i + 1, i == odd ? "Tanh" : "Relu", i);
+            for (int i = 0; i < 2000; ++i)
+                net += fmt::format("{0}{1} = {2}({0}{3});", name, i + 1, i == odd ? "Tanh" : "Relu", i);
             return net + fmt::format("output {}2000", name);
         };
         COMPARE_TEXT(changesBetween(chain('a', -1), chain('b', 700)), "removed a701; added b701");
@@ -67,9 +78,11 @@ private Q_SLOTS:
 
     void namesTheFirstTensorWhereNetsPart() {
         const Model a = parseNet(base);
-        const Model b = parseNet("input i float32[k,2]; weight m float32[2,2] 1 2 3 4; p = MatMul(i, m); r = Tanh(p);"
-                                 "q = LeakyRelu<alpha=0.25>(p); o = Sub(q, r); output o");
-        const std::optional<Divergence> found = firstDivergence({a.graph}, {b.graph}, {{"x", parseTensor("float32[1,2] -1 -2")}});
+        const Model b = parseNet(
+            "input i float32[k,2]; weight m float32[2,2] 1 2 3 4; p = MatMul(i, m); r = Tanh(p);"
+            "q = LeakyRelu<alpha=0.25>(p); o = Sub(q, r); output o");
+        const std::optional<Divergence> found =
+            firstDivergence({a.graph}, {b.graph}, {{"x", parseTensor("float32[1,2] -1 -2")}});
         QVERIFY(found);
         VERIFY_CONTAINS(found->message, "\"b\", which LeakyRelu");
         COMPARE_TEXT(b.graph->values[found->after].name, "q");
@@ -77,7 +90,8 @@ private Q_SLOTS:
     }
 
     void anOptimizedNetDoesNotPart() {
-        const Model model = parseNet("input x float32[1,2]; weight w float32[2,2]; a = MatMul(x, w); b = Neg(a); y = Tanh(b); output y");
+        const Model model = parseNet(
+            "input x float32[1,2]; weight w float32[2,2]; a = MatMul(x, w); b = Neg(a); y = Tanh(b); output y");
         QVERIFY(!firstDivergence({model.graph}, {optimize(model).model.graph}, {{"x", parseTensor("float32[1,2]")}}));
     }
 

@@ -13,12 +13,14 @@ constexpr int caffe2Net = 0;
 const std::string image = "input x float32[n,4,6,6]; ";
 const std::string matrix = "input x float32[n,4]; ";
 const std::string filters = "weight w float32[4,4,3,3]; weight b float32[4]; ";
-const std::string statistics = "weight s float32[4]; weight t float32[4]; weight m float32[4]; weight v float32[4] 1 2 3 4; ";
+const std::string statistics =
+    "weight s float32[4]; weight t float32[4]; weight m float32[4]; weight v float32[4] 1 2 3 4; ";
 const std::string padding = "weight p int64[8] 0 0 1 1 0 0 1 1; q = Pad(";
-const std::string layerNorm = matrix + statistics +
-                              "weight two float32[] 2; weight e float32[] 0.001; a = ReduceMean<axes=[-1]>(x); d = Sub(x, a);"
-                              "p = Pow(d, two); q = ReduceMean<axes=[-1]>(p); r = Add(q, e); u = Sqrt(r); z = Div(d, u);"
-                              "f = Mul(z, s); y = Add(f, t)";
+const std::string layerNorm =
+    matrix + statistics +
+    "weight two float32[] 2; weight e float32[] 0.001; a = ReduceMean<axes=[-1]>(x); d = Sub(x, a);"
+    "p = Pow(d, two); q = ReduceMean<axes=[-1]>(p); r = Add(q, e); u = Sqrt(r); z = Div(d, u);"
+    "f = Mul(z, s); y = Add(f, t)";
 const std::string gelu = matrix +
                          "weight r float32[] 1.4142135; weight one float32[] 1; weight half float32[] 0.5;"
                          "a = Div(x, r); b = Erf(a); c = Add(b, one); d = Mul(x, c); y = Mul(d, half)";
@@ -29,89 +31,129 @@ void row(const char* name, int opset, const std::string& net, const char* ops) {
 
 void addLayerRows() {
     row("BatchNorm, scale and shift fold into Conv", 17,
-        image + filters + statistics + "weight k float32[4,1,1]; c = Conv(x, w); d = BatchNormalization(c, s, t, m, v);"
-        "e = Mul(k, d); y = Sub(k, e)", "Conv");
+        image + filters + statistics +
+            "weight k float32[4,1,1]; c = Conv(x, w); d = BatchNormalization(c, s, t, m, v);"
+            "e = Mul(k, d); y = Sub(k, e)",
+        "Conv");
     row("BatchNorm folds into a grouped ConvTranspose", 17,
-        image + statistics + "weight w float32[4,2,3,3]; c = ConvTranspose<group=2>(x, w); y = BatchNormalization(c, s, t, m, v)",
+        image + statistics +
+            "weight w float32[4,2,3,3]; c = ConvTranspose<group=2>(x, w); y = BatchNormalization(c, s, t, m, v)",
         "ConvTranspose");
     row("a Conv that others read stays", 17,
         image + filters + statistics + "c = Conv(x, w, b); d = BatchNormalization(c, s, t, m, v); y = Add(c, d)",
         "Conv BatchNormalization Add");
     row("a scale along the width stays", 17, image + filters + "c = Conv(x, w); y = Mul(c, b)", "Conv Mul");
     row("a scale folds into BatchNorm", 17,
-        image + statistics + "weight k float32[4,1,1]; d = BatchNormalization(x, s, t, m, v); y = Mul(d, k)", "BatchNormalization");
+        image + statistics + "weight k float32[4,1,1]; d = BatchNormalization(x, s, t, m, v); y = Mul(d, k)",
+        "BatchNormalization");
     row("BatchNorm folds into Gemm", 17,
-        "input x float32[n,3]; weight w float32[4,3]; " + statistics + "g = Gemm<transB=1 beta=0.5>(x, w); y = BatchNormalization(g, s, t, m, v)", "Gemm");
+        "input x float32[n,3]; weight w float32[4,3]; " + statistics +
+            "g = Gemm<transB=1 beta=0.5>(x, w); y = BatchNormalization(g, s, t, m, v)",
+        "Gemm");
     row("scales merge", 17, matrix + statistics + "a = Mul(x, s); b = Add(a, t); c = Div(b, v); y = Neg(c)", "Mul Add");
     row("a rounding trick stays", 17, matrix + "weight k float32[] 12582912; a = Add(x, k); y = Sub(a, k)", "Add Sub");
     row("Pad folds into Conv", 17, image + filters + padding + "x, p); y = Conv<pads=[1 0 1 0]>(q, w)", "Conv");
-    row("Pad folds into AveragePool", 17, image + padding + "x, p); y = AveragePool<kernel_shape=[3 3]>(q)", "AveragePool");
+    row("Pad folds into AveragePool", 17, image + padding + "x, p); y = AveragePool<kernel_shape=[3 3]>(q)",
+        "AveragePool");
     row("zeros before MaxPool stay", 17, image + padding + "x, p); y = MaxPool<kernel_shape=[3 3]>(q)", "Pad MaxPool");
-    row("zeros after Relu fold into MaxPool", 17, image + "r = Relu(x);" + padding + "r, p); y = MaxPool<kernel_shape=[3 3]>(q)", "Relu MaxPool");
+    row("zeros after Relu fold into MaxPool", 17,
+        image + "r = Relu(x);" + padding + "r, p); y = MaxPool<kernel_shape=[3 3]>(q)", "Relu MaxPool");
     row("a pool that rounds up keeps its Pad", 17,
         image + padding + "x, p); y = AveragePool<kernel_shape=[3 3] strides=[2 2] ceil_mode=1>(q)", "Pad AveragePool");
     row("MatMul and Add become Gemm", 17,
-        matrix + "input w float32[3,4]; weight b float32[3]; t = Transpose(w); m = MatMul(x, t); y = Add(b, m)", "Gemm");
+        matrix + "input w float32[3,4]; weight b float32[3]; t = Transpose(w); m = MatMul(x, t); y = Add(b, m)",
+        "Gemm");
     row("an Add that broadcasts the product stays", 17,
-        "input x float32[1,4]; weight w float32[4,3]; weight b float32[5,3]; m = MatMul(x, w); y = Add(m, b)", "MatMul Add");
+        "input x float32[1,4]; weight w float32[4,3]; weight b float32[5,3]; m = MatMul(x, w); y = Add(m, b)",
+        "MatMul Add");
     row("LayerNorm", 17, layerNorm, "LayerNormalization");
     row("no LayerNorm before opset 17", 16, layerNorm, "ReduceMean Sub Pow ReduceMean Add Sqrt Div Mul Add");
     row("Gelu", 20, gelu, "Gelu");
     row("no Gelu before opset 20", 17, gelu, "Div Erf Add Mul Mul");
     row("Gelu by tanh", 20,
-        matrix + "weight k float32[] 0.044715; weight r float32[] 0.7978846; weight one float32[] 1; weight half float32[] 0.5;"
-        "a = Mul(k, x); b = Mul(x, a); c = Mul(x, b); d = Add(x, c); e = Mul(r, d); f = Tanh(e); g = Add(one, f);"
-        "h = Mul(half, g); y = Mul(x, h)", "Gelu");
+        matrix +
+            "weight k float32[] 0.044715; weight r float32[] 0.7978846; weight one float32[] 1; weight half float32[] "
+            "0.5;"
+            "a = Mul(k, x); b = Mul(x, a); c = Mul(x, b); d = Add(x, c); e = Mul(r, d); f = Tanh(e); g = Add(one, f);"
+            "h = Mul(half, g); y = Mul(x, h)",
+        "Gelu");
     row("HardSwish", 14, matrix + "g = HardSigmoid<alpha=0.16666667 beta=0.5>(x); y = Mul(x, g)", "HardSwish");
     row("another slope is no HardSwish", 14, matrix + "g = HardSigmoid(x); y = Mul(x, g)", "HardSigmoid Mul");
     row("zero states go", 17,
         "input x float32[5,2,3]; weight w float32[1,4,3]; weight r float32[1,4,4]; weight s int64[3] 1 2 4;"
-        "h = ConstantOfShape(s); y = RNN<hidden_size=4>(x, w, r, , , h)", "RNN");
+        "h = ConstantOfShape(s); y = RNN<hidden_size=4>(x, w, r, , , h)",
+        "RNN");
 }
 
 void addMovementRows() {
     row("constants fold", 17, matrix + statistics + "a = Exp(s); b = Mul(a, t); y = Max(x, b)", "Max");
-    row("a large Tile stays", 17, "input x float32[1]; weight w float32[4]; weight r int64[1] 100000; t = Tile(w, r); y = Max(x, t)", "Tile Max");
-    row("a dequantized weight stays", 17, matrix + "weight w int8[4]; weight s float32[] 0.5; d = DequantizeLinear(w, s); y = Max(x, d)",
+    row("a large Tile stays", 17,
+        "input x float32[1]; weight w float32[4]; weight r int64[1] 100000; t = Tile(w, r); y = Max(x, t)", "Tile Max");
+    row("a dequantized weight stays", 17,
+        matrix + "weight w int8[4]; weight s float32[] 0.5; d = DequantizeLinear(w, s); y = Max(x, d)",
         "DequantizeLinear Max");
-    row("random ops are neither folded nor merged", 17, "a = RandomUniform<shape=[2]>(); b = RandomUniform<shape=[2]>(); y = Sub(a, b)",
+    row("random ops are neither folded nor merged", 17,
+        "a = RandomUniform<shape=[2]>(); b = RandomUniform<shape=[2]>(); y = Sub(a, b)",
         "RandomUniform RandomUniform Sub");
     row("dead code and no-ops go", 17,
-        matrix + "weight one float32[] 1; a = Dropout(x); dead = Exp(a); b = Cast<to=1>(a); c = Relu(b); d = Mul(c, one); y = Identity(d)", "Relu");
+        matrix +
+            "weight one float32[] 1; a = Dropout(x); dead = Exp(a); b = Cast<to=1>(a); c = Relu(b); d = Mul(c, one); y "
+            "= Identity(d)",
+        "Relu");
     row("an output that is an input keeps its Identity", 17, matrix + "a = Identity(x); y = Identity(a)", "Identity");
     row("a zero that broadcasts stays", 17, "input x float32[1]; weight z float32[2] 0 0; y = Add(x, z)", "Add");
-    row("common subexpressions merge", 17, matrix + "a = Exp(x); b = Exp(x); c = Tanh(a); d = Tanh(b); y = Max(c, d)", "Exp Tanh Max");
-    row("other attributes keep ops apart", 17, matrix + "a = LeakyRelu(x); b = LeakyRelu<alpha=0.5>(x); y = Min(a, b)", "LeakyRelu LeakyRelu Min");
+    row("common subexpressions merge", 17, matrix + "a = Exp(x); b = Exp(x); c = Tanh(a); d = Tanh(b); y = Max(c, d)",
+        "Exp Tanh Max");
+    row("other attributes keep ops apart", 17, matrix + "a = LeakyRelu(x); b = LeakyRelu<alpha=0.5>(x); y = Min(a, b)",
+        "LeakyRelu LeakyRelu Min");
     row("shape arithmetic folds and stays dynamic", 17,
         "input x float32[n,s,6]; weight i int64[2] 0 1; weight k int64[2] 2 3; a = Shape(x); b = Gather(a, i);"
-        "c = Concat<axis=0>(b, k); y = Reshape(x, c)", "Reshape");
+        "c = Concat<axis=0>(b, k); y = Reshape(x, c)",
+        "Reshape");
     row("two swapped dynamic dims need their arithmetic", 17,
-        "input x float32[n,s]; weight i int64[2] 1 0; a = Shape(x); b = Gather(a, i); y = Reshape(x, b)", "Shape Gather Reshape");
-    row("Reshapes merge across Relu", 11, image + "a = Flatten(x); b = Relu(a); y = Unsqueeze<axes=[1]>(b)", "Relu Reshape");
-    row("Transposes merge", 17, "input x float32[3,3,3]; a = Transpose<perm=[1 0 2]>(x); y = Transpose<perm=[0 2 1]>(a)", "Transpose");
-    row("Transposes cancel across Tanh", 17, image + "a = Transpose<perm=[0 2 3 1]>(x); b = Tanh(a); y = Transpose<perm=[0 3 1 2]>(b)", "Tanh");
+        "input x float32[n,s]; weight i int64[2] 1 0; a = Shape(x); b = Gather(a, i); y = Reshape(x, b)",
+        "Shape Gather Reshape");
+    row("Reshapes merge across Relu", 11, image + "a = Flatten(x); b = Relu(a); y = Unsqueeze<axes=[1]>(b)",
+        "Relu Reshape");
+    row("Transposes merge", 17,
+        "input x float32[3,3,3]; a = Transpose<perm=[1 0 2]>(x); y = Transpose<perm=[0 2 1]>(a)", "Transpose");
+    row("Transposes cancel across Tanh", 17,
+        image + "a = Transpose<perm=[0 2 3 1]>(x); b = Tanh(a); y = Transpose<perm=[0 3 1 2]>(b)", "Tanh");
     row("a Cast that loses nothing merges", 17, matrix + "a = Cast<to=11>(x); y = Cast<to=6>(a)", "Cast");
     row("a Cast through integers stays", 17, matrix + "a = Cast<to=6>(x); y = Cast<to=1>(a)", "Cast Cast");
-    row("Slices merge", 9, image + "a = Slice<axes=[2] starts=[1] ends=[5]>(x); y = Slice<axes=[2 3] starts=[1 2] ends=[3 9]>(a)", "Slice");
-    row("Slices become a Split", 9, matrix + "a = Slice<axes=[1] starts=[2] ends=[4]>(x); b = Slice<axes=[1] starts=[0] ends=[2]>(x); y = Sub(a, b)",
+    row("Slices merge", 9,
+        image + "a = Slice<axes=[2] starts=[1] ends=[5]>(x); y = Slice<axes=[2 3] starts=[1 2] ends=[3 9]>(a)",
+        "Slice");
+    row("Slices become a Split", 9,
+        matrix +
+            "a = Slice<axes=[1] starts=[2] ends=[4]>(x); b = Slice<axes=[1] starts=[0] ends=[2]>(x); y = Sub(a, b)",
         "Split Sub");
-    row("Concats merge", 17, matrix + "r = Relu(x); a = Concat<axis=1>(x, r); y = Concat<axis=-1>(r, a)", "Relu Concat");
+    row("Concats merge", 17, matrix + "r = Relu(x); a = Concat<axis=1>(x, r); y = Concat<axis=-1>(r, a)",
+        "Relu Concat");
     row("a Concat undoes a Split", 11, matrix + "a, b = Split<axis=1>(x); c = Concat<axis=1>(a, b); y = Exp(c)", "Exp");
-    row("an Expand before Add goes", 17, matrix + "input z float32[4]; s = Shape(x); e = Expand(z, s); y = Add(x, e)", "Add");
+    row("an Expand before Add goes", 17, matrix + "input z float32[4]; s = Shape(x); e = Expand(z, s); y = Add(x, e)",
+        "Add");
 }
 
 void addCaffe2Rows() {
     row("Caffe2: channels last", caffe2Net,
         "input x float32[n,4,4,4]; weight w float32[4,3,3,4]; " + statistics +
-        "c = Conv<kernel=3 order=NHWC>(x, w); c = SpatialBN<is_test=1 order=NHWC>(c, s, t, m, v); y = Relu(c)", "Conv Relu");
+            "c = Conv<kernel=3 order=NHWC>(x, w); c = SpatialBN<is_test=1 order=NHWC>(c, s, t, m, v); y = Relu(c)",
+        "Conv Relu");
     row("Caffe2: legacy broadcast", caffe2Net,
-        image + filters + statistics + "c = Conv<kernel=3>(x, w, b); c = Mul<broadcast=1 axis=1>(c, s); y = Add<broadcast=1>(c, t)", "Conv Add");
-    row("Caffe2: Scale folds into FC", caffe2Net, image + "weight w float32[4,144]; weight b float32[4]; f = FC(x, w, b); y = Scale<scale=2.5>(f)", "FC");
-    row("Caffe2: MatMul and Add", caffe2Net, matrix + "weight w float32[3,4]; weight b float32[3]; m = MatMul<trans_b=1>(x, w); y = Add(m, b)", "FC");
-    row("Caffe2: PadImage", caffe2Net, image + filters + "p = PadImage<pad=1>(x); y = Conv<kernel=3 pad=1>(p, w, b)", "Conv");
-    row("Caffe2: Dropout and layouts", caffe2Net, image + "a = NCHW2NHWC(x); a, mask = Dropout<is_test=1>(a); a = Relu(a); y = NHWC2NCHW(a)", "Relu");
-    row("Caffe2: copies between devices stay", caffe2Net, matrix + "a = CopyCPUToGPU(x); b = Relu(a); y = CopyGPUToCPU(b)",
-        "CopyCPUToGPU Relu CopyGPUToCPU");
+        image + filters + statistics +
+            "c = Conv<kernel=3>(x, w, b); c = Mul<broadcast=1 axis=1>(c, s); y = Add<broadcast=1>(c, t)",
+        "Conv Add");
+    row("Caffe2: Scale folds into FC", caffe2Net,
+        image + "weight w float32[4,144]; weight b float32[4]; f = FC(x, w, b); y = Scale<scale=2.5>(f)", "FC");
+    row("Caffe2: MatMul and Add", caffe2Net,
+        matrix + "weight w float32[3,4]; weight b float32[3]; m = MatMul<trans_b=1>(x, w); y = Add(m, b)", "FC");
+    row("Caffe2: PadImage", caffe2Net, image + filters + "p = PadImage<pad=1>(x); y = Conv<kernel=3 pad=1>(p, w, b)",
+        "Conv");
+    row("Caffe2: Dropout and layouts", caffe2Net,
+        image + "a = NCHW2NHWC(x); a, mask = Dropout<is_test=1>(a); a = Relu(a); y = NHWC2NCHW(a)", "Relu");
+    row("Caffe2: copies between devices stay", caffe2Net,
+        matrix + "a = CopyCPUToGPU(x); b = Relu(a); y = CopyGPUToCPU(b)", "CopyCPUToGPU Relu CopyGPUToCPU");
     row("Caffe2: Swish", caffe2Net, matrix + "g = Sigmoid(x); y = Mul(x, g)", "Swish");
 }
 
@@ -129,7 +171,8 @@ OptimizeOptions with(const char* pass, ShapeHints shapes = {}) {
 void checkOptimizes(const Model& model, const std::string& ops, const OptimizeOptions& options = {}) {
     const Optimization result = optimize(model, options);
     COMPARE_TEXT(opTypes(*result.model.graph), ops);
-    for (size_t count = 1; count < result.rewrites.size(); ++count) COMPARE_TEXT(mismatchOf(model, result.upTo(count).model), "");
+    for (size_t count = 1; count < result.rewrites.size(); ++count)
+        COMPARE_TEXT(mismatchOf(model, result.upTo(count).model), "");
     const Model saved = savedAndLoaded(result.model);
     COMPARE_TEXT(mismatchOf(model, saved), "");
     QCOMPARE(optimize(saved).rewrites.size(), size_t{0});
@@ -154,11 +197,13 @@ private Q_SLOTS:
         QFETCH(int, opset);
         QFETCH(QString, net);
         QFETCH(QString, ops);
-        checkOptimizes(parseNet(net.toStdString(), opset == caffe2Net ? Format::Caffe2 : Format::Onnx, opset), ops.toStdString());
+        checkOptimizes(parseNet(net.toStdString(), opset == caffe2Net ? Format::Caffe2 : Format::Onnx, opset),
+                       ops.toStdString());
     }
 
     void keepsEveryOutputName() {
-        const Model model = parseNet(matrix + "r = Relu(x); a = Identity(r); b = Identity(r); c = Identity(x); output c, a, b");
+        const Model model =
+            parseNet(matrix + "r = Relu(x); a = Identity(r); b = Identity(r); c = Identity(x); output c, a, b");
         const GraphPtr graph = savedAndLoaded(optimize(model).model).graph;
         std::string names;
         for (const ValueId output : graph->outputs) names += graph->values[output].source;
@@ -167,17 +212,21 @@ private Q_SLOTS:
     }
 
     void rewritesInsideBranchesAndRenamesTheirCaptures() {
-        checkOptimizes(withBranches(image + "input c bool[]; weight w float32[4,4,1,1]; r = Relu(x); alias = Identity(r); y = If(c); output y",
-                                    "input alias; input w; a = Conv(alias, w); b = Neg(a); output b",
-                                    "input alias; input r; d = Exp(alias); e = Exp(r); f = Add(d, e); output f"),
-                       "Relu If{Conv}{Exp Add}");
+        checkOptimizes(
+            withBranches(
+                image +
+                    "input c bool[]; weight w float32[4,4,1,1]; r = Relu(x); alias = Identity(r); y = If(c); output y",
+                "input alias; input w; a = Conv(alias, w); b = Neg(a); output b",
+                "input alias; input r; d = Exp(alias); e = Exp(r); f = Add(d, e); output f"),
+            "Relu If{Conv}{Exp Add}");
     }
 
     void inlinesABranchThatShapesDecide() {
-        checkOptimizes(withBranches(matrix + "weight i int64[] 1; weight four int64[] 4; s = Shape(x); d = Gather(s, i);"
-                                    "c = Equal(d, four); y = If(c); output y",
-                                    "input x; a = Exp(x); b = Tanh(a); output b", "input x; a = Abs(x); output a"),
-                       "Exp Tanh");
+        checkOptimizes(
+            withBranches(matrix + "weight i int64[] 1; weight four int64[] 4; s = Shape(x); d = Gather(s, i);"
+                                  "c = Equal(d, four); y = If(c); output y",
+                         "input x; a = Exp(x); b = Tanh(a); output b", "input x; a = Abs(x); output a"),
+            "Exp Tanh");
     }
 
     void foldsAnOverridableWeightOnlyOnRequest() {
@@ -206,13 +255,17 @@ private Q_SLOTS:
     }
 
     void sharesEqualWeights() {
-        const Model model = parseNet(matrix + "weight a float32[4] 1 2 3 4; weight b float32[4] 1 2 3 4; weight c float32[4] 1 2 3 5;"
-                                     "y = Max(x, a, b, c); output y");
+        const Model model =
+            parseNet(matrix +
+                     "weight a float32[4] 1 2 3 4; weight b float32[4] 1 2 3 4; weight c float32[4] 1 2 3 5;"
+                     "y = Max(x, a, b, c); output y");
         QCOMPARE(totalsOf(*inferShapes(optimize(model).model.graph)).weightBytes, 32);
     }
 
     void leavesANetThatUpdatesItsWeights() {
-        const Model model = parseNet("input x float32[4]; weight h float32[4]; h = Add(h, x); a = Copy(h); y = Relu(a); output y", Format::Caffe2);
+        const Model model =
+            parseNet("input x float32[4]; weight h float32[4]; h = Add(h, x); a = Copy(h); y = Relu(a); output y",
+                     Format::Caffe2);
         QCOMPARE(optimize(model).model.graph, model.graph);
         VERIFY_CONTAINS(optimize(model).notes.at(0), "keeps state");
     }

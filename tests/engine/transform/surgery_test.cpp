@@ -11,7 +11,10 @@ using namespace kerf::test;
 namespace {
 
 Model chain(Format format = Format::Onnx) {
-    return parseNet("input x float32[2,4]; weight w float32[4,3]; a = Relu(x); b = MatMul(a, w); c = LeakyRelu<alpha=0.5>(b); y = Tanh(c); output y", format);
+    return parseNet(
+        "input x float32[2,4]; weight w float32[4,3]; a = Relu(x); b = MatMul(a, w); c = LeakyRelu<alpha=0.5>(b); y = "
+        "Tanh(c); output y",
+        format);
 }
 
 ValueId value(const Model& model, std::string_view name) { return model.graph->findValue(name); }
@@ -20,7 +23,8 @@ std::string interfaceOf(const Model& model) {
     const ShapesPtr shapes = inferShapes(model.graph);
     std::string text = shapes->problems.empty() ? "" : shapes->problems[0].message;
     for (const auto* values : {&model.graph->inputs, &model.graph->outputs}) {
-        for (const ValueId id : *values) text += fmt::format("{}{} ", model.graph->values[id].source, shapes->type(id)->shape);
+        for (const ValueId id : *values)
+            text += fmt::format("{}{} ", model.graph->values[id].source, shapes->type(id)->shape);
     }
     return text;
 }
@@ -41,12 +45,14 @@ private Q_SLOTS:
             COMPARE_TEXT(interfaceOf(tail), "b[2,3] y[2,3] ");
             const NamedTensors inputs{{"x", parseTensor("float32[2,4]")}};
             VERIFY_CLOSE(runNet(tail, {{"b", runNet(head, inputs)[0]}})[0], runNet(model, inputs)[0]);
-            VERIFY_ERROR(extractBetween(model, *shapes, std::array{value(model, "c")}, middle), "\"c\" cannot be an input");
+            VERIFY_ERROR(extractBetween(model, *shapes, std::array{value(model, "c")}, middle),
+                         "\"c\" cannot be an input");
         }
     }
 
     void aSelectionBringsItsConstants() {
-        const Model model = parseNet("input x float32[4]; weight w float32[4]; k = Exp(w); a = Relu(x); b = Mul(a, k); y = Tanh(b); output y");
+        const Model model = parseNet(
+            "input x float32[4]; weight w float32[4]; k = Exp(w); a = Relu(x); b = Mul(a, k); y = Tanh(b); output y");
         const Model part = extractOps(model, *inferShapes(model.graph), std::array{NodeId(2)});
         COMPARE_TEXT(opTypes(*part.graph), "Exp Mul");
         COMPARE_TEXT(interfaceOf(savedAndLoaded(part)), "a[4] b[4] ");
@@ -54,7 +60,8 @@ private Q_SLOTS:
 
     void marksAnEarlierVersionOfABlob() {
         const Model model = parseNet("input x float32[2]; y = Relu(x); y = Tanh(y); output y", Format::Caffe2);
-        const Model marked = savedAndLoaded(markOutput(model, *inferShapes(model.graph), model.graph->nodes[0].outputs[0]));
+        const Model marked =
+            savedAndLoaded(markOutput(model, *inferShapes(model.graph), model.graph->nodes[0].outputs[0]));
         const Tensors results = runNet(marked, {{"x", parseTensor("float32[2] -1 2")}});
         VERIFY_CLOSE(results[0], parseTensor("float32[2] 0 0.9640276"));
         VERIFY_CLOSE(results[1], parseTensor("float32[2] 0 2"));
@@ -65,7 +72,8 @@ private Q_SLOTS:
         Model model = parseNet("input x float32[2]; input c bool[]; y = If(c); output y");
         model = withNestedNet(model, "y", "then_branch", "input x; a = Exp(x); output a");
         model = withNestedNet(model, "y", "else_branch", "input x; b = Abs(x); output b");
-        COMPARE_TEXT(interfaceOf(savedAndLoaded(renameTensor(model, value(model, "x"), "image"))), "image[2] c[] y[2] ");
+        COMPARE_TEXT(interfaceOf(savedAndLoaded(renameTensor(model, value(model, "x"), "image"))),
+                     "image[2] c[] y[2] ");
         VERIFY_ERROR(renameTensor(model, value(model, "x"), "a"), "already has a tensor \"a\"");
     }
 
@@ -102,7 +110,10 @@ private Q_SLOTS:
             options.insert(options.begin(), {"extract", folder / "in.onnx", "-o", folder / "out.onnx"});
             return runKerf(options);
         };
-        QCOMPARE(extract({"--from", "a", "--to", "c", "--shapes", "x,5,4", "--set", "c.alpha=0.1", "--rename", "c=scores"}).exitCode, 0);
+        QCOMPARE(
+            extract({"--from", "a", "--to", "c", "--shapes", "x,5,4", "--set", "c.alpha=0.1", "--rename", "c=scores"})
+                .exitCode,
+            0);
         COMPARE_TEXT(interfaceOf(loadModel(folder / "out.onnx")), "a[5,4] scores[5,3] ");
         VERIFY_CONTAINS(extract({"--to", "nowhere"}).errors, "no tensor \"nowhere\"");
     }

@@ -73,9 +73,11 @@ private:
 
     std::string nextOp(const std::string& x) {
         const std::array arithmetic{"Add", "Sub", "Mul"};
-        const std::array constants{"float32[]", "float32[4]", "float32[4,1,1]", "float32[1] 1", "float32[1] 0", "float32[4,4,1]"};
+        const std::array constants{"float32[]",    "float32[4]",   "float32[4,1,1]",
+                                   "float32[1] 1", "float32[1] 0", "float32[4,4,1]"};
         const std::array perms{"0 2 3 1", "0 3 1 2", "0 1 3 2", "0 2 1 3"};
-        const std::array pointwise{"Relu", "Tanh", "Abs", m_isOnnx ? "Neg" : "Negative", m_isOnnx ? "Identity" : "Copy"};
+        const std::array pointwise{"Relu", "Tanh", "Abs", m_isOnnx ? "Neg" : "Negative",
+                                   m_isOnnx ? "Identity" : "Copy"};
         const auto any = [&](const auto& list) { return list[below(list.size())]; };
         const char* kernel = m_isOnnx ? "kernel_shape=[3 3]" : "kernel=3";
         const std::string vector = weight("float32[4]");
@@ -89,16 +91,23 @@ private:
             return fmt::format("{}({}, {})", any(arithmetic), x, constant);
         }
         case 4: return fmt::format("Transpose<{}=[{}]>({})", m_isOnnx ? "perm" : "axes", any(perms), x);
-        case 5: return fmt::format("{}<{} pads=[1 1 1 1] group=2>({}, {}, {})", below(2) ? "Conv" : "ConvTranspose", kernel, x, weight("float32[4,2,3,3]"), vector);
-        case 6: return fmt::format("{}({}, {}, {}, {}, {})", m_isOnnx ? "BatchNormalization" : "SpatialBN<is_test=1>", x, vector, vector, vector, weight("float32[4] 1 2 3 4"));
+        case 5:
+            return fmt::format("{}<{} pads=[1 1 1 1] group=2>({}, {}, {})", below(2) ? "Conv" : "ConvTranspose", kernel,
+                               x, weight("float32[4,2,3,3]"), vector);
+        case 6:
+            return fmt::format("{}({}, {}, {}, {}, {})", m_isOnnx ? "BatchNormalization" : "SpatialBN<is_test=1>", x,
+                               vector, vector, vector, weight("float32[4] 1 2 3 4"));
         case 7: return reshape(inner(reshape(x, "-1 8", 2)), "-1 4 4 4", 4);
         case 8: {
             const std::string first = slice(x, 0, 1);
             const std::string second = slice(other, 1, 4);
-            return below(2) ? fmt::format("Concat<axis=1>({}, {})", first, second) : fmt::format("Concat<axis=1>({}, {})", second, first);
+            return below(2) ? fmt::format("Concat<axis=1>({}, {})", first, second)
+                            : fmt::format("Concat<axis=1>({}, {})", second, first);
         }
         case 9: {
-            const std::string padded = inner(m_isOnnx ? fmt::format("Pad({}, {})", x, weight("int64[8] 0 0 1 1 0 0 1 1")) : "PadImage<pad=1>(" + x + ")");
+            const std::string padded =
+                inner(m_isOnnx ? fmt::format("Pad({}, {})", x, weight("int64[8] 0 0 1 1 0 0 1 1"))
+                               : "PadImage<pad=1>(" + x + ")");
             return fmt::format("{}<{}>({})", below(2) ? "MaxPool" : "AveragePool", kernel, padded);
         }
         default: {
@@ -128,8 +137,9 @@ class VerifyTest : public QObject {
 
 private Q_SLOTS:
     void namesAWrongRewriteAndLeavesItOut() {
-        const Model model = parseNet("input x float32[n,8]; a = Identity(x); r = Relu(a); fine = Abs(r); t = Tanh(a); guilty = Abs(t);"
-                                     "s = Add(fine, guilty); y = Identity(s); output y");
+        const Model model = parseNet(
+            "input x float32[n,8]; a = Identity(x); r = Relu(a); fine = Abs(r); t = Tanh(a); guilty = Abs(t);"
+            "s = Add(fine, guilty); y = Identity(s); output y");
         QVERIFY(!mismatchOf(model, optimize(model, withWrongPass()).model).empty());
         const VerifiedOptimization result = optimizeVerified(model, withWrongPass());
         QVERIFY(result.verification.outcome == Outcome::Passed);
@@ -145,14 +155,17 @@ private Q_SLOTS:
     void usesTheUsersSamples() {
         const Model model = parseNet("input x float32[2]; a = Abs(x); y = Exp(a); output y");
         const auto rejections = [&](const char* sample) {
-            return optimizeVerified(model, withWrongPass(), {.samples = {{{"x", parseTensor(sample)}}}}).verification.rejected.size();
+            return optimizeVerified(model, withWrongPass(), {.samples = {{{"x", parseTensor(sample)}}}})
+                .verification.rejected.size();
         };
         QCOMPARE(rejections("float32[2] 1 2"), size_t{0});
         QCOMPARE(rejections("float32[2] 1 -2"), size_t{1});
     }
 
     void verifiesUpToAnUnknownOpAndListsTheRest() {
-        const Model model = parseNet("input x float32[8]; a = Abs(x); b = Identity(a); m = my.Mystery(b); c = Identity(m); y = Relu(c); output y");
+        const Model model = parseNet(
+            "input x float32[8]; a = Abs(x); b = Identity(a); m = my.Mystery(b); c = Identity(m); y = Relu(c); output "
+            "y");
         const VerifiedOptimization result = optimizeVerified(model, withWrongPass());
         QVERIFY(result.verification.outcome == Outcome::Partial);
         VERIFY_CONTAINS(result.verification.reason, "Mystery");
@@ -162,7 +175,9 @@ private Q_SLOTS:
     }
 
     void listsRewritesInABranchThatNoRunTakes() {
-        Model model = parseNet("input x float32[8]; weight big float32[] 1000; s = ReduceSum<keepdims=0>(x); c = Less(s, big); y = If(c); output y");
+        Model model = parseNet(
+            "input x float32[8]; weight big float32[] 1000; s = ReduceSum<keepdims=0>(x); c = Less(s, big); y = If(c); "
+            "output y");
         model = withNestedNet(model, "y", "then_branch", "input x; taken = Identity(x); a = Exp(taken); output a");
         model = withNestedNet(model, "y", "else_branch", "input x; missed = Identity(x); b = Tanh(missed); output b");
         const VerifiedOptimization result = optimizeVerified(model);
@@ -172,14 +187,17 @@ private Q_SLOTS:
     }
 
     void saysWhenNothingRan() {
-        const VerifiedOptimization result = optimizeVerified(parseNet("input x; a = Identity(x); y = Relu(a); output y"));
+        const VerifiedOptimization result =
+            optimizeVerified(parseNet("input x; a = Identity(x); y = Relu(a); output y"));
         QVERIFY(result.verification.outcome == Outcome::NotRun);
         VERIFY_CONTAINS(result.verification.reason, "shape of \"x\"");
         QCOMPARE(result.verification.unverified.size(), size_t{1});
     }
 
     void pinsFollowTheirOpsAndPlansReplay() {
-        const Model model = parseNet("input x float32[1,2,3,3]; weight w float32[2,2,1,1]; i = Identity(x); c = Conv(i, w); n = Neg(c); y = Relu(n); output y");
+        const Model model = parseNet(
+            "input x float32[1,2,3,3]; weight w float32[2,2,1,1]; i = Identity(x); c = Conv(i, w); n = Neg(c); y = "
+            "Relu(n); output y");
         const Optimization none = optimize(model, {.passes = {}});
         const Optimization all = optimize(model);
         QVERIFY(all.origins == (Origins{{NodeId(1), NodeId(2)}, {NodeId(3)}}));
@@ -219,9 +237,11 @@ private Q_SLOTS:
             const Model optimized = savedAndLoaded(optimize(model).model);
             for (const std::string& line : splitList(readTextFile(entry.path() / "inputs.txt"), '\n')) {
                 const Verification verification = verifyNets(model, optimized, {.shapes = parseShapeHints(line)});
-                QVERIFY2(verification.outcome == Outcome::Passed, (entry.path().string() + ": " + toString(verification)).c_str());
+                QVERIFY2(verification.outcome == Outcome::Passed,
+                         (entry.path().string() + ": " + toString(verification)).c_str());
             }
-            QVERIFY(totalsOf(*inferShapes(optimized.graph)).weightBytes <= 2 * totalsOf(*inferShapes(model.graph)).weightBytes + 64);
+            QVERIFY(totalsOf(*inferShapes(optimized.graph)).weightBytes <=
+                    2 * totalsOf(*inferShapes(model.graph)).weightBytes + 64);
         }
     }
 

@@ -63,6 +63,7 @@ std::optional<Dim> slicePosition(const Dim& index, const Dim& size, const Dim& l
     constexpr int64_t huge = 999'999'999;
     if (index.isConstant() && !size.isConstant() && index.value() >= huge) return high;
     if (index.isConstant() && !size.isConstant() && index.value() <= -huge) return low;
+    if (index == 0) return 0;
     if (isLess(index, 0).value_or(false)) return max(index + size, low);
     if (!index.lowest()) return std::nullopt;
     return min(max(index, 0), high);
@@ -94,6 +95,8 @@ void lowerSlice(NodeReader& op) {
         auto end = ends ? slicePosition((*ends)[i], size, step > 0 ? 0 : -1, last) : std::nullopt;
         // As in ONNX Runtime, the largest integer means "to the end" also when stepping backwards.
         if (step < 0 && ends && ((*ends)[i] == INT64_MAX || (*ends)[i] == INT32_MAX)) end = -1;
+        // No size is negative, though its expression may not show that.
+        if (step == 1 && start == Dim(0) && end == size) continue;
         const auto unknown = [&] { return op.builder().symbols().fresh(size.bound()); };
         slice.sizes[axis] = size == 0      ? 0
                             : start && end ? max(ceilDiv(step > 0 ? *end - *start : *start - *end, std::abs(step)), 0)

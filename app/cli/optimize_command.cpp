@@ -1,3 +1,5 @@
+#include <set>
+
 #include "app/cli/commands.h"
 #include "app/cli/verification_report.h"
 #include "app/options/net_options.h"

@@ -1,6 +1,7 @@
 #include "app/cli/verification_report.h"
 
 #include <charconv>
+#include <set>
 
 #include "app/options/net_options.h"
 #include "engine/formats/npy.h"

@@ -1,5 +1,7 @@
 #include "engine/partition/optimized_plan.h"
 
+#include <map>
+
 namespace kerf {
 namespace {
 

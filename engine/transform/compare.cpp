@@ -1,5 +1,8 @@
 #include "engine/transform/compare.h"
 
+#include <cmath>
+#include <limits>
+
 namespace kerf {
 
 Comparison compareTensors(const Tensor& actual, const Tensor& expected, double tolerance, Precision precision) {

@@ -1,5 +1,8 @@
 #include "engine/transform/diff.h"
 
+#include <cmath>
+#include <unordered_map>
+
 #include "engine/base/text.h"
 #include "engine/runtime/sample_inputs.h"
 #include "engine/transform/compare.h"

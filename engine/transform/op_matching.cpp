@@ -1,6 +1,9 @@
 #include "engine/transform/op_matching.h"
 
+#include <array>
+#include <limits>
 #include <ranges>
+#include <unordered_map>
 
 namespace kerf {
 namespace {

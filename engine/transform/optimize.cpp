@@ -1,5 +1,7 @@
 #include "engine/transform/optimize.h"
 
+#include <utility>
+
 #include "engine/base/text.h"
 #include "engine/formats/onnx/records.h"
 #include "engine/transform/passes/passes.h"

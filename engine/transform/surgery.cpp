@@ -1,6 +1,8 @@
 #include "engine/transform/surgery.h"
 
 #include <charconv>
+#include <set>
+#include <unordered_map>
 
 #include "engine/base/text.h"
 #include "engine/transform/input_types.h"
@@ -107,7 +109,7 @@ Attribute::Data parseAttribute(std::string_view text, const Attribute* before) {
     if (was.operator()<std::string>()) return std::string(text);
     require(!was.operator()<WeightPtr, GraphPtr, std::monostate>(), "it cannot be edited as text");
     const bool hasBrackets = text.starts_with('[') && text.ends_with(']');
-    const std::vector<std::string> words = splitList(hasBrackets ? text.substr(1, text.size() - 2) : text, ',');
+    std::vector<std::string> words = splitList(hasBrackets ? text.substr(1, text.size() - 2) : text, ',');
     const bool isList = before ? !was.operator()<int64_t, float>() : hasBrackets || words.size() > 1;
     require(isList || words.size() == 1, "it takes one value, not \"{}\"", printable(text));
     if (was.operator()<std::vector<std::string>>()) return words;
@@ -253,7 +255,7 @@ Model bypassOp(const Model& model, NodeId node) {
             "{} cannot be bypassed: the net needs several of its outputs", graph.describe(node));
     const auto data = std::ranges::find_if(reads, [&](ValueId value) { return !shapes->isConstant(value); });
 
-    PatchTree tree{.patches = {Patch()}};
+    PatchTree tree;
     std::vector<bool> isPinned(graph.values.size());
     for (const Node& other : graph.nodes) {
         tree.stays.push_back(hasEffects(model.format, graph, other) || std::ranges::none_of(other.outputs, isUsed));
@@ -263,7 +265,7 @@ Model bypassOp(const Model& model, NodeId node) {
     for (size_t value = 0; value < isPinned.size(); ++value)
         tree.isRenamable.push_back(!isPinned[value] && !readers.isOutput(ValueId(value)));
 
-    Patch& patch = tree.patches[0];
+    Patch& patch = tree.patches.emplace_back();
     patch.homes = {data == reads.end() ? reads[0] : *data};
     ValueId result = patch.body.addValue({});
     if (isPinned[op.outputs[0]]) {

@@ -1,5 +1,11 @@
 #include "engine/transform/verify.h"
 
+#include <map>
+#include <ranges>
+#include <set>
+#include <unordered_map>
+#include <utility>
+
 #include "engine/base/text.h"
 #include "engine/lowering/graph_lowering.h"
 #include "engine/ops/sources.h"
@@ -252,7 +258,7 @@ private:
                 if (given != run.inputs.end()) lowering.bind(input, builder.constant(given->second));
             }
             for (const NodeId node : nodesFeeding(graph, valuesOf(m_source))) lowering.lower(node);
-            for (const auto& [net, types] : traced) addLoopBodies(*net, reached);
+            for (const Graph* net : traced | std::views::keys) addLoopBodies(*net, reached);
         }
         return reached;
     }

@@ -1,5 +1,7 @@
 #include "engine/formats/speller.h"
 
+#include <limits>
+
 #include "engine/formats/dialects.h"
 
 namespace kerf::onnx {

@@ -1,5 +1,8 @@
 #include "engine/transform/convert/net_converter.h"
 
+#include <map>
+#include <utility>
+
 #include "engine/formats/caffe2/bindings.h"
 #include "engine/formats/caffe2/rows/rows.h"
 #include "engine/transform/rewrite/format_rules.h"

@@ -1,5 +1,7 @@
 #include "engine/transform/convert/onnx_block.h"
 
+#include <set>
+
 #include "engine/transform/rewrite/scope.h"
 
 namespace kerf {

@@ -1,7 +1,11 @@
 // Every Caffe2 row says its op in canonical ops, so writing those as ONNX converts them all.
 
+#include <array>
+#include <cmath>
+#include <limits>
 #include <numbers>
 #include <ranges>
+#include <unordered_set>
 
 #include "engine/lowering/compose.h"
 #include "engine/ops/conv.h"

@@ -1,5 +1,6 @@
 #include "engine/transform/passes/affine.h"
 
+#include <cmath>
 #include <ranges>
 
 #include "engine/lowering/compose.h"

@@ -3,6 +3,8 @@
 //   AveragePool   for zeros, if it counts its padding or has none yet;
 //   MaxPool       for -inf, or for zeros after a Relu. Other zeros would win over negative inputs.
 
+#include <limits>
+
 #include "engine/ops/conv.h"
 #include "engine/ops/pool.h"
 #include "engine/transform/passes/layers.h"

@@ -4,6 +4,7 @@
 //   HardSwish   x * clip(x + 3, 0, 6) / 6,  or  x * clip(x / 6 + 0.5, 0, 1)
 //   Swish       x * sigmoid(x)
 
+#include <cmath>
 #include <numbers>
 
 #include "engine/transform/passes/patterns.h"

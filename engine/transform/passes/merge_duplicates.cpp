@@ -1,6 +1,9 @@
 // Of ops that have the same type, attributes and inputs, the first serves all. So does the first of several ops that
 // give the same sizes, such as the Shapes of tensors that have one shape. Random and unknown ops are never merged.
 
+#include <map>
+#include <unordered_map>
+
 #include "engine/transform/passes/passes.h"
 #include "engine/transform/rewrite/format_rules.h"
 

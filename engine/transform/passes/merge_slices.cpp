@@ -1,6 +1,8 @@
 // A Slice of a Slice becomes one. A Slice that takes back one part of a Concat goes. Slices that divide a tensor among
 // them become one Split.
 
+#include <map>
+
 #include "engine/transform/passes/passes.h"
 #include "engine/transform/passes/slices.h"
 

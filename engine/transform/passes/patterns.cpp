@@ -1,5 +1,7 @@
 #include "engine/transform/passes/patterns.h"
 
+#include <cmath>
+
 namespace kerf::passes {
 namespace {
 

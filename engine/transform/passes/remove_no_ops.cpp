@@ -1,6 +1,9 @@
 // Ops that give their input unchanged go: Identity, Dropout in testing, a Reshape, Cast, Slice or Pad that changes
 // nothing, x + 0, x * 1, Relu after Relu. So do first states of zeros, which a recurrent op assumes anyway.
 
+#include <unordered_set>
+#include <utility>
+
 #include "engine/ops/pool.h"
 #include "engine/transform/passes/passes.h"
 #include "engine/transform/rewrite/format_rules.h"

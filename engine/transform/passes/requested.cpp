@@ -1,5 +1,7 @@
 // The passes that change a net's interface or precision, and so run only on request.
 
+#include <cmath>
+
 #include "engine/base/text.h"
 #include "engine/transform/passes/passes.h"
 #include "engine/transform/surgery.h"

@@ -1,5 +1,8 @@
 // Weights of the same type and elements become one. Only weights whose type some other has are read.
 
+#include <map>
+#include <unordered_map>
+
 #include "engine/base/text.h"
 #include "engine/transform/passes/passes.h"
 

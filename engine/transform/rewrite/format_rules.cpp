@@ -1,5 +1,8 @@
 #include "engine/transform/rewrite/format_rules.h"
 
+#include <unordered_map>
+#include <unordered_set>
+
 #include "engine/formats/caffe2/ssa.h"
 #include "engine/formats/onnx/records.h"
 #include "engine/lowering/node_reader.h"

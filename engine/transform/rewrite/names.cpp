@@ -1,5 +1,7 @@
 #include "engine/transform/rewrite/names.h"
 
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 namespace kerf {

@@ -1,6 +1,9 @@
 #include "engine/transform/rewrite/patch.h"
 
 #include <ranges>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
 
 #include "engine/transform/rewrite/format_rules.h"
 
@@ -67,7 +70,8 @@ public:
         for (const PatchTree::Nested& nested : tree.nested) patchNested(nested);
         nameOutputs();
         for (size_t id = 0; id < m_entries.size(); ++id) rewire(NodeId(id));
-        compact(liveNodes());
+        m_order = liveNodes();
+        compact();
     }
 
     GraphPtr takeGraph() { return std::make_shared<const Graph>(std::move(m_result)); }
@@ -235,8 +239,7 @@ private:
         return live;
     }
 
-    void compact(std::vector<NodeId> order) {
-        m_order = std::move(order);
+    void compact() {
         m_result = {.name = m_work.name, .record = m_work.record};
         m_result.values.reserve(std::ranges::count(m_isLive, true));
         m_result.nodes.reserve(m_order.size());

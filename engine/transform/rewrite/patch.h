@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <unordered_map>
 
 #include "engine/formats/speller.h"
 #include "engine/transform/optimize.h"
@@ -37,7 +38,7 @@ struct PatchTree {
     struct Nested;
 
     std::vector<Patch> patches{};
-    std::vector<Nested> nested{};
+    std::vector<Nested> nested;
     /// By NodeId: it has effects, or nothing read it to begin with, so only a patch that names it removes it.
     std::vector<bool> stays{};
     /// By ValueId: it may take over the name of an output.

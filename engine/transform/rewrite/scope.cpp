@@ -1,6 +1,8 @@
 #include "engine/transform/rewrite/scope.h"
 
 #include <cstring>
+#include <set>
+#include <unordered_map>
 
 #include "engine/graph/missing_weight.h"
 #include "engine/lowering/dialect.h"

@@ -16,6 +16,8 @@ constexpr int mostBoxesInBand = 360;
 constexpr int mostBoxesForDot = 60'000;
 constexpr double nodeSeparation = 2;
 constexpr double offsetKeptAtBend = 0.75;
+/// A larger one fades along straight lines too, or strands that dot moves apart in each band would never come back.
+constexpr double widestKeptOffset = 240;
 constexpr int withoutDot = -1;
 
 /// Ranks `first` to `last`. Neighbouring bands share a rank, which is their seam.
@@ -226,7 +228,7 @@ private:
                     const double above = m_boxes[step.from].center - planned(step.from);
                     if (planned(step.from) == planned(box) && step.weight > straightest) {
                         straightest = step.weight;
-                        offset = above;
+                        offset = std::abs(above) > widestKeptOffset ? above * offsetKeptAtBend : above;
                     } else if (straightest == 0) {
                         offset += above * offsetKeptAtBend / double(m_above[box].size());
                     }

@@ -142,7 +142,8 @@ std::string shapeLabel(const TensorType& type) {
     const double room = std::max(170.0 / double(std::max<ptrdiff_t>(names, 1)), 40.0);
     std::vector<std::string> sizes;
     for (const Dim& dim : type.shape) {
-        const std::string size = toString(dim);
+        // The numbers of symbols such as ?1 would read as sizes.
+        const std::string size = std::ranges::any_of(dim.symbols(), Symbols::isFresh) ? "?" : toString(dim);
         const bool needsBrackets = type.rank() > 1 && size.find_first_of("+-/", 1) != std::string::npos;
         const std::string shown = dim.isConstant() ? size : elided(size, smallFont, room, 1);
         sizes.push_back(needsBrackets ? '(' + shown + ')' : shown);

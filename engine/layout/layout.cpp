@@ -16,11 +16,12 @@ constexpr double cardSpacing = 32;
 constexpr double laneSpacing = 14;
 constexpr double pieceSpacing = 56;
 constexpr double labelOffset = 4;
-constexpr double narrowestGap = 22;
+constexpr double narrowestGap = 20;
 constexpr double widestGap = 150;
 constexpr double portSpacing = 14;
 constexpr double margin = 28;
 constexpr int mostLabelsAtCard = 4;
+constexpr int laneWeight = 40;
 
 /// Works with the flow running down: x is across it and y along it. A card has a box of its own in its rank, and a wire
 /// has one in each rank that it passes. Routes run straight through boxes and bend only in the gaps between ranks,
@@ -85,7 +86,14 @@ private:
         m_ranked.boxes.push_back({m_rankOf[card], std::max(rect.width() + cardSpacing, labelsBreadth + laneSpacing)});
     }
 
-    /// For each card, the link on its longest way up or down. Keeping those straight gives the net a spine.
+    bool carriesSizes(const Link& link) const {
+        const ValueId value = m_picture.wires[link.wire].value;
+        const TensorType* type = value == noValue ? nullptr : m_picture.net->type(value);
+        return type && type->rank() <= 1 && isInteger(type->dtype);
+    }
+
+    /// For each card, the link on its longest way up or down, not counting ways through arithmetic on shapes. Keeping
+    /// those links straight gives the net a spine.
     std::vector<int> mainLinks(const Buckets& links, int Link::* end, bool downwards) const {
         const Buckets cardsIn(int(m_picture.ranks.size()), int(m_rankOf.size()),
                               [&](int card) { return m_rankOf[card]; });
@@ -94,7 +102,7 @@ private:
         for (int i = 0; i < m_picture.ranks.size(); ++i) {
             for (const int card : cardsIn[downwards ? int(m_picture.ranks.size()) - 1 - i : i]) {
                 for (const int link : links[card]) {
-                    const int through = reach[m_picture.links[link].*end] + 1;
+                    const int through = carriesSizes(m_picture.links[link]) ? 1 : reach[m_picture.links[link].*end] + 2;
                     if (through <= reach[card]) continue;
                     reach[card] = through;
                     main[card] = link;
@@ -117,26 +125,36 @@ private:
         }
         const std::vector<int> mainIn = mainLinks(m_adjacency.incoming, &Link::from, false);
         const std::vector<int> mainOut = mainLinks(m_adjacency.outgoing, &Link::to, true);
+        std::vector<int> firstStep(m_picture.wires.size());
         for (int index = 0; index < m_picture.links.size(); ++index) {
             const Link& link = m_picture.links[index];
             if (link.detached) continue;
             if (m_firstLane[link.wire] == none) {
-                m_firstLane[link.wire] = int(m_ranked.boxes.size());
-                for (int rank = m_rankOf[link.from] + 1; rank < farthest[link.wire]; ++rank) {
-                    const int before = boxOf(link, rank - 1);
-                    const int weight = before != link.from ? 40 : m_adjacency.outgoing[link.from].size() == 1 ? 8 : 2;
-                    m_ranked.steps.push_back({before, boxOf(link, rank), weight});
-                    m_ranked.boxes.push_back({rank, laneSpacing});
-                    m_laneWires.push_back(link.wire);
-                }
+                firstStep[link.wire] = int(m_ranked.steps.size());
+                addLane(link, farthest[link.wire]);
             }
             const int before = boxOf(link, m_rankOf[link.to] - 1);
             const int importance = (mainIn[link.to] == index) + (mainOut[link.from] == index);
-            // The spine must outweigh all the side branches that pull at its ends.
-            const int spine =
-                40 + 6 * int(m_adjacency.outgoing[link.from].size() + m_adjacency.incoming[link.to].size());
-            const int weight = before != link.from ? 2 : importance == 2 ? spine : 3 + importance;
+            int weight = before == link.from ? 3 + importance : 2;
+            if (importance == 2) {
+                // The spine must outweigh all the side branches that pull at its ends.
+                weight =
+                    laneWeight + 6 * int(m_adjacency.outgoing[link.from].size() + m_adjacency.incoming[link.to].size());
+                if (before != link.from) m_ranked.steps[firstStep[link.wire]].weight = weight;
+            }
             m_ranked.steps.push_back({before, link.to, weight});
+        }
+    }
+
+    /// The boxes of a link's wire in the ranks before `end`.
+    void addLane(const Link& link, int end) {
+        m_firstLane[link.wire] = int(m_ranked.boxes.size());
+        for (int rank = m_rankOf[link.from] + 1; rank < end; ++rank) {
+            const int before = boxOf(link, rank - 1);
+            const int weight = before != link.from ? laneWeight : m_adjacency.outgoing[link.from].size() == 1 ? 8 : 2;
+            m_ranked.steps.push_back({before, boxOf(link, rank), weight});
+            m_ranked.boxes.push_back({rank, laneSpacing});
+            m_laneWires.push_back(link.wire);
         }
     }
 

@@ -67,7 +67,9 @@ bool ShownNet::makesParameter(NodeId id) const {
 
     const OpKind kind = node.row->kind;
     const bool rearranges = kind == OpKind::Shape || kind == OpKind::Quantization || node.type == "Cast";
-    const bool fills = kind == OpKind::Constant && facts(id) && facts(id)->constant;
+    // Only inference can tell other fills from random ones, and it keeps no facts for nested nets.
+    const bool fills =
+        kind == OpKind::Constant && (facts(id) ? facts(id)->constant : node.type.starts_with("Constant"));
     if (!fills && (!rearranges || node.inputs.empty())) return false;
     return std::ranges::all_of(node.reads(), [&](ValueId value) { return isParameter(value); });
 }

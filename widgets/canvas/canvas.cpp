@@ -128,7 +128,7 @@ void Canvas::showStart() {
         const Rect all = picture.flowDown(picture.bounds);
         const Point room = picture.flowDown(Point{double(width()), double(height())});
         const double whole = zoomToFit(picture.bounds);
-        const double zoom = std::clamp(whole >= readableZoom ? whole : room.x / all.width(), readableZoom, 1.0);
+        const double zoom = whole >= readableZoom ? std::min(whole, 1.0) : std::clamp(room.x / all.width(), 0.9, 1.0);
         const Point half{room.x / zoom / 2, room.y / zoom / 2};
         const layout::Place& first = picture.ranks.front().places.front();
         const Point center{

@@ -303,9 +303,9 @@ void Navigator::forgetHistory() {
     m_future.clear();
 }
 
-void Navigator::goTo(Scene::State state, Scene::Arrival arrival) {
+void Navigator::goTo(Scene::State state, const Scene::Arrival& arrival) {
     const bool changesNet = state.levels != m_scene.state().levels;
-    m_scene.setState(std::move(state), std::move(arrival));
+    m_scene.setState(std::move(state), arrival);
     if (changesNet) Q_EMIT netChanged();
     select(m_scene.state().selection, m_scene.state().value);
 }

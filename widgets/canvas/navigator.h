@@ -74,7 +74,7 @@ private:
     /// `none` for no selection.
     int selectedCard() const;
     void remember();
-    void goTo(Scene::State state, Scene::Arrival arrival);
+    void goTo(Scene::State state, const Scene::Arrival& arrival);
     void travel(std::vector<Place>& from, std::vector<Place>& to);
 
     Scene& m_scene;

@@ -70,7 +70,7 @@ void Minimap::drawMap() {
     const bool fades = !emphasis.lit.empty();
     for (size_t card = 0; card < picture.cards.size(); card += stride) {
         if (!picture.cards[card].holdsOps()) continue;
-        mark(picture.cards[card].rect, mixed(look.cardColors[card], palette.card, fades ? 0.85 : 0.2), 0.6);
+        mark(picture.cards[card].rect, mixed(look.cardColors[card], palette.card, fades ? 0.85 : 0.1), 1.2);
     }
     for (size_t card = 0; card < picture.cards.size(); ++card) {
         if (!picture.cards[card].holdsOps()) continue;

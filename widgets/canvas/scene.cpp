@@ -108,7 +108,7 @@ void Scene::setSettings(const Settings& settings) {
     Q_EMIT changed();
 }
 
-void Scene::setState(State state, Arrival arrival) {
+void Scene::setState(State state, const Arrival& arrival) {
     const State before = std::exchange(m_state, std::move(state));
     if (m_state.levels != before.levels) {
         m_afterLayout = {};
@@ -117,7 +117,7 @@ void Scene::setState(State state, Arrival arrival) {
     }
     if (!picture() || isLayingOut() || m_state.outline != before.outline || m_state.open != before.open ||
         m_state.only != before.only) {
-        return startLayout(std::move(arrival));
+        return startLayout(arrival);
     }
     emphasize();
     if (arrival) arrival();
@@ -179,7 +179,7 @@ void Scene::restyle(const PicturePtr& picture) {
     m_canvas.setPicture(picture, lookOf(*picture, options), emphasisIn(*picture));
 }
 
-void Scene::startLayout(Arrival arrival) {
+void Scene::startLayout(const Arrival& arrival) {
     const bool wasIdle = !isLayingOut();
     m_canvas.setPlaceholder("Laying out…");
     // An earlier picture of the whole net is a better stand-in than a part of the new one.

@@ -59,7 +59,7 @@ public:
 
     void setSettings(const Settings& settings);
     /// Lays out again if the picture changes. Without `arrival`, the user's place is kept.
-    void setState(State state, Arrival arrival = {});
+    void setState(State state, const Arrival& arrival = {});
     void setSelection(std::vector<NodeId> nodes, ValueId value = noValue);
     /// What a search or a trace has found. It fades the rest, in place of the highlight.
     void setFound(std::vector<NodeId> nodes);
@@ -90,7 +90,7 @@ Q_SIGNALS:
     void changed();
 
 private:
-    void startLayout(Arrival arrival);
+    void startLayout(const Arrival& arrival);
     void startJob(bool mayPreview, const Arrival& arrival);
     void show(const layout::PicturePtr& picture, const Arrival& arrival);
     void abandonLayout(const QString& placeholder);

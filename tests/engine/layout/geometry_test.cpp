@@ -85,7 +85,8 @@ private Q_SLOTS:
 
     void generatedNetsHaveNoFlaw_data() {
         QTest::addColumn<int>("kind");
-        for (int kind = 0; kind < largeNetKinds.size(); ++kind) QTest::newRow(largeNetKinds[kind].data()) << kind;
+        for (int kind = 0; kind < largeNetKinds.size(); ++kind)
+            QTest::newRow(std::string(largeNetKinds[kind]).c_str()) << kind;
     }
     void generatedNetsHaveNoFlaw() {
         QFETCH(int, kind);
@@ -133,6 +134,14 @@ private Q_SLOTS:
         }
         QVERIFY(graphviz.graphsRun() >= 2);
         QCOMPARE(centers.size(), 2);
+    }
+
+    void keepsDataOnTheSpineAndShapesAside() {
+        const PicturePtr picture = pictureOf(shownNet(
+            parseNet("input x float32[n,4]; a = Relu(x); s = Shape(a); t = Abs(s); b = Reshape(a, t); y = Neg(b)")));
+        const auto centerOf = [&](int node) { return picture->cards[picture->cardOf[node]].rect.center().x; };
+        QCOMPARE(centerOf(0), centerOf(3));
+        QVERIFY(centerOf(1) != centerOf(0));
     }
 
     void detachesOnlyVeryLongEdges() {

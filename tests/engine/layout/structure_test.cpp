@@ -131,7 +131,8 @@ private Q_SLOTS:
         for (const std::string_view kind : largeNetKinds) {
             const ShownNetPtr net = shownNet(largeNet(kind, 5000));
             QVERIFY(startsCollapsed(*net, Collapse::Automatic));
-            QVERIFY2(pictureOf(net, collapsed(*net, Collapse::Automatic))->cards.size() < 60, kind.data());
+            QVERIFY2(pictureOf(net, collapsed(*net, Collapse::Automatic))->cards.size() < 60,
+                     std::string(kind).c_str());
         }
     }
 

@@ -54,6 +54,7 @@ std::string detailOf(const Node& node) {
         std::string text = joined(node.attribute("kernel") ? Ints(2, kernel.front()) : kernel, "×");
         Ints strides = intsOf(node, {"strides", "stride"});
         if (std::ranges::adjacent_find(strides, std::not_equal_to()) == strides.end()) strides.resize(!strides.empty());
+        if (text.find("×") == std::string::npos) text.insert(0, "k");
         if (!strides.empty() && strides != Ints{1}) text += " /" + joined(strides, ",");
         const Ints group = intsOf(node, {"group"});
         return group.empty() || group.front() == 1 ? text : fmt::format("{} g{}", text, group.front());

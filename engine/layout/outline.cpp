@@ -1,7 +1,7 @@
 #include "engine/layout/outline.h"
 
 #include <algorithm>
-#include <map>
+#include <functional>
 #include <unordered_map>
 
 #include "engine/layout/repeats.h"
@@ -11,6 +11,7 @@ namespace kerf::layout {
 namespace {
 
 constexpr int largeNet = 2000;
+constexpr int readableOverview = 100;
 constexpr int deepestScope = 16;
 constexpr int deepestBlock = 3;
 constexpr int mostChildren = 1000;
@@ -78,8 +79,12 @@ std::string lastScopeOf(std::string_view start) {
 
 class BlockFolder {
 public:
-    BlockFolder(const ShownNet& net, Outline& outline) : m_net(net), m_finder(net), m_outline(outline) {}
+    BlockFolder(const ShownNet& net, std::span<const NodeId> order, Outline& outline)
+        : m_net(net), m_order(order), m_finder(net, order), m_outline(outline) {}
 
+    void foldRepeats() { fill(0, int(m_order.size()), noFold, m_finder.find(0, int(m_order.size())), 0, 1); }
+
+    /// For a net in which too little repeats, in the file's order.
     void foldRange(int begin, int end, int parent) {
         const std::vector<Repeat> repeats = m_finder.find(begin, end);
         int children = end - begin;
@@ -88,7 +93,7 @@ public:
             fill(begin, end, parent, repeats, 0, 1);
             return;
         }
-        // Too little repeats for an overview, so it is one of stretches of ops.
+
         const int step = (end - begin + rangesInFold - 1) / rangesInFold;
         for (int from = begin; from < end; from += step) {
             const int to = std::min(from + step, end);
@@ -98,7 +103,7 @@ public:
     }
 
 private:
-    NodeId nodeAt(int position) const { return m_net.drawnNodes()[position]; }
+    NodeId nodeAt(int position) const { return m_order[position]; }
 
     /// What the names in a block start with. Ops at its ends are often named for a neighbour, so they have no say.
     std::string_view nameOfBlock(int begin, int period) const {
@@ -137,16 +142,50 @@ private:
     }
 
     const ShownNet& m_net;
+    std::span<const NodeId> m_order;
     RepeatFinder m_finder;
     Outline& m_outline;
 };
 
-void countOps(Outline& outline) {
+/// `fold` adds the folds, and puts the drawn ops in them.
+Outline outlineBy(const ShownNet& net, const std::function<void(Outline&)>& fold) {
+    Outline outline{{}, std::vector<int>(net.graph().nodes.size(), noFold)};
+    fold(outline);
     for (int node = 0; node < outline.foldOf.size(); ++node) {
-        for (int fold = outline.foldOf[node]; fold != noFold; fold = outline.folds[fold].parent) {
-            if (outline.folds[fold].ops++ == 0) outline.folds[fold].first = NodeId(node);
+        int& innermost = outline.foldOf[node];
+        if (innermost == noFold) innermost = outline.foldOf[net.host(NodeId(node))];
+        for (int around = innermost; around != noFold; around = outline.folds[around].parent) {
+            if (outline.folds[around].ops++ == 0) outline.folds[around].first = NodeId(node);
         }
     }
+    return outline;
+}
+
+int cardsInOverview(const ShownNet& net, const Outline& outline) {
+    const std::vector<int> hiders = outline.hiders(overviewOf(outline));
+    int cards = 0;
+    for (int fold = 0; fold < hiders.size(); ++fold) cards += hiders[fold] == fold;
+    for (const NodeId node : net.drawnNodes())
+        cards += outline.foldOf[node] == noFold || hiders[outline.foldOf[node]] == noFold;
+    return cards;
+}
+
+/// Blocks in the file's order, unless another way gives an overview that is clearly smaller.
+Outline smallestOutline(const ShownNet& net, bool mayUseScopes) {
+    Outline best = outlineBy(net, [&](Outline& outline) { BlockFolder(net, net.drawnNodes(), outline).foldRepeats(); });
+    const auto consider = [&](const std::function<void(Outline&)>& fold) {
+        Outline other = outlineBy(net, fold);
+        if (cardsInOverview(net, other) < 0.8 * cardsInOverview(net, best)) best = std::move(other);
+    };
+    consider([&](Outline& outline) { BlockFolder(net, depthFirstOrder(net), outline).foldRepeats(); });
+    if (mayUseScopes && cardsInOverview(net, best) > readableOverview)
+        consider([&](Outline& outline) { foldScopes(net, outline); });
+    if (cardsInOverview(net, best) > mostChildren) {
+        consider([&](Outline& outline) {
+            BlockFolder(net, net.drawnNodes(), outline).foldRange(0, int(net.drawnNodes().size()), noFold);
+        });
+    }
+    return best;
 }
 
 std::vector<std::string> pathsOf(const Outline& outline) {
@@ -185,21 +224,16 @@ bool startsCollapsed(const ShownNet& net, Collapse collapse) {
 }
 
 Outline outlineOf(const ShownNet& net, Collapse collapse, const Cut* cut) {
-    Outline outline{{}, std::vector<int>(net.graph().nodes.size(), noFold)};
     if (collapse == Collapse::Groups) {
-        if (cut) foldGroups(*cut, outline);
-    } else {
-        const bool needsOverview = collapse == Collapse::Automatic && startsCollapsed(net, collapse);
-        if (collapse != Collapse::Blocks && !needsOverview) foldScopes(net, outline);
-        if (collapse != Collapse::Scopes && outline.folds.empty()) {
-            BlockFolder(net, outline).foldRange(0, int(net.drawnNodes().size()), noFold);
-        }
-        for (int node = 0; node < outline.foldOf.size(); ++node) {
-            outline.foldOf[node] = outline.foldOf[net.host(NodeId(node))];
-        }
+        return outlineBy(net, [&](Outline& outline) {
+            if (cut) foldGroups(*cut, outline);
+        });
     }
-    countOps(outline);
-    return outline;
+    if (collapse == Collapse::Scopes || !startsCollapsed(net, collapse)) {
+        Outline scopes = outlineBy(net, [&](Outline& outline) { foldScopes(net, outline); });
+        if (collapse == Collapse::Scopes || !scopes.folds.empty()) return scopes;
+    }
+    return smallestOutline(net, collapse == Collapse::Automatic);
 }
 
 std::vector<bool> overviewOf(const Outline& outline) {

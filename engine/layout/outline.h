@@ -37,7 +37,8 @@ struct Outline {
 
 using OutlinePtr = std::shared_ptr<const Outline>;
 
-/// Collapse::Groups needs the cut. Automatic and None give scopes where the names have them, and otherwise blocks.
+/// Collapse::Groups needs the cut. A net that does not start collapsed gets scopes where its names have them, and
+/// otherwise blocks.
 Outline outlineOf(const ShownNet& net, Collapse collapse, const Cut* cut = nullptr);
 
 /// Whether a picture of the net starts with closed folds.

@@ -17,11 +17,33 @@ bool isWorthFolding(const Repeat& repeat) { return repeat.count >= 2 && repeat.p
 
 }  // namespace
 
-RepeatFinder::RepeatFinder(const ShownNet& net) {
+std::vector<NodeId> depthFirstOrder(const ShownNet& net) {
+    const Graph& graph = net.graph();
+    std::vector<NodeId> order;
+    std::vector<bool> entered(graph.nodes.size());
+    std::vector<std::pair<NodeId, bool>> stack;  // True once the op's inputs are done.
+    for (const NodeId node : net.drawnNodes()) stack.emplace_back(node, false);
+    while (!stack.empty()) {
+        const auto [node, isReady] = stack.back();
+        stack.pop_back();
+        if (isReady) order.push_back(node);
+        if (entered[node]) continue;
+        entered[node] = true;
+        stack.emplace_back(node, true);
+        const std::vector<ValueId> reads = graph.nodes[node].reads();
+        for (auto value = reads.rbegin(); value != reads.rend(); ++value) {
+            const NodeId producer = graph.values[*value].producer;
+            if (producer != noNode && !net.isParameter(*value)) stack.emplace_back(producer, false);
+        }
+    }
+    return order;
+}
+
+RepeatFinder::RepeatFinder(const ShownNet& net, std::span<const NodeId> order) {
     const Graph& graph = net.graph();
     std::vector<int> positionOf(graph.nodes.size());
 
-    for (const NodeId id : net.drawnNodes()) {
+    for (const NodeId id : order) {
         const int position = positionOf[id] = int(m_signatures.size());
         const Node& node = graph.nodes[id];
         m_signatures.push_back(std::hash<std::string>()(node.type) * hashBase + node.inputs.size());

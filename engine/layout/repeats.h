@@ -9,17 +9,22 @@ namespace kerf::layout {
 
 /// `count` blocks in a row, each of `period` ops, with the same op types wired in the same way.
 struct Repeat {
-    int begin;  ///< A position in ShownNet::drawnNodes().
+    int begin;  ///< A position in the order that was searched.
     int period;
     int count;
 
     int end() const { return begin + period * count; }
 };
 
+/// The drawn ops in an order that follows from the wiring: each input of an op is worked out whole, in turn.
+/// That brings together the ops of a block which the file has interleaved with others.
+std::vector<NodeId> depthFirstOrder(const ShownNet& net);
+
 /// Finds repeated blocks from op types and wiring alone, in time linear in the ops.
 class RepeatFinder {
 public:
-    explicit RepeatFinder(const ShownNet& net);
+    /// `order` has the drawn ops, in an order in which they can run.
+    RepeatFinder(const ShownNet& net, std::span<const NodeId> order);
 
     /// The largest repeats that do not overlap among the positions [begin, end), in order.
     std::vector<Repeat> find(int begin, int end) const;

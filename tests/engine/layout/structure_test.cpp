@@ -101,6 +101,10 @@ private Q_SLOTS:
             "unit  ×5");
         row("same types wired otherwise", repeated(residual, 1) + "a = Tanh(x); b = Neg(x); a = Add(a, b); x = Relu(a)",
             "Tanh, Neg, Add, Relu, Tanh, Neg, Add, Relu");
+        row("interleaved in the file",
+            repeated("s{0} = Sin(x)", 5) + repeated("c{0} = Cos(s{0})", 5) +
+                repeated("x = Add(x, c{0}); x = Tanh(x)", 5),
+            "Block  ×5");
         row("one op", repeated("x = Relu(x)", 20), "Relu  ×20");
     }
     void findsRepeatedBlocks() {

@@ -1,5 +1,6 @@
 #include "engine/ops/reduce.h"
 
+#include <bit>
 #include <limits>
 #include <numeric>
 
@@ -22,25 +23,30 @@ T identityOf(Reduce::Kind kind, DType dtype) {
     }
 }
 
+/// Folds halves and then joins them, since one long running sum would lose digits. `scratch` has a row for each level.
+template <class T>
+void foldRows(Reduce::Kind kind, const T* rows, int64_t count, int64_t width, T* result, T* scratch) {
+    if (count <= 4) {
+        std::copy_n(rows, width, result);
+        for (int64_t i = 1; i < count; ++i) reduceInto(kind, result, rows + i * width, width);
+        return;
+    }
+    foldRows(kind, rows, count / 2, width, result, scratch);
+    foldRows(kind, rows + count / 2 * width, count - count / 2, width, scratch, scratch + width);
+    reduceInto(kind, result, scratch, width);
+}
+
 template <class T>
 void reduceMiddle(Reduce::Kind kind, T identity, const AxisSplit& split, const T* in, T* out) {
-    // One long running sum would lose digits.
-    constexpr int64_t rowsPerSubtotal = 64;
+    if (split.length == 0) return (void)std::fill_n(out, split.outer * split.inner, identity);
     parallelFor(split.outer, split.length * split.inner / 4, [&](int64_t begin, int64_t end) {
-        std::vector<T> subtotals;
+        std::vector<T> scratch(split.inner == 1 ? 0 : split.inner * std::bit_width(uint64_t(split.length - 1) / 4));
         for (int64_t outer = begin; outer < end; ++outer) {
             const T* block = in + outer * split.length * split.inner;
             if (split.inner == 1) {
                 out[outer] = reduceRow(kind, identity, block, split.length);
-                continue;
-            }
-            std::fill_n(out + outer * split.inner, split.inner, identity);
-            for (int64_t first = 0; first < split.length; first += rowsPerSubtotal) {
-                subtotals.assign(block + first * split.inner, block + (first + 1) * split.inner);
-                for (int64_t i = first + 1; i < std::min(first + rowsPerSubtotal, split.length); ++i) {
-                    reduceInto(kind, subtotals.data(), block + i * split.inner, split.inner);
-                }
-                reduceInto(kind, out + outer * split.inner, subtotals.data(), split.inner);
+            } else {
+                foldRows(kind, block, split.length, split.inner, out + outer * split.inner, scratch.data());
             }
         }
     });

@@ -2,6 +2,7 @@
 
 #include <numeric>
 #include <random>
+#include <thread>
 
 #include "engine/runtime/memory_plan.h"
 #include "engine/runtime/profile.h"
@@ -61,6 +62,20 @@ private Q_SLOTS:
                           {.progress = {source.get_token()}});
         source.request_stop();
         QVERIFY_THROWS_EXCEPTION(Cancelled, executor.run(Tensors{parseTensor("float32[1]")}));
+    }
+
+    void stopsInsideALoop() {
+        Graph graph = *parseNet("input x float32[2]; weight go bool[] 1; y = Loop(, go, x); output y").graph;
+        graph.nodes[0].attributes.push_back(
+            {"body",
+             parseNet("input i int64[]; input go bool[]; input v float32[2]; t = Tanh(v); output go, t").graph});
+        const std::stop_source source;
+        Executor executor(std::make_shared<Graph>(graph), {.progress = {source.get_token()}});
+        const std::jthread stopper([&] {
+            std::this_thread::sleep_for(std::chrono::milliseconds(20));
+            source.request_stop();
+        });
+        QVERIFY_THROWS_EXCEPTION(Cancelled, executor.run(Tensors{parseTensor("float32[2]")}));
     }
 
     void drawsValidIndicesAndLengths() {

@@ -5,6 +5,9 @@
 #include "engine/graph/missing_weight.h"
 #include "engine/lowering/graph_lowering.h"
 #include "engine/lowering/node_reader.h"
+#include "engine/ops/movement.h"
+#include "engine/ops/reduce.h"
+#include "engine/ops/sources.h"
 #include "engine/transform/input_types.h"
 
 namespace kerf {
@@ -12,6 +15,20 @@ namespace {
 
 /// Types that are taken for granted rather than inferred, by ValueId.
 using AssumedTypes = std::unordered_map<ValueId, TensorType>;
+
+/// A lookup or a slice reads only what it picks, and an op that wants only the shape reads nothing.
+Dim bytesRead(const Program& program, std::span<const Instruction> instructions, SlotId slot) {
+    const TensorType& type = program.type(slot);
+    if (instructions.empty() || instructions.size() > 2) return type.bytes();
+    const auto& [op, inputs, outputs, origin] = instructions[0];
+    if (op.is<DimValues>()) return 0;
+    if (inputs.empty() || inputs[0] != slot) return type.bytes();
+    if (op.is<Gather>() || op.is<Slice>()) return program.type(outputs[0]).bytes();
+    if (!op.is<SegmentSum>()) return type.bytes();
+    Shape rows = type.shape;
+    rows[0] = program.type(inputs[1]).shape[0];
+    return type.withShape(rows).bytes();
+}
 
 /// One pass over the net, forwards and then backwards over what is left.
 class Inference {
@@ -215,7 +232,9 @@ private:
             for (const ValueId value : *values) {
                 const Wire wire = value == noValue ? Wire() : m_lowering.find(value);
                 if (!wire) continue;
-                facts.bytes = facts.bytes + wire.type().bytes();
+                facts.bytes = facts.bytes + (values == &node.outputs
+                                                 ? wire.type().bytes()
+                                                 : bytesRead(program, m_shapes->instructionsOf(id), wire.slot()));
                 if (values == &node.outputs) facts.constant = facts.constant && wire.isConstant();
             }
         }

@@ -49,10 +49,15 @@ void commitTyping();
 /// Each of these fills part of a menu.
 void addHandEdits(NetCommands& commands, QMenu* menu);
 void addSelectCommands(NetCommands& commands, QMenu* menu);
+void addSurgeryCommands(NetCommands& commands, QMenu* menu);
+void addWholeNetCommands(NetCommands& commands, QMenu* menu);
 void addExportCommands(NetCommands& commands, QMenu* menu);
 
-/// For a net in the format of the one that is open. `suffix` goes after its name.
-Path askNetToSave(Workbench& workbench, const QString& title, const QString& suffix);
+/// The selected edge, or else the first output of the one selected op; noValue if there is neither.
+ValueId selectedEdge(const Document& document);
+/// Runs the net as the profile would and on the CPU, and selects the first tensor where the two part.
+void findDifferenceFromCpu(Document& document);
+
 /// Asks for a file if the plan has none, or if `alwaysAsk`. False if it was not saved.
 bool savePlanOf(Workbench& workbench, bool alwaysAsk = false);
 /// Offers to save what would be lost. False if the user wants to keep the tab.

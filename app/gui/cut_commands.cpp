@@ -17,16 +17,6 @@ const std::string* selectedType(const Document& document) {
     return !ops.empty() && alike ? &nodes[ops[0]].type : nullptr;
 }
 
-/// The selected edge, or else the first output of the one selected op.
-ValueId selectedEdge(const Document& document) {
-    const Selection& selection = document.selection();
-    if (selection.nested) return noValue;
-    const Graph& graph = document.now().graph();
-    if (selection.value != noValue) return graph.values[selection.value].producer == noNode ? noValue : selection.value;
-    if (selection.ops.size() != 1 || graph.nodes[selection.ops[0]].outputs.empty()) return noValue;
-    return graph.nodes[selection.ops[0]].outputs[0];
-}
-
 bool isEdgeCut(const Document& document) {
     return document.now().plan.cutEdges.contains(document.now().graph().values[selectedEdge(document)].name);
 }
@@ -85,6 +75,15 @@ void addPinCommands(NetCommands& commands, QMenu* menu) {
 }
 
 }  // namespace
+
+ValueId selectedEdge(const Document& document) {
+    const Selection& selection = document.selection();
+    if (selection.nested) return noValue;
+    const Graph& graph = document.now().graph();
+    if (selection.value != noValue) return graph.values[selection.value].producer == noNode ? noValue : selection.value;
+    if (selection.ops.size() != 1 || graph.nodes[selection.ops[0]].outputs.empty()) return noValue;
+    return graph.nodes[selection.ops[0]].outputs[0];
+}
 
 void addHandEdits(NetCommands& commands, QMenu* menu) {
     addPinCommands(commands, menu);

@@ -5,6 +5,8 @@
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"
+#include "widgets/dialogs/dialogs.h"
+#include "widgets/document/net_edits.h"
 
 namespace kerf {
 namespace {
@@ -28,7 +30,8 @@ void exportPartsOf(Workbench& workbench) {
 }
 
 void exportPlacedNetOf(Workbench& workbench) {
-    exportTo(workbench, askNetToSave(workbench, "Export the Net with Its Placement", "_placed"), exportPlacedNet);
+    exportTo(workbench, askNetToSave(workbench.document(), &workbench, "Export the Net with Its Placement", "_placed"),
+             exportPlacedNet);
 }
 
 void exportConfigOf(Workbench& workbench) {
@@ -46,12 +49,6 @@ QMessageBox::StandardButton ask(Workbench& workbench, const QString& question, Q
 
 }  // namespace
 
-Path askNetToSave(Workbench& workbench, const QString& title, const QString& suffix) {
-    const bool isOnnx = workbench.document().now().model.format == Format::Onnx;
-    return askFileToSave(&workbench, title, isOnnx ? "ONNX (*.onnx)" : "Caffe2 (*.pb *.pbtxt)",
-                         workbench.document().name() + suffix + (isOnnx ? ".onnx" : ".pb"));
-}
-
 void addExportCommands(NetCommands& commands, QMenu* menu) {
     commands.add(menu, {"Cut Net, Parts and Manifest…", QKeySequence("Ctrl+E"), exportPartsOf, isSettled});
     commands.add(menu, {"Net with Placement…", {}, exportPlacedNetOf, isSettled});
@@ -64,6 +61,11 @@ void addExportCommands(NetCommands& commands, QMenu* menu) {
 
 bool savePlanOf(Workbench& workbench, bool alwaysAsk) {
     Document& document = workbench.document();
+    if (document.now().hasEditedNet) {
+        const Path net =
+            askNetToSave(workbench.document(), &workbench, "Save the Edited Net, for the Plan to Refer To", "_edited");
+        if (net.empty() || !document.attempt([&] { saveEditedNet(document, net); })) return false;
+    }
     Path path = document.planFile();
     if (alwaysAsk || path.empty())
         path = askFileToSave(&workbench, "Save Plan", "Kerf plans (*.kerf)", document.name() + ".kerf");
@@ -82,7 +84,7 @@ bool mayClose(Workbench& workbench) {
         return false;
     }
     if (!document.isModified()) return true;
-    const auto answer = ask(workbench, QString("Save the changes to the plan of %1?").arg(document.name()),
+    const auto answer = ask(workbench, QString("Save the changes to %1?").arg(document.name()),
                             QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel);
     return answer == QMessageBox::Discard || (answer == QMessageBox::Save && savePlanOf(workbench));
 }

@@ -14,6 +14,7 @@
 #include "widgets/common/theme.h"
 #include "widgets/dialogs/command_palette.h"
 #include "widgets/dialogs/dialogs.h"
+#include "widgets/document/net_edits.h"
 #include "widgets/document/runs.h"
 
 namespace kerf {
@@ -128,6 +129,20 @@ void MainWindow::addEditMenu(QToolBar* tools) {
 }
 
 void MainWindow::addCutAndRunMenus(QToolBar* tools) {
+    QMenu* net = menuBar()->addMenu("&Net");
+    const auto optimize = [](Workbench& workbench) {
+        workbench.showPanel("Optimizer");
+        if (!workbench.document().now().optimized) optimizeNet(workbench.document(), "Optimize", {});
+    };
+    QAction* optimizing =
+        m_commands.add(net, {.text = "&Optimize", .keys = QKeySequence("Ctrl+L"), .run = optimize, .icon = "optimize"});
+    m_commands.add(net, {"&Compare with Another Net…", QKeySequence("Ctrl+D"), opening(openDiffView)});
+    net->addSeparator();
+    QMenu* surgery = m_commands.addMenu(net, "&Edit the Net");
+    addSurgeryCommands(m_commands, surgery);
+    m_contextActions << surgery->menuAction();
+    addWholeNetCommands(m_commands, net);
+
     QMenu* cut = menuBar()->addMenu("&Cut");
     addHandEdits(m_commands, cut);
     m_contextActions = cut->actions() + m_contextActions;
@@ -161,6 +176,9 @@ void MainWindow::addCutAndRunMenus(QToolBar* tools) {
                              workbench.showPanel("Values");
                              openInputDialog(workbench.document(), &workbench);
                          }});
+    m_commands.add(run, {"Find the First &Difference from the CPU", {}, [](Workbench& workbench) {
+                             findDifferenceFromCpu(workbench.document());
+                         }});
     run->addSeparator();
     m_commands.add(run, {"&Import Profile…", {}, opening(importProfileInto)});
     m_commands.add(run, {"&Save Profile As…", {}, opening(saveProfileOf), [](const Document& document) {
@@ -172,6 +190,7 @@ void MainWindow::addCutAndRunMenus(QToolBar* tools) {
 
     addTool(tools, capture, "Run");
     addTool(tools, profile, "Profile");
+    addTool(tools, optimizing, "Optimize");
     addTool(tools, tune, "Tune");
     addTool(tools, split, "Split");
     addMenuTool(tools, m_exportMenu, "export", "Export");

@@ -61,7 +61,7 @@ QBoxLayout* addList(QBoxLayout* lists, const QString& heading) {
 }  // namespace
 
 WelcomePage::WelcomePage(std::function<void()> browse, std::function<void(const Path&)> open,
-                         std::function<void(const char*, const char*)> openSample)
+                         const std::function<void(const char*, const char*)>& openSample)
     : m_open(std::move(open)) {
     auto* logo = new QLabel;
     logo->setPixmap(QIcon(":/icons/kerf.svg").pixmap(56));

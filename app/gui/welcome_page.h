@@ -14,7 +14,7 @@ namespace kerf {
 class WelcomePage : public QWidget {
 public:
     WelcomePage(std::function<void()> browse, std::function<void(const Path&)> open,
-                std::function<void(const char* file, const char* target)> openSample);
+                const std::function<void(const char* file, const char* target)>& openSample);
 
     void listRecentFiles();
 

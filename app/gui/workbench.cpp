@@ -36,6 +36,7 @@ constexpr DockSpec dockSpecs[] = {
     {"Outline", Qt::RightDockWidgetArea, "Inspector", nullptr},
     {"Profile", Qt::BottomDockWidgetArea, nullptr, makeProfilePanel},
     {"Tuning", Qt::BottomDockWidgetArea, "Profile", makeTuningPanel},
+    {"Optimizer", Qt::BottomDockWidgetArea, "Profile", makeOptimizePanel},
     {"Values", Qt::BottomDockWidgetArea, "Profile", makeValuesPanel},
     {"Problems", Qt::BottomDockWidgetArea, "Profile", makeProblemsPanel},
 };
@@ -68,7 +69,7 @@ QWidget* makeOutlinePanel(GraphView* view) {
 Workbench::Workbench(std::unique_ptr<Document> document)
     : m_document(std::move(document)),
       m_recovery(*m_document),
-      m_watch([this] { m_document->reload(); }),
+      m_watch([this] { followFiles(); }),
       m_banner(new Banner),
       m_view(new GraphView) {
     setWindowFlags(Qt::Widget);
@@ -240,6 +241,11 @@ void Workbench::follow(Document::Changes changes) {
         m_view->setTimes(std::move(times));
     }
     if (changes & Document::SelectionChange) followSelection();
+}
+
+void Workbench::followFiles() {
+    if (!m_document->now().hasEditedNet) return m_document->reload();
+    m_banner->showNotice("The net's file has changed. File > Reload reads it again, and drops your edits to the net.");
 }
 
 void Workbench::followSelection() {

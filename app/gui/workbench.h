@@ -46,6 +46,7 @@ private:
     void sizeDocks();
     void updateTitleBars();
     void follow(Document::Changes changes);
+    void followFiles();
     void followSelection();
     void takeSelection(ValueId value);
 

@@ -12,16 +12,6 @@
 
 namespace kerf {
 
-void loadInitNetInto(Document& document, QWidget* parent) {
-    const Path path = askFileToOpen(parent, "Load Init Net", "Init nets and checkpoints (*.pb *.pbtxt *.minidb *.mdl)");
-    if (path.empty()) return;
-    document.editInBackground("Load the init net", [path](const Snapshot& base, const Progress& progress) {
-        Plan plan = base.plan;
-        plan.init = path;
-        return openSnapshot(std::move(plan), progress);
-    });
-}
-
 void openInputDialog(Document& document, QWidget* parent) {
     const Path path = askFileToOpen(parent, "Load Input", "Tensors and images (*.npy *.png *.jpg *.jpeg *.bmp *.ppm)");
     if (path.empty()) return;

@@ -126,11 +126,14 @@ bool Document::attempt(const std::function<void()>& work) {
     return false;
 }
 
-void Document::write(const Path& path, std::function<void(const Progress&)> work) {
+void Document::write(const Path& path, std::function<void(const Progress&)> work,
+                     const std::shared_ptr<const std::vector<std::string>>& notes) {
     m_writingJob = "Writing " + toQString(path);
-    m_jobs.start(m_writingJob, [this, path, work = std::move(work)](const Progress& progress) -> Jobs::Delivery {
+    m_jobs.start(m_writingJob, [this, path, notes, work = std::move(work)](const Progress& progress) -> Jobs::Delivery {
         work(progress);
-        return [this, path] { Q_EMIT noticed("Wrote " + toQString(path)); };
+        return [this, path, notes] {
+            Q_EMIT noticed("Wrote " + toQString(path) + (notes ? '\n' + noticeOf(*notes) : QString()));
+        };
     });
 }
 

@@ -69,6 +69,8 @@ public:
     /// One that fails changes nothing and emits failed(). `note` is told to the user once the edit is made.
     void editPlan(const QString& title, const std::function<void(Plan&)>& edit, const std::string& note = {});
     void editInBackground(const QString& title, Step step);
+    /// For a snapshot that is already made.
+    void push(const QString& title, Snapshot next);
     bool isEditing() const { return !m_queue.empty(); }
     /// Throws an Error while an edit is being made, for work that must start from its result.
     void requireSettled() const;
@@ -108,8 +110,9 @@ public:
     Jobs& jobs() { return m_jobs; }
     /// Runs `work` at once. If it throws, this emits failed() and gives false.
     bool attempt(const std::function<void()>& work);
-    /// Runs `work`, which writes `path`, in the background, and says when it is done.
-    void write(const Path& path, std::function<void(const Progress&)> work);
+    /// Runs `work`, which writes `path`, in the background, and says when it is done, with any `notes` that it left.
+    void write(const Path& path, std::function<void(const Progress&)> work,
+               const std::shared_ptr<const std::vector<std::string>>& notes = {});
     bool isWriting() const { return m_jobs.isRunning(m_writingJob); }
     /// Stops every job, and drops the edits that wait.
     void cancelWork();
@@ -131,7 +134,6 @@ private:
     void enqueue(QueuedEdit edit);
     void startNextEdit();
     void dropEdits();
-    void push(const QString& title, Snapshot next);
     SnapshotPtr exchange(SnapshotPtr next);
 
     SnapshotPtr m_now;

@@ -1,6 +1,8 @@
 #include "widgets/document/snapshot.h"
 
 #include "engine/formats/model_io.h"
+#include "engine/partition/optimized_plan.h"
+#include "widgets/document/net_edits.h"
 
 namespace kerf {
 namespace {
@@ -20,18 +22,36 @@ bool hasSameShapes(const Plan& a, const Plan& b) { return a.shapes == b.shapes &
 
 }  // namespace
 
-Snapshot openSnapshot(Plan plan, const Progress& progress) {
-    Model model = loadModel(plan.net, {.init = plan.init, .progress = progress});
-    bindPlan(plan, model);
-    std::vector<std::string> dropped = dropUnmatched(plan, *model.graph);
+Snapshot snapshotOf(Model model, Plan plan, const Progress& progress) {
+    const std::vector<std::string> dropped = dropUnmatched(plan, *model.graph);
     Snapshot snapshot = analyze(std::move(model), std::move(plan), progress);
-    snapshot.notes = std::move(dropped);
+    for (const std::string& line : dropped) snapshot.notes.push_back("Dropped " + line);
+    return snapshot;
+}
+
+Snapshot openSnapshot(Plan plan, const Progress& progress) {
+    const Model model = loadModel(plan.net, {.init = plan.init, .progress = progress});
+    const bool netChanged = bindPlan(plan, model);
+    std::shared_ptr<const OptimizedNet> optimized;
+    if (!plan.passes.empty()) optimized = describeOptimization(replayPasses(plan, model, progress), {}, plan);
+    Snapshot snapshot = snapshotOf(optimized ? optimized->optimization.model : model, std::move(plan), progress);
+    snapshot.optimized = std::move(optimized);
+    if (netChanged) snapshot.notes.insert(snapshot.notes.begin(), "The net has changed since the plan was made.");
     return snapshot;
 }
 
 Snapshot replanned(const Snapshot& base, Plan plan, const Progress& progress) {
-    if (hasSameShapes(base.plan, plan)) return cutWith(base.model, std::move(plan), base.partitioner);
-    return analyze(base.model, std::move(plan), progress);
+    const bool keepsShapes = hasSameShapes(base.plan, plan);
+    // A replay would write the new shapes into the net, and give another net than this one.
+    require(base.plan.shapes == plan.shapes || std::ranges::count(plan.passes, "fix-shapes") == 0,
+            "The pass fix-shapes has written the input shapes into the net. Switch it off to change them.");
+    Snapshot next = keepsShapes ? cutWith(base.model, std::move(plan), base.partitioner)
+                                : analyze(base.model, std::move(plan), progress);
+    next.optimized = base.optimized;
+    if (base.optimized && !keepsShapes)
+        next.optimized = describeOptimization(base.optimized->optimization, base.optimized->verification, next.plan);
+    next.hasEditedNet = base.hasEditedNet;
+    return next;
 }
 
 bool isQuickToReplan(const Snapshot& base, const Plan& plan) {

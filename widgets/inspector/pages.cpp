@@ -4,6 +4,7 @@
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/strings.h"
 #include "widgets/common/theme.h"
+#include "widgets/document/net_edits.h"
 #include "widgets/document/runs.h"
 #include "widgets/inspector/page.h"
 
@@ -237,6 +238,12 @@ private:
         }
         if (const auto pin = m_now.plan.pins.find(refTo(m_graph, id)); pin != m_now.plan.pins.end()) {
             m_page.row("Pinned to", shown(pin->second));
+        }
+        if (m_now.optimized) {
+            const Optimization& optimization = m_now.optimized->optimization;
+            m_page.row("Came from", listOf(optimization.origins[id], Html::lineBreak(), [&](NodeId source) {
+                           return Html(clipped(optimization.source.graph->describe(source)));
+                       }));
         }
         m_page.row("Position", QString::number(id));
         if (facts.constant) return m_page.row("Cost", "none: it follows from weights alone");

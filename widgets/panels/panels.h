@@ -17,6 +17,7 @@ QWidget* makeReasonsPanel(Document& document);
 QWidget* makeProblemsPanel(Document& document);
 /// Predicted beside measured times, after Tune.
 QWidget* makeTuningPanel(Document& document);
+QWidget* makeOptimizePanel(Document& document);
 QWidget* makeValuesPanel(Document& document);
 QWidget* makeInspector(Document& document);
 QWidget* makeProfilePanel(Document& document);

@@ -1,0 +1,47 @@
+#include "engine/formats/model_io.h"
+#include "engine/formats/profiles/profile_io.h"
+#include "widgets/common/file_dialogs.h"
+#include "widgets/dialogs/dialogs.h"
+#include "widgets/document/runs.h"
+
+namespace kerf {
+
+void loadInitNetInto(Document& document, QWidget* parent) {
+    const Path path = askFileToOpen(parent, "Load Init Net", "Init nets and checkpoints (*.pb *.pbtxt *.minidb *.mdl)");
+    if (path.empty()) return;
+    document.editInBackground("Load the init net", [path](const Snapshot& base, const Progress& progress) {
+        Plan plan = base.plan;
+        plan.init = path;
+        return openSnapshot(std::move(plan), progress);
+    });
+}
+
+Path askNetToSave(const Document& document, QWidget* parent, const QString& title, const QString& suffix) {
+    const bool isOnnx = document.now().model.format == Format::Onnx;
+    return askFileToSave(parent, title, isOnnx ? "ONNX (*.onnx)" : "Caffe2 (*.pb *.pbtxt)",
+                         document.name() + suffix + (isOnnx ? ".onnx" : ".pb"));
+}
+
+void saveNetOf(Document& document, QWidget* parent) {
+    const Path path =
+        askNetToSave(document, parent, "Save Net As", document.now().optimized ? "_optimized" : "_edited");
+    if (path.empty() || !document.attempt([&] { document.requireSettled(); })) return;
+    document.write(
+        path, [path, model = document.now().model](const Progress& progress) { saveModel(model, path, progress); });
+}
+
+void importProfileInto(Document& document, QWidget* parent) {
+    const Path path = askFileToOpen(parent, "Import Profile",
+                                    "Profiles of Kerf, ONNX Runtime or Caffe2 (*.kprofile *.json *.pb *.pbtxt)");
+    if (!path.empty()) importProfile(document, path);
+}
+
+void saveProfileOf(Document& document, QWidget* parent) {
+    const ProfileRunPtr run = document.profile();
+    const Path path =
+        askFileToSave(parent, "Save Profile", "Kerf profile (*.kprofile);;Table (*.csv);;Chrome trace (*.trace.json)",
+                      document.name() + ".kprofile");
+    if (!path.empty()) document.write(path, [run, path](const Progress&) { saveProfile(run->profile, path); });
+}
+
+}  // namespace kerf

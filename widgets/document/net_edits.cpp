@@ -1,0 +1,92 @@
+#include "widgets/document/net_edits.h"
+
+#include "engine/formats/model_io.h"
+#include "engine/partition/optimized_plan.h"
+#include "widgets/document/runs.h"
+
+namespace kerf {
+namespace {
+
+Optimization unchanged(const Model& model) { return optimize(model, {.passes = {}}); }
+
+/// Surgery keeps the ops in their places unless it removes some, and then it keeps the names of their outputs.
+Optimization asOptimization(const Model& before, const Model& after) {
+    std::map<OpRef, NodeId> earlier;
+    for (int node = 0; node < std::ssize(before.graph->nodes); ++node)
+        earlier[refTo(*before.graph, NodeId(node))] = NodeId(node);
+    Optimization result{before, after, Origins(after.graph->nodes.size())};
+    for (int node = 0; node < std::ssize(after.graph->nodes); ++node) {
+        if (after.graph->nodes.size() == before.graph->nodes.size()) {
+            result.origins[node] = {NodeId(node)};
+        } else if (const auto found = earlier.find(refTo(*after.graph, NodeId(node))); found != earlier.end()) {
+            result.origins[node] = {found->second};
+        }
+    }
+    return result;
+}
+
+}  // namespace
+
+std::shared_ptr<const OptimizedNet> describeOptimization(Optimization optimization,
+                                                         std::optional<Verification> verification, const Plan& plan) {
+    const NetTotals before = totalsOf(*inferShapes(optimization.source.graph, plan.shapes, plan.bounds()));
+    return std::make_shared<const OptimizedNet>(OptimizedNet{std::move(optimization), std::move(verification), before});
+}
+
+void optimizeNet(Document& document, const QString& title, OptimizeOptions options) {
+    VerifyOptions checks{.run = {.threads = document.runSettings().options.threads}};
+    const NamedTensors given = document.runSettings().inputs;
+    document.editInBackground(
+        title, [options = std::move(options), checks, given](const Snapshot& base, const Progress& progress) mutable {
+            const Optimization from = base.optimized ? base.optimized->optimization : unchanged(base.model);
+            options.shapes = checks.shapes = base.plan.shapes;
+            if (!given.empty()) checks.samples = {inputsFor(base, {.inputs = given})};
+            const VerifiedOptimization result = optimizeVerified(from.source, options, checks, progress);
+
+            Plan plan = carryPlan(base.plan, from, result.optimization);
+            plan.passes = options.passes.empty() ? std::vector<std::string>() : recipeOf(result.options);
+            Snapshot next = snapshotOf(result.optimization.model, std::move(plan), progress);
+            if (!options.passes.empty())
+                next.optimized = describeOptimization(result.optimization, result.verification, next.plan);
+            next.hasEditedNet = base.hasEditedNet;
+            return next;
+        });
+}
+
+void editNet(Document& document, const QString& title, const std::function<Model(const Snapshot&)>& edit) {
+    document.requireSettled();
+    document.editInBackground(title, [model = edit(document.now())](const Snapshot& base, const Progress& progress) {
+        Plan plan = carryPlan(base.plan, unchanged(base.model), asOptimization(base.model, model));
+        plan.passes.clear();
+        Snapshot next = snapshotOf(model, std::move(plan), progress);
+        next.hasEditedNet = true;
+        return next;
+    });
+}
+
+void saveEditedNet(Document& document, const Path& path) {
+    document.requireSettled();
+    saveModel(document.now().model, path);
+    Plan plan = document.now().plan;
+    plan.net = path;
+    plan.init.clear();
+    plan.fingerprint.clear();
+    plan.passes.clear();
+    document.push("Save the edited net", openSnapshot(std::move(plan)));
+}
+
+std::vector<NodeId> opsFrom(const Origins& origins, const std::vector<NodeId>& sources) {
+    const std::set<NodeId> wanted(sources.begin(), sources.end());
+    std::vector<NodeId> ops;
+    for (int node = 0; node < std::ssize(origins); ++node) {
+        if (std::ranges::any_of(origins[node], [&](NodeId source) { return wanted.contains(source); }))
+            ops.push_back(NodeId(node));
+    }
+    if (!ops.empty() || wanted.empty()) return ops;
+    const auto next = std::ranges::find_if(
+        origins, [&](const std::vector<NodeId>& from) { return !from.empty() && from[0] > *wanted.begin(); });
+    if (next != origins.end()) ops.push_back(NodeId(next - origins.begin()));
+    return ops;
+}
+
+}  // namespace kerf

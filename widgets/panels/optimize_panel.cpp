@@ -1,0 +1,174 @@
+#include <QBoxLayout>
+#include <QCheckBox>
+#include <QLabel>
+#include <QPushButton>
+
+#include "widgets/common/card_list.h"
+#include "widgets/common/controls.h"
+#include "widgets/common/strings.h"
+#include "widgets/dialogs/dialogs.h"
+#include "widgets/document/net_edits.h"
+#include "widgets/document/runs.h"
+#include "widgets/panels/panel.h"
+#include "widgets/panels/panels.h"
+
+namespace kerf {
+namespace {
+
+QString totalsText(const NetTotals& before, const NetTotals& after) {
+    const auto change = [](const char* name, const QString& from, const QString& to) {
+        return name + (from == to ? ' ' + to : ' ' + from + " → " + to);
+    };
+    return QStringList{
+        change("Ops", QString::number(before.ops), QString::number(after.ops)),
+        change("FLOPs", amountText(before.flops), amountText(after.flops)),
+        change("Bytes moved", bytesText(before.bytes), bytesText(after.bytes)),
+        change("Weights", bytesText({double(before.weightBytes)}), bytesText({double(after.weightBytes)}))}
+        .join("   ·   ");
+}
+
+class OptimizePanel final : public Panel {
+public:
+    explicit OptimizePanel(Document& document) : Panel(document) {
+        auto* switches = new QWidget;
+        QBoxLayout* passes = makeColumn(switches, 12, 6);
+        passes->addWidget(makeHeading("Passes"));
+        for (const Pass& pass : allPasses()) passes->addWidget(makeSwitch(pass));
+        passes->addStretch();
+
+        m_totals->setAccessibleName("Totals");
+        m_verdict->setAccessibleName("Verification");
+        auto* results = new QWidget;
+        m_summary->setLayout(makeColumn(nullptr, 12, 3));
+        m_summary->layout()->addWidget(m_totals);
+        m_summary->layout()->addWidget(m_verdict);
+        setRole(m_summary, "strip");
+        QBoxLayout* list = makeColumn(results);
+        list->addWidget(m_summary);
+        list->addWidget(m_rewrites, 1);
+
+        m_onceOptimized = {
+            makeButton("Step Through…", "See each rewrite, before and after",
+                       [this] { openRewriteSteps(this->document(), this); }),
+            makeButton("Time Both", "Measure the net before and after", [this] { timeBoth(); }),
+            makeButton("Restore", "Go back to the net as it was before any pass",
+                       [this] { optimizeNet(this->document(), "Restore the net", {.passes = {}}); }),
+            makeButton("Save Net…", "Write the optimized net", [this] { saveNetOf(this->document(), this); }),
+        };
+        QBoxLayout* column = makeColumn(this);
+        column->addWidget(makeStrip(
+            {makeButton(
+                 "Apply Passes", "Optimize the net, and check its answers", [this] { apply("Optimize"); }, "primary"),
+             m_onceOptimized[0], m_onceOptimized[1], nullptr, m_onceOptimized[2], m_onceOptimized[3]}));
+        column->addWidget(makeSplit(Qt::Horizontal, makeScrollable(switches), 1, results, 4), 1);
+    }
+
+private:
+    QCheckBox* makeSwitch(const Pass& pass) {
+        QCheckBox* box = m_switches.emplace_back(new QCheckBox(shown(pass.name)));
+        box->setAccessibleName(box->text());
+        box->setToolTip(toolTipOf(shown(pass.summary)));
+        box->setChecked(pass.stage != Pass::Stage::Requested);
+        connect(box, &QCheckBox::clicked, this, [this, box](bool on) {
+            if (now().optimized) apply((on ? "Switch on " : "Switch off ") + box->text());
+        });
+        return box;
+    }
+
+    void apply(const QString& title, const std::string& leaveOut = {}) {
+        OptimizeOptions options = optionsFromRecipe(now().plan.passes);
+        options.passes.clear();
+        for (size_t i = 0; i < m_switches.size(); ++i) {
+            if (m_switches[i]->isChecked()) options.passes.push_back(allPasses()[i]);
+        }
+        if (!leaveOut.empty()) options.leftOut.insert(leaveOut);
+        optimizeNet(document(), title, std::move(options));
+    }
+
+    void timeBoth() {
+        const auto work = [this, snapshot = document().snapshot(),
+                           settings = document().runSettings()](const Progress& progress) -> Jobs::Delivery {
+            const DevicePtr device = openDevice(settings.device.empty() ? "cpu" : settings.device);
+            const NamedTensors inputs = inputsFor(*snapshot, settings);
+            const auto timeOf = [&](const Model& model) {
+                return timeText(
+                    profileNet(model.graph, scheduleOn(*model.graph, device), inputs, {settings.options}, progress)
+                        .total.median);
+            };
+            const QString before = timeOf(snapshot->optimized->optimization.source);
+            const QString text = "   ·   On " + shown(device->name()) + ' ' + before + " → " + timeOf(snapshot->model);
+            return [this, snapshot, text] {
+                if (snapshot->optimized == now().optimized) showTotals(text);
+            };
+        };
+        document().jobs().start("Timing both nets", work);
+    }
+
+    void showTotals(const QString& times = {}) {
+        m_totals->setText(totalsText(now().optimized->before, totalsOf(now().shapes())) + times);
+    }
+
+    void refresh(Document::Changes changes) override {
+        if (!(changes & Document::CutChange) || (m_shown == now().optimized && !(changes & Document::ShapesChange)))
+            return;
+        m_shown = now().optimized;
+        for (QPushButton* button : m_onceOptimized) button->setEnabled(bool(m_shown));
+        m_summary->setVisible(bool(m_shown));
+        m_rewrites->setEmptyText(m_shown ? "These passes found nothing to rewrite."
+                                         : "The passes fold and remove ops. Kerf then runs both nets, and leaves out "
+                                           "any rewrite that changes an answer.");
+        if (!m_shown) return m_rewrites->setCards({});
+
+        const std::vector<Pass> passes = optionsFromRecipe(now().plan.passes).passes;
+        for (size_t i = 0; i < m_switches.size(); ++i)
+            m_switches[i]->setChecked(std::ranges::count(passes, allPasses()[i].name, &Pass::name) > 0);
+        showTotals();
+        const std::optional<Verification>& verification = m_shown->verification;
+        m_verdict->setText(verification ? shown(toString(*verification))
+                                        : "Replayed from the plan. Apply the passes to verify them here.");
+        setRole(m_verdict,
+                verification && verification->outcome == Verification::Outcome::Passed ? "better" : "warning");
+        listRewrites();
+    }
+
+    void listRewrites() {
+        const Optimization& optimization = m_shown->optimization;
+        std::vector<Card> cards;
+        std::set<size_t> unverified;
+        if (const auto& verification = m_shown->verification) {
+            for (const auto& [rewrite, mismatch] : verification->rejected)
+                cards.push_back({"Left out: " + shown(rewrite.summary), shown(mismatch)});
+            unverified.insert(verification->unverified.begin(), verification->unverified.end());
+        }
+        for (const std::string& note : optimization.notes) cards.push_back({{}, shown(note)});
+        const size_t total = cards.size() + optimization.rewrites.size();
+        for (size_t i = 0; i < optimization.rewrites.size() && cards.size() < CardList::mostCards; ++i) {
+            const Rewrite& rewrite = optimization.rewrites[i];
+            cards.push_back({
+                .title = shown(rewrite.summary),
+                .detail = shown(rewrite.pass) + (unverified.contains(i) ? " · not verified" : ""),
+                .onChosen =
+                    [this, sources = rewrite.sources] {
+                        document().selectOps(opsFrom(m_shown->optimization.origins, sources));
+                    },
+                .button = "Leave Out",
+                .onButton = [this, key = rewrite.key] { apply("Leave out a rewrite", key); },
+            });
+        }
+        m_rewrites->setCards(std::move(cards), total);
+    }
+
+    std::shared_ptr<const OptimizedNet> m_shown;
+    std::vector<QCheckBox*> m_switches;  ///< As allPasses() lists them.
+    std::vector<QPushButton*> m_onceOptimized;
+    QWidget* m_summary = new QWidget;
+    QLabel* m_totals = makeLabel();
+    QLabel* m_verdict = makeLabel();
+    CardList* m_rewrites = new CardList("Rewrites");
+};
+
+}  // namespace
+
+QWidget* makeOptimizePanel(Document& document) { return new OptimizePanel(document); }
+
+}  // namespace kerf

@@ -98,7 +98,7 @@ public:
             painter->fillRect(option.rect, option.state & QStyle::State_Selected ? colors.selection : colors.hover);
         }
         painter->setPen(Qt::NoPen);
-        if (cell.bar > 0) {
+        if (cell.bar * box.width() >= 3) {
             painter->setBrush(colors.accent);
             const double width = std::min(cell.bar, 1.0) * box.width();
             painter->drawRoundedRect(QRectF(box.right() + 1 - width, box.bottom() - 2, width, 2.5), 1, 1);

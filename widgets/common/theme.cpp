@@ -90,6 +90,7 @@ void applyTheme(Theme theme) {
         QApplication::setStyle("Fusion");
         QFont font("Inter");
         font.setPointSizeF(9.5);
+        font.setStyleStrategy(QFont::PreferNoShaping);  // Inter would draw the x of a name such as conv3x3 as a cross.
         QApplication::setFont(font);
     }
     QString sheet = QString::fromUtf8(resource(":/themes/window.qss"));

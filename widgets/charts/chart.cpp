@@ -68,14 +68,17 @@ protected:
     void draw(QCPPainter* painter) override {
         const std::vector<int>& emphasized = m_chart.m_emphasized;
         const QRectF visible = clipRect();
+        const auto stands = [&](const Figure::Mark& mark) { return std::ranges::binary_search(emphasized, mark.key); };
+        const bool fades = std::ranges::any_of(m_chart.m_figure.marks, [&](const Figure::Mark& mark) {
+            return stands(mark) && m_chart.rectOf(mark).intersects(visible);
+        });
         painter->setFont(smallFont());
         for (const Figure::Mark& mark : m_chart.m_figure.marks) {
             const QRectF box = m_chart.rectOf(mark);
             if (!box.intersects(visible)) continue;
-            const bool faded = !emphasized.empty() && !std::ranges::binary_search(emphasized, mark.key);
             const bool round = std::min(box.width(), box.height()) > 5;
             const double radius = mark.box.isNull() ? dotRadius : round ? 2 : 0;
-            painter->setOpacity(faded ? 0.4 : 1);
+            painter->setOpacity(fades && !stands(mark) ? 0.4 : 1);
             painter->setRenderHint(QPainter::Antialiasing, round);
             painter->setPen(Qt::NoPen);
             painter->setBrush(mark.color);

@@ -48,7 +48,7 @@ public:
 
     void setFigure(Figure figure);
     const Figure& figure() const { return m_figure; }
-    /// Fades the marks with other keys. Empty fades none.
+    /// Fades the marks with other keys, if one of these is in view.
     void emphasize(std::vector<int> keys);
     /// Where a mark is drawn, in this widget.
     QRectF rectOf(const Figure::Mark& mark) const;

@@ -30,7 +30,7 @@ StatusBar::StatusBar(Jobs& opening)
     m_problems = makeIconButton("check", "Show the problems", [this] { m_workbench->showPanel("Problems", true); });
     for (QToolButton* button : {stop, m_problems}) button->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
     stop->setText("Cancel");
-    m_work->setLayout(makeRow({m_stage, m_progress, stop}));
+    m_work->setLayout(makeRow({nullptr, m_stage, m_progress, stop}));
     m_work->layout()->setContentsMargins(0, 0, 16, 0);
     for (QWidget* widget : std::initializer_list<QWidget*>{m_work, m_net, m_problems}) addPermanentWidget(widget);
     setMinimumHeight(sizeHint().height());

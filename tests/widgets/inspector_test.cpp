@@ -48,6 +48,16 @@ private Q_SLOTS:
         QVERIFY(readNpy(scratch / "w.npy") == weight);
     }
 
+    void saysWhatIsUnknown() {
+        const ScratchFolder scratch;
+        saveModel(parseNet("input x float32[2]; y = Mystery(x); output y"), scratch / "net.onnx");
+        User user;
+        user.open(scratch / "net.onnx");
+        VERIFY_CONTAINS(user.read("Groups"), "| unknown |");
+        user.clickOp("y");
+        VERIFY_CONTAINS(user.read("Inspector"), "FLOPs\nunknown");
+    }
+
     void showsNamesAsText() {
         const ScratchFolder scratch;
         Model model = parseNet("input x float32[2]; y = Relu(x); output y");
@@ -96,6 +106,7 @@ private Q_SLOTS:
         grid.show();
         QTest::keyClick(&grid, Qt::Key_End);
         QCOMPARE(grid.currentText(), "[99999999] = 7");
+        grid.resize(grid.width(), grid.height() - 60);
         QCOMPARE(grid.verticalScrollBar()->value(), grid.verticalScrollBar()->maximum());
     }
 

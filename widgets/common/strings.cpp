@@ -8,6 +8,14 @@
 #include "engine/transform/shape_inference.h"
 
 namespace kerf {
+namespace {
+
+QString estimateText(const Estimate& estimate, const std::string& text) {
+    if (estimate.exact) return shown(text);
+    return estimate.value > 0 ? "≥ " + shown(text) : "unknown";
+}
+
+}  // namespace
 
 QString shown(std::string_view text) { return QString::fromStdString(printable(text)); }
 
@@ -25,6 +33,7 @@ QString timeText(Milliseconds time) {
     };
     const double milliseconds = time.count();
     if (milliseconds == 0) return "0";
+    if (milliseconds < 1e-5) return "<0.01 µs";
     if (milliseconds < 0.9995) return inUnit(milliseconds * 1000, "µs");
     return milliseconds < 999.5 ? inUnit(milliseconds, "ms") : inUnit(milliseconds / 1000, "s");
 }
@@ -37,14 +46,14 @@ QString shareText(double share) {
     return QString::number(percent, 'f', nearAnEnd ? 1 : 0) + '%';
 }
 
-QString bytesText(const Estimate& bytes) { return (bytes.exact ? "" : "≥ ") + shown(formatBytes(bytes.value)); }
+QString bytesText(const Estimate& bytes) { return estimateText(bytes, formatBytes(bytes.value)); }
 
 QString numberText(double value) {
     const bool whole = std::abs(value) < 1e15 && value == std::floor(value);
     return whole ? QString::number(value, 'f', 0) : QString::number(value, 'g', 4);
 }
 
-QString amountText(const Estimate& amount) { return (amount.exact ? "" : "≥ ") + shown(formatCount(amount.value)); }
+QString amountText(const Estimate& amount) { return estimateText(amount, formatCount(amount.value)); }
 
 QString toQString(const Path& path) { return QFile::decodeName(path.c_str()); }
 

@@ -24,7 +24,7 @@ QString countText(int64_t count, std::string_view noun);
 QString timeText(Milliseconds time);
 /// "97%". Only none and all are shown as 0% and 100%.
 QString shareText(double share);
-/// "4.1 MB". A size that rests on a dim with no bound, or on an unknown shape, starts with "≥".
+/// "4.1 MB". A size that rests on a dim with no bound, or on an unknown shape, starts with "≥", or is "unknown".
 QString bytesText(const Estimate& bytes);
 /// Four significant digits.
 QString numberText(double value);

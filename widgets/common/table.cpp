@@ -190,7 +190,7 @@ void Table::paintEvent(QPaintEvent* event) {
 }
 
 int Table::widthOf(const Column& column) const {
-    constexpr int leastShare = 16;
+    constexpr int leastShare = 13;
     return (column.width > 0 ? column.width : leastShare) * fontMetrics().horizontalAdvance('n') + 16;
 }
 

@@ -50,8 +50,9 @@ void Page::row(const Html& label, const Html& value) {
 }
 
 void Page::figures(const Html& label, std::initializer_list<Html> values) {
-    QString cells = "<td width='47%' style='padding:2px 0'>" + label.m_markup + "</td>";
-    for (const Html& value : values) cells += "<td align='right' style='padding:2px 0'>" + value.m_markup + "</td>";
+    QString cells = "<td style='padding:2px 0; white-space:pre'>" + label.m_markup + "</td>";
+    for (const Html& value : values)
+        cells += "<td align='right' style='padding:2px 0 2px 6px; white-space:pre'>" + value.m_markup + "</td>";
     addRow(cells);
 }
 

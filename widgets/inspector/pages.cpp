@@ -12,8 +12,7 @@ namespace kerf {
 namespace {
 
 /// Names and values of any length come from files.
-QString clipped(std::string_view text) {
-    constexpr size_t longest = 400;
+QString clipped(std::string_view text, size_t longest = 400) {
     return text.size() > longest ? shown(text.substr(0, longest)) + "…" : shown(text);
 }
 
@@ -28,6 +27,22 @@ Html listOf(const Items& items, const Html& separator, const Describe& describe)
 
 Html kindSwatch(const Node& node) {
     return Html::swatch(GraphView::colorOf(node.row ? node.row->kind : OpKind::Unknown, currentTheme()));
+}
+
+/// Those of nested nets and in attributes too, where some exporters keep them all.
+void addWeights(const Graph& graph, Estimate& elements, Estimate& bytes) {
+    const auto add = [&](const WeightPtr& weight) {
+        if (!weight) return;
+        elements += estimate(weight->type().elements());
+        bytes += estimate(weight->type().bytes());
+    };
+    for (const Value& value : graph.values) add(value.weight);
+    for (const Node& node : graph.nodes) {
+        for (const Attribute& attribute : node.attributes) {
+            if (const WeightPtr* weight = attribute.as<WeightPtr>()) add(*weight);
+            if (const GraphPtr* nested = attribute.as<GraphPtr>()) addWeights(**nested, elements, bytes);
+        }
+    }
 }
 
 struct Totals {
@@ -84,9 +99,8 @@ private:
     }
 
     bool isLong(ValueId value) const {
-        constexpr size_t fitsInAColumn = 26;
-        return m_graph.values[value].name.size() > fitsInAColumn ||
-               (typeOf(value) && toString(*typeOf(value)).size() > fitsInAColumn);
+        constexpr size_t fitsOnALine = 38;
+        return m_graph.values[value].name.size() + (typeOf(value) ? toString(*typeOf(value)).size() : 14) > fitsOnALine;
     }
 
     void writeValues(const QString& heading, const std::vector<ValueId>& values) {
@@ -109,11 +123,8 @@ private:
     void writeCost(const std::vector<NodeId>& ops) {
         Totals totals;
         for (const NodeId node : ops) add(totals, node);
-        const auto orUnknown = [](const Estimate& amount, const QString& text) {
-            return amount.exact || amount.value > 0 ? text : "unknown";
-        };
-        m_page.row("FLOPs", orUnknown(totals.flops, amountText(totals.flops)));
-        m_page.row("Bytes moved", orUnknown(totals.bytes, bytesText(totals.bytes)));
+        m_page.row("FLOPs", amountText(totals.flops));
+        m_page.row("Bytes moved", bytesText(totals.bytes));
         if (m_run)
             m_page.row("Measured",
                        timeText(totals.time) + Html::muted(ops.size() == 1 && !m_run->profile.ops[ops[0]].device.empty()
@@ -130,11 +141,11 @@ private:
                                  [](const Totals& row) { return std::pair(row.flops.value, row.ops); });
         if (rows.empty()) return;
         m_page.section("By op type");
-        m_page.figures({}, {Html::muted("Ops"), Html::muted("FLOPs"), Html::muted("Bytes")});
+        m_page.figures({}, {Html::muted("Ops"), Html::muted("FLOPs")});
         for (const Totals& row : rows) {
             const Node& node = m_graph.nodes[row.first];
-            m_page.figures(kindSwatch(node) + Html::link(QString("type:%1").arg(row.first), clipped(node.type)),
-                           {QString::number(row.ops), amountText(row.flops), bytesText(row.bytes)});
+            m_page.figures(kindSwatch(node) + Html::link(QString("type:%1").arg(row.first), clipped(node.type, 22)),
+                           {QString::number(row.ops), amountText(row.flops)});
         }
     }
 
@@ -146,11 +157,7 @@ private:
         for (int node = 0; node < std::ssize(m_graph.nodes); ++node) all.push_back(NodeId(node));
         Estimate parameters;
         Estimate weightBytes;
-        for (const Value& value : m_graph.values) {
-            if (!value.weight) continue;
-            parameters += estimate(value.weight->type().elements());
-            weightBytes += estimate(value.weight->type().bytes());
-        }
+        addWeights(m_graph, parameters, weightBytes);
         m_page.row("Parameters", amountText(parameters) + Html::muted(" in " + bytesText(weightBytes)));
         writeCost(all);
 

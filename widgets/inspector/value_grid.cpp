@@ -113,7 +113,15 @@ void ValueGrid::paintEvent(QPaintEvent*) {
     painter.drawText(viewport()->rect().adjusted(12, 0, 0, -2), Qt::AlignBottom, currentText());
 }
 
-void ValueGrid::resizeEvent(QResizeEvent*) { updateScrollBars(); }
+void ValueGrid::resizeEvent(QResizeEvent*) {
+    const auto shows = [](const QScrollBar* bar, int64_t line) {
+        return line >= bar->value() && line - bar->value() < bar->pageStep();
+    };
+    const bool wasInView =
+        shows(verticalScrollBar(), m_current / m_columns) && shows(horizontalScrollBar(), m_current % m_columns);
+    updateScrollBars();
+    if (wasInView) goTo(m_current);
+}
 
 void ValueGrid::mousePressEvent(QMouseEvent* event) {
     const QPoint offset = event->pos() - QPoint(m_headerWidth, m_cell.height());

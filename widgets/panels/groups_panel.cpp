@@ -22,7 +22,9 @@ Cell groupCell(const Snapshot& snapshot, int row, int column, Milliseconds longe
     case 1: return {QString::number(group.nodes.size()), double(group.nodes.size())};
     case 2: return {amountText(summary.flops), summary.flops.value};
     default:
-        return {.text = (summary.flops.exact ? "" : "≥ ") + timeText(summary.time),
+        return {.text = summary.flops.exact        ? timeText(summary.time)
+                        : summary.time.count() > 0 ? "≥ " + timeText(summary.time)
+                                                   : "unknown",
                 .order = summary.time.count(),
                 .bar = summary.time / longest,
                 .toolTip = QString("A roofline estimate, with %1 in and %2 out")
@@ -51,7 +53,8 @@ private:
         if (changes & Document::SelectionChange) m_table->choose(document().selection().groups);
     }
 
-    Table* m_table = new Table("Groups", {{"Group"}, {"Ops", 4, true}, {"FLOPs", 7, true}, {"Estimate", 8, true}});
+    Table* m_table =
+        new Table("Groups", {{"Group"}, {"Ops", 4, true}, {"FLOPs", 8, true, true}, {"Estimate", 8, true}});
 };
 
 }  // namespace

@@ -10,6 +10,9 @@
 namespace kerf {
 namespace {
 
+/// ONNX Runtime ends the name of every provider alike.
+QString deviceText(const std::string& device) { return shown(device).remove("ExecutionProvider"); }
+
 QString keyOf(const ProfileRun& run, NodeId node, Breakdown breakdown) {
     const Graph& graph = run.snapshot->graph();
     const std::string& label = graph.label(node);
@@ -20,7 +23,7 @@ QString keyOf(const ProfileRun& run, NodeId node, Breakdown breakdown) {
         const size_t end = label.rfind('/');
         return end == label.npos || end == 0 ? "(no scope)" : shown(label.substr(0, end));
     }
-    default: return shown(label);
+    default: return shown(parseInteger(label) ? graph.nodes[node].type + ' ' + label : label);
     }
 }
 
@@ -30,13 +33,13 @@ void addOpRows(const ProfileRun& run, Breakdown breakdown, std::vector<ProfileRo
         const QString key = keyOf(run, op.node, breakdown);
         if (breakdown == Breakdown::Op || !positions.contains(key)) {
             positions[key] = rows.size();
-            rows.push_back({.name = key, .device = shown(op.device)});
+            rows.push_back({.name = key, .device = deviceText(op.device)});
         }
         ProfileRow& row = rows[positions[key]];
         row.ops.push_back(op.node);
         row.time += op.time;
         row.flops += op.flops;
-        if (row.device != shown(op.device)) row.device.clear();
+        if (row.device != deviceText(op.device)) row.device.clear();
     }
     for (const auto kind : {Step::Kind::Copy, Step::Kind::Layout}) {
         ProfileRow row{.name = kind == Step::Kind::Copy ? "Copies" : "Layout changes", .isOverhead = true};
@@ -51,14 +54,16 @@ void addOpRows(const ProfileRun& run, Breakdown breakdown, std::vector<ProfileRo
     }
     for (const TimedStep& step : run.profile.steps) {
         if (step.kind != Step::Kind::Compute || !step.nodes.empty()) continue;
-        rows.push_back(
-            {.name = shown(step.label), .detail = "no op matches", .device = shown(step.device), .time = step.time});
+        rows.push_back({.name = shown(step.label),
+                        .detail = "no op matches",
+                        .device = deviceText(step.device),
+                        .time = step.time});
     }
 }
 
 void addKernelRows(const ProfileRun& run, std::vector<ProfileRow>& rows) {
     for (const TimedStep& step : run.profile.steps) {
-        ProfileRow row{.name = shown(step.label), .device = shown(step.device), .time = step.time};
+        ProfileRow row{.name = shown(step.label), .device = deviceText(step.device), .time = step.time};
         row.isOverhead = step.kind != Step::Kind::Compute;
         for (const auto& [node, share] : step.nodes) {
             row.ops.push_back(node);

@@ -97,7 +97,8 @@ void printReport(const VerifiedOptimization& result, bool listsRewrites) {
     fmt::print("{}\n", printable(toString(verification)));
     if (verification.unverified.empty()) return;
     if (verification.outcome == Verification::Outcome::NotRun)
-        return fmt::print("No rewrite is verified; --rewrites lists them\n");
+        return fmt::print(
+            "No rewrite is verified (--rewrites lists them). --shapes or --inputs may get the net to run\n");
     fmt::print("These rewrites are not verified:\n");
     for (const size_t index : verification.unverified)
         fmt::print("  {}\n", printable(optimization.rewrites[index].summary));

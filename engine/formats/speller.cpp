@@ -1,6 +1,7 @@
 #include "engine/formats/speller.h"
 
 #include "engine/formats/onnx/records.h"
+#include "engine/lowering/node_reader.h"
 
 namespace kerf {
 namespace {
@@ -59,6 +60,10 @@ void putAttribute(Node& node, const std::string& name, Attribute::Data data) {
 void eraseAttributes(Node& node, std::initializer_list<std::string_view> names) {
     std::erase_if(node.attributes,
                   [&](const Attribute& attribute) { return std::ranges::count(names, attribute.name) > 0; });
+}
+
+void Speller::flip(Node& node, const std::string& flag) {
+    putAttribute(node, flag, int64_t{AttributeReader(node).flag(flag) ? 0 : 1});
 }
 
 ValueId Speller::weight(WeightPtr weight, std::string name) {

@@ -57,6 +57,8 @@ public:
     /// `scale` and `bias` have the shape of the normalized axes. `bias` may be noValue.
     virtual ValueId normalize(const Normalize& op, ValueId x, ValueId scale, ValueId bias) = 0;
     virtual ValueId activation(Activation kind, ValueId x) = 0;
+    /// Makes a matrix product read an operand of `rank` with its last two axes swapped. False if it has no such flag.
+    virtual bool flipOperand(Node& node, int index, int rank) = 0;
     /// Gives a convolution or pool explicit pads, all starts and then all ends, and makes it round its size down.
     virtual void setPads(Node& node, const Ints& pads) = 0;
 
@@ -68,6 +70,8 @@ protected:
         std::optional<int64_t> end;
         int64_t step;
     };
+
+    static void flip(Node& node, const std::string& flag);
 
     /// Sets the node's row and opset.
     virtual void bind(Node& node) const = 0;

@@ -43,8 +43,9 @@ ShapeHints inputTypesOf(const Model& model, const ShapeHints& hints, bool keepsB
 /// Canonical ops are finer than ONNX's, and these put them together again. They fold no weights.
 Model tidied(const Model& model, const Progress& progress) {
     OptimizeOptions options{.passes = {}};
-    for (const char* name : {"remove-dead-code", "remove-no-ops", "fuse-normalizations", "fuse-gemm",
-                             "merge-transposes", "merge-reshapes", "merge-concats", "merge-duplicates", "merge-slices"})
+    for (const char* name :
+         {"remove-dead-code", "remove-no-ops", "fuse-normalizations", "fuse-gemm", "merge-transposes", "merge-reshapes",
+          "merge-reductions", "merge-concats", "merge-duplicates", "merge-slices"})
         options.passes.push_back(passNamed(name));
     return optimize(model, options, progress).model;
 }

@@ -33,9 +33,10 @@ constexpr Pass knownPasses[] = {
     {"fuse-activations", "Fuses a spelled-out GELU, HardSwish or Swish", passes::fuseActivations},
     {"fold-scales", "Folds BatchNorm, scales and shifts into the layer before", passes::foldScales},
     {"fold-pads", "Folds a Pad into the convolution or pool after it", passes::foldPads},
-    {"fuse-gemm", "Fuses a matrix product with the Add after it", passes::fuseGemm},
+    {"fuse-gemm", "Fuses a matrix product with the Add after it and Transposes before it", passes::fuseGemm},
     {"merge-transposes", "Merges chains of Transposes", passes::mergeTransposes},
     {"merge-reshapes", "Merges chains of Reshapes, and folds their shape arithmetic", passes::mergeReshapes},
+    {"merge-reductions", "Merges a reduction with the Squeeze or Unsqueeze after it", passes::mergeReductions},
     {"merge-casts", "Merges Casts that lose nothing", passes::mergeCasts},
     {"merge-concats", "Merges chains of Concats", passes::mergeConcats},
     {"remove-expands", "Removes an Expand before an op that broadcasts", passes::removeExpands},
@@ -168,14 +169,13 @@ Optimization optimize(const Model& model, const OptimizeOptions& options, const 
         };
         PatchTree tree = propose(early, false);
         if (session.rewrites.size() == known) tree = propose(late, true);
-        if (session.rewrites.size() == known) {
-            addNotes(scope, result);
-            break;
-        }
+        const bool isLast = session.rewrites.size() == known + std::exchange(session.finalRewrites, 0);
+        if (isLast) addNotes(scope, result);
         PatchedNet next = applyPatches(net, tree, vocabulary);
         if (std::ranges::any_of(tree.patches, [](const Patch& patch) { return bool(patch.edit); }))
             inputs = certainInputsOf({model.format, next.graph}, options.shapes);
         history->rounds.push_back({std::exchange(net, std::move(next)), std::move(tree), session.rewrites.size()});
+        if (isLast) break;
     }
     setNet(result, std::move(net));
     result.rewrites = std::move(session.rewrites);

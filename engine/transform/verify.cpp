@@ -297,7 +297,7 @@ std::string_view toString(Verification::Outcome outcome) {
 std::string toString(const Verification& verification) {
     if (verification.outcome == Outcome::Failed) return "The answers differ: " + verification.reason;
     if (verification.outcome == Outcome::NotRun) return "Not verified: " + verification.reason;
-    const std::string agreed = fmt::format("{} on {} of inputs; the largest error is {:.2g} of a tensor's range",
+    const std::string agreed = fmt::format("{} on {} of inputs; the largest relative error is {:.2g}",
                                            verification.outcome == Outcome::Passed ? "Verified" : "Verified in part",
                                            counted(verification.runs, "set"), verification.largestError);
     return verification.reason.empty() ? agreed : agreed + ". The rest did not run: " + verification.reason;

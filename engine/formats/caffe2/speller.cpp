@@ -47,6 +47,14 @@ public:
         return noValue;
     }
 
+    bool flipOperand(Node& node, int index, int rank) override {
+        const bool takesMatrices =
+            node.type == "MatMul" && rank == 2 && !node.attribute("axis_a") && !node.attribute("axis_b");
+        if (!takesMatrices && node.type != "BatchMatMul") return false;
+        flip(node, index == 0 ? "trans_a" : "trans_b");
+        return true;
+    }
+
     void setPads(Node& node, const Ints& pads) override {
         eraseAttributes(node, {"legacy_pad", "pad", "pad_t", "pad_l", "pad_b", "pad_r"});
         putAttribute(node, "pads", pads);

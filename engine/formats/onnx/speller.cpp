@@ -47,6 +47,12 @@ public:
         return noValue;
     }
 
+    bool flipOperand(Node& node, int index, int rank) override {
+        if (node.type != "Gemm" || !node.domain.empty() || index > 1 || rank != 2) return false;
+        flip(node, index == 0 ? "transA" : "transB");
+        return true;
+    }
+
     void setPads(Node& node, const Ints& pads) override {
         eraseAttributes(node, {"auto_pad", "ceil_mode"});
         putAttribute(node, "pads", pads);

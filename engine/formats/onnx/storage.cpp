@@ -1,5 +1,8 @@
 #include "engine/formats/onnx/storage.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
 #include <limits>
 
 #include "engine/base/text.h"
@@ -77,6 +80,45 @@ private:
     int64_t m_size = 0;
 };
 
+/// Writes a message whose sizes are cached, without a second copy of its weights in memory.
+void streamTo(const ModelProto& model, const Path& path, FileTransaction& files) {
+    struct Sink final : google::protobuf::io::CopyingOutputStream {
+        std::function<void(std::string_view)> append;
+        std::exception_ptr failure;
+
+        /// Protobuf calls this from destructors too, so it must not throw.
+        bool Write(const void* bytes, int size) override {
+            try {
+                append({static_cast<const char*>(bytes), size_t(size)});
+            } catch (...) {
+                failure = std::current_exception();
+            }
+            return !failure;
+        }
+    } sink;
+    sink.append = [&](std::string_view bytes) { files.append(path, bytes); };
+    {
+        constexpr int bufferBytes = 128 << 10;
+        google::protobuf::io::CopyingOutputStreamAdaptor buffer(&sink, bufferBytes);
+        google::protobuf::io::CodedOutputStream out(&buffer);
+        out.EnableAliasing(true);
+        model.SerializeWithCachedSizes(&out);
+    }
+    if (sink.failure) std::rethrow_exception(sink.failure);
+}
+
+/// Reads raw data that was left on disk straight into its field. False if something else was left there.
+bool restoreRawData(const Source& source, TensorProto& tensor) {
+    const int64_t size = tensor.data_type() == int(DType::String) ? -1 : rawSize(source, tensor);
+    if (size < 0 || uint64_t(size) > tensor.kerf_deferred().size()) return false;
+    std::string bytes(size, '\0');
+    if (!source.deferred.readPayload(tensor.kerf_deferred(), TensorProto::kRawDataFieldNumber, bytes.data(), size))
+        return false;
+    tensor.clear_kerf_deferred();
+    tensor.set_raw_data(std::move(bytes));
+    return true;
+}
+
 }  // namespace
 
 int64_t TensorStorage::Pending::size() const {
@@ -140,14 +182,14 @@ void TensorStorage::write(ModelProto& model, const Source* whole, const Path& pa
             data.store(*tensor.message, tensor.takeBytes());
         } else if (tensor.weight || (spills && isExternal(*tensor.message))) {
             tensor.message->set_raw_data(tensor.takeBytes());
-        } else if (tensor.message->has_kerf_deferred()) {
+        } else if (tensor.message->has_kerf_deferred() && !restoreRawData(*tensor.source, *tensor.message)) {
             tensor.source->deferred.restore(*tensor.message);
         }
     }
     const size_t bytes = model.ByteSizeLong();
     require(bytes <= messageLimit, "the model takes {} without its weights, which is more than an ONNX file can hold",
             formatBytes(double(bytes)));
-    files.append(path, model.SerializeAsString());
+    streamTo(model, path, files);
 }
 
 }  // namespace kerf::onnx

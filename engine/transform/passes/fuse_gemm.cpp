@@ -1,55 +1,67 @@
 // Add(MatMul(a, b), c)  ->  Gemm(a, b, c), or Caffe2's FC. Both a and b must be matrices, and c must not make the
-// product larger. A Transpose before the product becomes a flag.
+// product larger. A Transpose before a product that has a flag for it becomes that flag.
 
+#include <array>
+
+#include "engine/lowering/compose.h"
 #include "engine/transform/passes/passes.h"
 
 namespace kerf::passes {
 namespace {
 
-bool fuse(Rewriter& rewriter, NodeId product, NodeId sum, ValueId bias, bool takesTransposes) {
+bool takeInSum(Rewriter& rewriter, NodeId id) {
     const Scope& net = rewriter.net();
-    const Instruction& step = *net.soleStep(product);
-    MatMul op = *step.op.as<MatMul>();
-    std::vector<NodeId> matched{product, sum};
+    const Instruction* step = net.soleStep(id);
+    if (!step || !step->op.is<MatMul>()) return false;
+    const ValueId product = net.output(id);
+    const NodeId sum = net.soleReader(product);
+    const Instruction* add = net.soleStep(sum);
+    if (!add || !add->op.is<Elementwise>() || add->op.as<Elementwise>()->fn != Fn::Add) return false;
+    const ValueId a = net.inputWith(id, step->inputs[0]);
+    const ValueId b = net.inputWith(id, step->inputs[1]);
+    const ValueId bias = net.inputWith(sum, add->inputs[add->inputs[0] == net.slot(product) ? 1 : 0]);
+    const TensorType& type = *net.type(product);
+    if (a == noValue || b == noValue || bias == noValue || bias == product || type.rank() != 2 ||
+        type.dtype != DType::Float32 || type != *net.type(net.output(sum)))
+        return false;
+    // A dynamic dim of the product may be 1 in a run, and Add would then broadcast it up to the bias.
+    const auto fits = [](const Dim& own, const Dim& whole) { return own == 1 || own == whole; };
+    const Shape& shape = net.type(bias)->shape;
+    if (!std::equal(shape.rbegin(), shape.rend(), type.shape.rbegin(), fits)) return false;
+
     Draft draft(rewriter);
-    const auto operand = [&](SlotId slot, bool& isTransposed) {
-        const ValueId value = net.inputWith(product, slot);
-        if (value == noValue || net.type(value)->rank() != 2) return noValue;
-        const Unary<Transpose> transpose = net.unary<Transpose>(net.producer(value));
-        if (!takesTransposes || !transpose || net.soleReader(value) != product || step.inputs[0] == step.inputs[1])
-            return draft.use(value);
-        isTransposed = !isTransposed;
-        matched.push_back(net.producer(value));
-        return draft.use(transpose.input);
-    };
-    const ValueId a = operand(step.inputs[0], op.transposeA);
-    const ValueId b = operand(step.inputs[1], op.transposeB);
-    if (a == noValue || b == noValue) return false;
-    const bool isRow = net.type(bias)->shape == Shape{net.type(net.output(sum))->shape[1]};
-    draft.replace(net.output(sum), draft.spell().linear(op, a, b, draft.use(bias), isRow));
-    return draft.commit(matched, "Fused " + describeNodes(net.graph(), matched) + " into one layer");
+    const std::array operands{draft.use(a), draft.use(b), draft.use(bias)};
+    const bool isRow = shape == Shape{type.shape[1]};
+    draft.replace(net.output(sum),
+                  draft.spell().linear(*step->op.as<MatMul>(), operands[0], operands[1], operands[2], isRow));
+    return draft.commit({id, sum}, "Fused " + describeNodes(net.graph(), {id, sum}) + " into one layer");
+}
+
+void takeInTranspose(Rewriter& rewriter, NodeId id) {
+    const Scope& net = rewriter.net();
+    const Unary<Transpose> transpose = net.unary<Transpose>(id);
+    const NodeId product = transpose ? net.soleReader(net.output(id)) : noNode;
+    if (!net.isPlain(product)) return;
+    const int rank = net.type(transpose.input)->rank();
+    Ints swapped = axisRange(0, rank - 2);
+    swapped.insert(swapped.end(), {rank - 1, rank - 2});
+    const std::vector<ValueId>& inputs = net.graph().nodes[product].inputs;
+    if (transpose.op->perm != swapped || std::ranges::count(inputs, net.output(id)) != 1) return;
+
+    Node node = net.graph().nodes[product];
+    Draft draft(rewriter);
+    if (!draft.spell().flipOperand(node, int(std::ranges::find(inputs, net.output(id)) - inputs.begin()), rank)) return;
+    draft.replace(net.output(product), draft.repeat(node, net.output(id), draft.use(transpose.input)));
+    draft.commit({id, product},
+                 fmt::format("Folded {} into {}", net.graph().describe(id), net.graph().describe(product)));
 }
 
 }  // namespace
 
 void fuseGemm(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
-    for (const NodeId id : rewriter.plainNodes()) {
-        const Instruction* step = net.soleStep(id);
-        if (!step || !step->op.is<MatMul>()) continue;
-        const ValueId product = net.output(id);
-        const NodeId sum = net.soleReader(product);
-        const Instruction* add = net.soleStep(sum);
-        if (!add || !add->op.is<Elementwise>() || add->op.as<Elementwise>()->fn != Fn::Add) continue;
-        const TensorType& type = *net.type(product);
-        const ValueId bias = net.inputWith(sum, add->inputs[add->inputs[0] == net.slot(product) ? 1 : 0]);
-        if (bias == noValue || bias == product || type.dtype != DType::Float32 || type != *net.type(net.output(sum)))
-            continue;
-        // A dynamic dim of the product may be 1 in a run, and Add would then broadcast it up to the bias.
-        const auto fits = [](const Dim& own, const Dim& whole) { return own == 1 || own == whole; };
-        const Shape& shape = net.type(bias)->shape;
-        if (!std::equal(shape.rbegin(), shape.rend(), type.shape.rbegin(), fits)) continue;
-        if (!fuse(rewriter, id, sum, bias, true)) fuse(rewriter, id, sum, bias, false);
+    const std::vector<NodeId> nodes = rewriter.plainNodes();
+    for (const NodeId id : std::views::reverse(nodes)) {
+        if (!takeInSum(rewriter, id)) takeInTranspose(rewriter, id);
     }
 }
 

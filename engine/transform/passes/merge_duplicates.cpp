@@ -58,8 +58,7 @@ private:
     ValueId firstLike(ValueId value) {
         if (value == noValue) return noValue;
         if (m_first[value] != noValue) return m_first[value];
-        constexpr int64_t mostElements = 64;
-        const bool isTiny = m_net.isConstant(value) && m_net.type(value)->elements().value() <= mostElements;
+        const bool isTiny = m_net.isConstant(value) && m_net.type(value)->elements().value() <= tinyElements;
         const std::optional<Tensor> tensor = isTiny ? m_net.small(m_net.slot(value)) : std::nullopt;
         if (!tensor || m_net.type(value)->quantization) return m_first[value] = value;
         std::string bytes(reinterpret_cast<const char*>(tensor->raw()), tensor->bytes());

@@ -21,6 +21,7 @@ void foldPads(Rewriter& rewriter);
 void fuseGemm(Rewriter& rewriter);
 void mergeReshapes(Rewriter& rewriter);
 void mergeTransposes(Rewriter& rewriter);
+void mergeReductions(Rewriter& rewriter);
 void mergeCasts(Rewriter& rewriter);
 void mergeSlices(Rewriter& rewriter);
 void mergeConcats(Rewriter& rewriter);
@@ -31,5 +32,7 @@ void shareWeights(Rewriter& rewriter);
 
 /// A longer chain of ops takes several rounds, which keeps each of them linear.
 constexpr size_t longestChain = 64;
+/// Constants up to this size count as one value wherever they are equal, even before they are shared.
+constexpr int64_t tinyElements = 64;
 
 }  // namespace kerf::passes

@@ -32,8 +32,9 @@ void share(Rewriter& rewriter, const std::vector<ValueId>& values) {
     }
     const int64_t count = std::ssize(draft.patch().replacements);
     if (count == 0) return;
-    draft.commit({}, fmt::format("Shared the weight \"{}\" in place of {}", graph.values[values[0]].name,
-                                 counted(count, "equal one")));
+    const std::string summary = fmt::format("Shared the weight \"{}\" in place of {}", graph.values[values[0]].name,
+                                            counted(count, "equal one"));
+    if (draft.commit({}, summary) && elements.size() <= tinyElements) ++rewriter.session().finalRewrites;
 }
 
 }  // namespace

@@ -15,6 +15,8 @@ struct RewriteSession {
     std::unordered_map<WeightPtr, size_t> weightHashes{};
     /// The main passes have found nothing more.
     bool isSettled = false;
+    /// Rewrites of this round that cannot have made way for others.
+    size_t finalRewrites = 0;
 };
 
 /// Collects the patches that passes propose for one net in one round. An op belongs to the first patch that matches it.

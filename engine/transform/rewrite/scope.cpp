@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "engine/base/parallel.h"
 #include "engine/graph/missing_weight.h"
 #include "engine/lowering/dialect.h"
 #include "engine/ops/sources.h"
@@ -49,8 +50,22 @@ WeightPtr deferredWeight(const Program& program, SlotId result) {
         recipe.instructions.push_back(std::move(instruction));
     }
     return std::make_shared<Weight>(program.type(result), [recipe = std::move(recipe), slot = copies.at(result)] {
+        // This mostly moves memory, which does not repay waking threads.
+        const ThreadLimit oneThread(1);
         return Program(recipe).evaluate(slot);
     });
+}
+
+/// A dynamic dim may be 0. Some exporters give all of them one name, so two of one input are not taken to be equal.
+TensorType withCautiousDims(TensorType type, const std::string& input) {
+    std::set<std::string> seen;
+    for (int axis = 0; axis < type.rank(); ++axis) {
+        Dim& dim = type.shape[axis];
+        if (!dim.isConstant() && (toString(dim) == "?" || !seen.insert(toString(dim)).second))
+            dim = Dim::symbol(fmt::format("{}_dim{}", input, axis));
+        dim = dim.substituted([](const std::string& name) { return Dim::symbol(name, {}, 0); });
+    }
+    return type;
 }
 
 }  // namespace
@@ -64,7 +79,7 @@ CertainInputs certainInputsOf(const Model& model, const ShapeHints& hints) {
     for (const ValueId input : graph.inputs) {
         const Value& value = graph.values[input];
         if (value.declared && !value.declaredIsExample) {
-            inputs[value.source] = {*declared.given(input)};
+            inputs[value.source] = {withCautiousDims(*declared.given(input), value.source)};
             continue;
         }
         if (model.format == Format::Onnx) continue;
@@ -73,10 +88,10 @@ CertainInputs certainInputsOf(const Model& model, const ShapeHints& hints) {
         CertainInput& certain = inputs[value.source] = {*examples->type(input)};
         const bool isWeight = dynamic_cast<const MissingWeight*>(value.record.get()) != nullptr;
         certain.rankIsGuessed = !isWeight && !value.declared && !hints.contains(value.source);
-        for (int axis = 0; axis < certain.type.rank(); ++axis) {
-            Dim& dim = certain.type.shape[axis];
-            if (!isWeight || !dim.isConstant()) dim = Dim::symbol(fmt::format("{}_dim{}", value.source, axis));
+        for (Dim& dim : certain.type.shape) {
+            if (!isWeight || !dim.isConstant()) dim = Dim::symbol("?");
         }
+        certain.type = withCautiousDims(certain.type, value.source);
     }
     return inputs;
 }

@@ -113,12 +113,17 @@ void addMovementRows() {
     row("two swapped dynamic dims need their arithmetic", 17,
         "input x float32[n,s]; weight i int64[2] 1 0; a = Shape(x); b = Gather(a, i); y = Reshape(x, b)",
         "Shape Gather Reshape");
+    row("dims that are named alike may differ", 17, "input x float32[n,n]; s = Shape(x); t = Transpose(x); y = Reshape(t, s)", "Shape Transpose Reshape");
+    row("a dynamic dim may be 0", 17, matrix + "weight zero int64[] 0; s = Size(x); y = Equal(s, zero)", "Size Equal");
     row("Reshapes merge across Relu", 11, image + "a = Flatten(x); b = Relu(a); y = Unsqueeze<axes=[1]>(b)",
         "Relu Reshape");
     row("Transposes merge", 17,
         "input x float32[3,3,3]; a = Transpose<perm=[1 0 2]>(x); y = Transpose<perm=[0 2 1]>(a)", "Transpose");
     row("Transposes cancel across Tanh", 17,
         image + "a = Transpose<perm=[0 2 3 1]>(x); b = Tanh(a); y = Transpose<perm=[0 3 1 2]>(b)", "Tanh");
+    row("a reduction keeps its dims", 11, image + "a = ReduceMean<axes=[1] keepdims=0>(x); y = Unsqueeze<axes=[1]>(a)",
+        "ReduceMean");
+    row("a reduction drops its dims", 11, image + "a = ReduceL2<axes=[2 3]>(x); y = Flatten(a)", "ReduceL2");
     row("a Cast that loses nothing merges", 17, matrix + "a = Cast<to=11>(x); y = Cast<to=6>(a)", "Cast");
     row("a Cast through integers stays", 17, matrix + "a = Cast<to=6>(x); y = Cast<to=1>(a)", "Cast Cast");
     row("Slices merge", 9,
@@ -154,6 +159,8 @@ void addCaffe2Rows() {
         image + "a = NCHW2NHWC(x); a, mask = Dropout<is_test=1>(a); a = Relu(a); y = NHWC2NCHW(a)", "Relu");
     row("Caffe2: copies between devices stay", caffe2Net,
         matrix + "a = CopyCPUToGPU(x); b = Relu(a); y = CopyGPUToCPU(b)", "CopyCPUToGPU Relu CopyGPUToCPU");
+    row("Caffe2: a Transpose becomes a flag", caffe2Net,
+        image + "t = Transpose<axes=[0 1 3 2]>(x); y = BatchMatMul(x, t)", "BatchMatMul");
     row("Caffe2: Swish", caffe2Net, matrix + "g = Sigmoid(x); y = Mul(x, g)", "Swish");
 }
 

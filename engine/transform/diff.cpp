@@ -192,6 +192,19 @@ std::vector<ValueId> counterparts(const Graph& a, const Graph& b) {
     }
     WeightHashes hashes;
     const OpMatching matching = matchOps(a, b, hashes);
+    // A rewritten Caffe2 net is saved under its SSA names, which then are the names in its file.
+    std::unordered_map<std::string_view, ValueId> named;
+    for (const auto name : {&Value::source, &Value::name}) {
+        for (size_t value = 0; value < b.values.size(); ++value) named[b.values[value].*name] = ValueId(value);
+    }
+    const auto namesakeOf = [&](const Value& value) {
+        if (named.contains(value.name)) return named.at(value.name);
+        const auto found = named.find(value.source);
+        return found != named.end() && b.values[found->second].name == value.source &&
+                       value.source != b.values[found->second].source
+                   ? found->second
+                   : noValue;
+    };
     int pairs = 0;
     int namesakes = 0;
     for (size_t id = 0; id < a.nodes.size(); ++id) {
@@ -202,18 +215,13 @@ std::vector<ValueId> counterparts(const Graph& a, const Graph& b) {
             if (first[i] == noValue || second[i] == noValue) continue;
             twins[first[i]] = second[i];
             ++pairs;
-            namesakes += a.values[first[i]].name == b.values[second[i]].name ? 1 : 0;
+            namesakes += namesakeOf(a.values[first[i]]) == second[i] ? 1 : 0;
         }
     }
     // Where the nets share their names, those say more: a Conv that has taken in a BatchNorm gives the BatchNorm's
     // tensor.
     if (namesakes * 4 > pairs) {
-        std::unordered_map<std::string_view, ValueId> named;
-        for (size_t value = 0; value < b.values.size(); ++value) named[b.values[value].name] = ValueId(value);
-        for (size_t value = 0; value < twins.size(); ++value) {
-            const auto found = named.find(a.values[value].name);
-            twins[value] = found == named.end() ? noValue : found->second;
-        }
+        std::ranges::transform(a.values, twins.begin(), namesakeOf);
     }
     const std::vector<int> outputs = pairUp(a, a.outputs, b, b.outputs);
     for (size_t i = 0; i < outputs.size(); ++i) {

@@ -1,8 +1,10 @@
 #include "engine/transform/diff.h"
 
 #include "engine/formats/model_io.h"
+#include "engine/runtime/sample_inputs.h"
 #include "engine/transform/optimize.h"
 #include "tests/support/nets.h"
+#include "tests/support/rewritten.h"
 #include "tests/support/suite.h"
 
 using namespace kerf;
@@ -93,6 +95,14 @@ private Q_SLOTS:
         const Model model = parseNet(
             "input x float32[1,2]; weight w float32[2,2]; a = MatMul(x, w); b = Neg(a); y = Tanh(b); output y");
         QVERIFY(!firstDivergence({model.graph}, {optimize(model).model.graph}, {{"x", parseTensor("float32[1,2]")}}));
+    }
+
+    void aSavedCaffe2NetDoesNotPartFromItsSource() {
+        const Model model = loadModel(sourceFolder() / "resources/samples/keyword_spotter");
+        const Model optimized = savedAndLoaded(optimize(model).model);
+        const NamedTensors inputs = drawInputs(*inferShapes(model.graph));
+        QVERIFY(!firstDivergence({model.graph}, {optimized.graph}, inputs));
+        QVERIFY(!firstDivergence({optimized.graph}, {model.graph}, inputs));
     }
 
     void theCommandFailsACheckOnlyOnRequest() {

@@ -28,6 +28,7 @@ QMenu* NetCommands::addMenu(QMenu* menu, const QString& title, std::function<voi
                             std::function<bool(const Document&)> isEnabled) {
     QMenu* submenu = menu->addMenu(title);
     if (fill) {
+        m_filledMenus.push_back(submenu);
         connect(submenu, &QMenu::aboutToShow, this, [this, submenu, fill = std::move(fill)] {
             submenu->clear();
             if (m_workbench) fill(*submenu, *m_workbench);
@@ -38,6 +39,8 @@ QMenu* NetCommands::addMenu(QMenu* menu, const QString& title, std::function<voi
 }
 
 void NetCommands::setWorkbench(Workbench* workbench) {
+    // Another tab's actions would keep their shortcuts while in a menu, and make those of this tab ambiguous.
+    for (QMenu* menu : m_filledMenus) menu->clear();
     m_workbench = workbench;
     update();
 }

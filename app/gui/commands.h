@@ -38,6 +38,7 @@ public:
 
 private:
     std::vector<std::pair<QAction*, NetCommand>> m_commands;
+    std::vector<QMenu*> m_filledMenus;
     Workbench* m_workbench = nullptr;
 };
 

@@ -269,15 +269,17 @@ private:
         const double reach = std::max(0.0, rect.width() / 2 - (m_picture.isTopDown() ? 12 : 5));
         const double spacing = std::min(portSpacing, 2 * reach / double(links.size()));
         std::vector<double> ports;
+        std::vector<int> firmness;
         for (const Link* link : links) {
             const double from = link->route.back().x;
             const bool isOver = std::abs(from - center) <= reach;
+            firmness.push_back(isOver);
             ports.push_back(isOver              ? from
                             : links.size() == 1 ? center
                                                 : center + std::copysign(reach * 0.7, from - center));
             if (ports.size() > 1) ports.back() = std::max(ports.back(), ports[ports.size() - 2]);
         }
-        spreadApart(ports, std::vector(ports.size(), spacing));
+        spreadApart(ports, std::vector(ports.size(), spacing), firmness);
         for (int i = 0; i < links.size(); ++i) {
             const double port = std::clamp(ports[i], center - reach + i * spacing,
                                            center + reach - double(links.size() - 1 - i) * spacing);

@@ -9,6 +9,7 @@
 #include "tests/support/large_nets.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
+#include "tests/widgets/user.h"
 #include "widgets/canvas/canvas.h"
 #include "widgets/canvas/outline_tree.h"
 #include "widgets/common/strings.h"
@@ -366,6 +367,18 @@ private Q_SLOTS:
             QVERIFY(user.selected() == "l2/q" && user.shows("l2/q") && user.cardsWithOps() == 2 + 16);
         }
         QTest::keyClick(&tree, Qt::Key_Down);
+    }
+
+    void keysReachOnlyTheCurrentTab() {
+        const ScratchFolder folder;
+        saveModel(parseNet(diamond), folder / "net.onnx");
+        User user;
+        user.open(folder / "net.onnx");
+        // The palette fills every menu with the actions of this first tab's view.
+        user.command("Actual Size");
+        user.open(sampleNet());
+        user.press(Qt::CTRL | Qt::Key_F);
+        QVERIFY(user.find<QLineEdit>("Find in the net").hasFocus());
     }
 
     void exportsWhatRenderDraws() {

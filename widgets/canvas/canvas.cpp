@@ -19,6 +19,7 @@ constexpr double closestZoom = 4;
 
 constexpr double hitReach = 6;
 constexpr double viewMargin = 40;
+constexpr double minimapRoom = 100;
 constexpr double wheelNotch = 120;
 constexpr Milliseconds frameBudget{10};
 
@@ -122,19 +123,33 @@ void Canvas::moveTo(Camera camera, Motion motion) {
     }
 }
 
+Camera Canvas::lookingAt(Point point, double zoom) const {
+    const Rect all = m_picture->flowDown(m_picture->bounds);
+    const double room = m_picture->flowDown(Point{double(width()), double(height())}).x / zoom;
+    const double covered = minimapRoom / zoom;
+    Point center = m_picture->flowDown(point);
+    // The far side of the picture stays clear of the minimap, as long as that does not push out the near side.
+    const double nearest = room / 2;
+    const double farthest = all.right + covered - room / 2;
+    center.x = farthest > nearest + covered ? std::clamp(center.x, nearest, farthest)
+                                            : std::max(all.center().x, std::min(farthest, nearest));
+    return {m_picture->flowDown(center), zoom};
+}
+
 void Canvas::showStart() {
     if (m_picture && !m_picture->cards.empty()) {
         const Picture& picture = *m_picture;
         const Rect all = picture.flowDown(picture.bounds);
         const Point room = picture.flowDown(Point{double(width()), double(height())});
-        const double whole = zoomToFit(picture.bounds);
-        const double zoom = whole >= readableZoom ? std::min(whole, 1.0) : std::clamp(room.x / all.width(), 0.9, 1.0);
-        const Point half{room.x / zoom / 2, room.y / zoom / 2};
-        const layout::Place& first = picture.ranks.front().places.front();
-        const Point center{
-            all.width() <= 2 * half.x ? all.center().x : std::clamp(first.low, half.x, all.right - half.x),
-            std::min(half.y, all.center().y)};
-        moveTo({picture.flowDown(center), zoom});
+        if (const double whole = zoomToFit(picture.bounds); whole >= readableZoom) {
+            moveTo({picture.bounds.center(), std::min(whole, 1.0)});
+        } else {
+            const double zoom = std::clamp((room.x - minimapRoom) / all.width(), 0.9, 1.0);
+            const Place& first = picture.ranks.front().places.front();
+            moveTo(lookingAt(
+                picture.flowDown(Point{(first.low + first.high) / 2, std::min(room.y / zoom / 2, all.center().y)}),
+                zoom));
+        }
     }
     m_atStart = true;
 }

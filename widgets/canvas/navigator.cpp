@@ -141,7 +141,7 @@ void Navigator::show(const std::vector<NodeId>& nodes, bool centered) {
             const double zoom = m_canvas.camera().zoom;
             if (!bounds) return m_canvas.showStart();
             if (centered || (nodes.size() == 1 && zoom < readableZoom / 2))
-                return m_canvas.moveTo({bounds->center(), zoom < readableZoom ? 1 : zoom});
+                return m_canvas.moveTo(m_canvas.lookingAt(bounds->center(), zoom < readableZoom ? 1 : zoom));
             m_canvas.bringIntoView(bounds->grown(24), Motion::Jump);
         };
         Scene::State state = m_scene.state();
@@ -170,7 +170,7 @@ void Navigator::glimpse(const std::vector<NodeId>& nodes) {
     };
     const std::optional<Rect> first = boundsOf(*picture, {nodes.front()});
     if (first && std::ranges::none_of(nodes, isInView))
-        m_canvas.moveTo({first->center(), m_canvas.camera().zoom}, Motion::Glide);
+        m_canvas.moveTo(m_canvas.lookingAt(first->center(), m_canvas.camera().zoom), Motion::Glide);
 }
 
 void Navigator::fit() {

@@ -369,6 +369,66 @@ private Q_SLOTS:
         QTest::keyClick(&tree, Qt::Key_Down);
     }
 
+    void survivesAnImpatientUser() {
+        std::mt19937 random(3);
+        const Model models[] = {netWithBranch(), largeNet("transformer", 64), parseNet(""),
+                                randomNet(random, 30, true)};
+        const QKeySequence keys[] = {Qt::Key_Down,
+                                     Qt::Key_Up,
+                                     Qt::SHIFT | Qt::Key_Down,
+                                     Qt::Key_Return,
+                                     Qt::Key_Return,
+                                     Qt::Key_Backspace,
+                                     Qt::Key_Escape,
+                                     Qt::Key_E,
+                                     Qt::Key_C,
+                                     Qt::Key_N,
+                                     Qt::Key_W,
+                                     Qt::Key_U,
+                                     Qt::Key_P,
+                                     Qt::Key_End,
+                                     Qt::CTRL | Qt::Key_A,
+                                     Qt::CTRL | Qt::Key_U,
+                                     Qt::ALT | Qt::Key_Left,
+                                     Qt::ALT | Qt::Key_Right,
+                                     Qt::ALT | Qt::Key_Up};
+        const Model* model = models;
+        Viewer user(*model);
+        OutlineTree tree(&user.view);
+        tree.setView(&user.view);
+        tree.show();
+        for (int step = 0; step < 1500; ++step) {
+            const size_t ops = model->graph->nodes.size();
+            const layout::PicturePtr picture = user.canvas.picture();
+            const auto deed = random() % 32;
+            if (deed == 0) {
+                model = &models[random() % std::size(models)];
+                user.view.setNet(model->graph, inferShapes(model->graph));
+            } else if (deed == 1) {
+                user.view.setCut(
+                    std::make_shared<Cut>(partitionOf(*model, planFor("any", random() % 2 ? "Add" : "Relu")).cut));
+            } else if (deed == 2) {
+                user.view.setCollapse(Collapse(random() % 5));
+            } else if (deed == 3) {
+                user.view.setColorBy(ColorBy(random() % 7));
+            } else if (deed == 4) {
+                user.view.cancelLayout();
+            } else if (deed == 5 && ops > 0) {
+                user.view.centerOn(NodeId(random() % ops));
+            } else if (deed == 6) {
+                tree.setCurrentIndex(tree.model()->index(0, 0));
+            } else if (deed < 14 && picture && !picture->cards.empty()) {
+                const layout::Rect& card = picture->cards[random() % picture->cards.size()].rect;
+                QTest::mouseClick(&user.canvas, Qt::LeftButton, {}, user.canvas.toWidget(card.center()).toPoint());
+            } else {
+                QTest::keySequence(&user.canvas, keys[random() % std::size(keys)]);
+            }
+            if (random() % 3 == 0) user.settle();
+            for (const NodeId node : user.view.selection()) QVERIFY(node < model->graph->nodes.size());
+            for (const NodeId node : user.view.shownSelection()) QVERIFY(node < user.view.shownGraph()->nodes.size());
+        }
+    }
+
     void keysReachOnlyTheCurrentTab() {
         const ScratchFolder folder;
         saveModel(parseNet(diamond), folder / "net.onnx");

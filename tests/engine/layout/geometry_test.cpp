@@ -175,6 +175,14 @@ private Q_SLOTS:
         VERIFY_ERROR(layOut(net, {}, broken), "ended without laying out");
     }
 
+    void placesWhatDotLeavesUnanswered() {
+        const ScratchFolder folder;
+        writeFile(folder / "dot", "#!/bin/sh\ndot \"$@\" | sed /^stop/q\n");
+        permissions(folder / "dot", std::filesystem::perms::owner_all);
+        Graphviz givingUp(folder / "dot");
+        COMPARE_TEXT(flawIn(*layOut(shownNet(largeNet("tangle", 1500)), {}, givingUp)), "");
+    }
+
     void stopsADotThatHangs() {
         const ScratchFolder folder;
         writeFile(folder / "dot", "#!/bin/sh\nexec sleep 600\n");

@@ -181,6 +181,19 @@ private Q_SLOTS:
         VERIFY_CONTAINS(user.read("Inspector"), "[16,8]");
     }
 
+    void aRunThatFailsPointsToTheShapes() {
+        const ScratchFolder scratch;
+        User user;
+        user.open(savedNet(scratch / "net.onnx",
+                           "input x float32[1,1,n]; weight w float32[1,1,4000]; y = Conv(x, w); output y"));
+        user.click("Profile");
+        VERIFY_CONTAINS(user.message(), "Edit > Input Shapes");
+        user.press(QKeySequence("Ctrl+I"));
+        user.type("Shape of x", "1,1,4096");
+        user.click("Profile");
+        QVERIFY(user.document().profile());
+    }
+
     void tabsKeepTheirOwnEdits() {
         const ScratchFolder scratch;
         User user;

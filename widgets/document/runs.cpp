@@ -45,6 +45,22 @@ std::vector<ValueId> valuesToKeep(const Shapes& shapes) {
     return values;
 }
 
+/// A net may take only some sizes, and not say so. A failure then tells where to give them.
+template <class Run>
+auto advisingOnSizes(const Snapshot& snapshot, const RunSettings& settings, const Run& run) {
+    try {
+        return run();
+    } catch (const Error& error) {
+        for (const ValueId input : snapshot.graph().inputs) {
+            const std::string& name = snapshot.graph().values[input].source;
+            const TensorType* type = snapshot.shapes().type(input);
+            require(!type || isConstant(type->shape) || settings.inputs.contains(name),
+                    "{}. Kerf chose the size of \"{}\"; give your own under Edit > Input Shapes.", error.what(), name);
+        }
+        throw;
+    }
+}
+
 Activations capture(const Snapshot& snapshot, const RunSettings& settings, const Progress& progress) {
     const Graph& graph = snapshot.graph();
     const NamedTensors inputs = inputsFor(snapshot, settings);
@@ -54,7 +70,7 @@ Activations capture(const Snapshot& snapshot, const RunSettings& settings, const
                                              .fetch = kept,
                                              .progress = progress});
     const Tensors arguments = executor.inputsFrom(Workspace(inputs));
-    const Tensors results = executor.run(arguments);
+    const Tensors results = advisingOnSizes(snapshot, settings, [&] { return executor.run(arguments); });
 
     Activations activations{snapshot.model.graph, Tensors(graph.values.size())};
     activations.statistics.resize(graph.values.size());
@@ -125,7 +141,9 @@ void startProfile(Document& document) {
         run.source = devicesOf(schedule);
         run.settings = settings;
         run.shapes = shapesFor(snapshot, inputs);
-        run.profile = profileNet(snapshot.model.graph, schedule, inputs, {.run = settings.options}, progress);
+        run.profile = advisingOnSizes(snapshot, settings, [&] {
+            return profileNet(snapshot.model.graph, schedule, inputs, {.run = settings.options}, progress);
+        });
     });
 }
 

@@ -80,7 +80,8 @@ def largest_error(actual: Tensors, expected: Tensors) -> float:
         if got is None or got.shape != wanted.shape or got.dtype != wanted.dtype:
             raise Failure(f"{name} is missing or has another type")
         if wanted.size > 0:
-            scale = max(np.abs(wanted.astype(float)).max(), 1e-6)
+            # Near 0, ONNX Runtime's Sigmoid moves in steps of 3e-8, and that may be all that an output holds.
+            scale = max(np.abs(wanted.astype(float)).max(), 1e-4)
             errors.append(float(np.abs(got.astype(float) - wanted).max() / scale))
     if not np.max(errors) <= TOLERANCE:
         raise Failure(f"off by {np.max(errors):.3g}")
@@ -147,7 +148,7 @@ def count_ops(graph: onnx.GraphProto) -> int:
 
 def size_of(path: Path) -> int:
     """With its external data."""
-    return sum(file.stat().st_size for file in path.parent.glob(f"{path.stem}*"))
+    return sum(file.stat().st_size for file in path.parent.glob(f"{path.name}*"))
 
 
 def time_peer(simplify: Callable[[onnx.ModelProto], onnx.ModelProto], model: Path, out: Path) -> float:
@@ -166,7 +167,7 @@ def print_table(models: list[Path], repeats: int) -> None:
         "onnxsim": lambda model, out: time_peer(lambda net: onnxsim.simplify(net, check_n=0)[0], model, out),
         "onnxslim": lambda model, out: time_peer(onnxslim.slim, model, out),
     }
-    print("| Net | Ops | " + " | ".join(tools) + " | MB: file, same order | ms: same order | Time ratio |")
+    print("| Net | Ops | " + " | ".join(tools) + " | MB (file, Kerf, sim, slim) | ms (Kerf, sim, slim) | Ratio |")
     print("| --- |" + " ---: |" * 7)
     for model in models:
         ops, sizes, times = [count_ops(onnx.load(model).graph)], [size_of(model)], []

@@ -1,9 +1,9 @@
 #include "app/cli/verification_report.h"
 
-#include <charconv>
 #include <set>
 
 #include "app/options/net_options.h"
+#include "engine/base/real_number.h"
 #include "engine/formats/npy.h"
 
 namespace kerf {
@@ -51,12 +51,9 @@ Model loadFedModel(const Arguments& arguments, const VerifyOptions& options) {
 
 double toleranceFrom(const Arguments& arguments) {
     if (!arguments.has("tolerance")) return 0;
-    const std::string text = arguments.text("tolerance");
-    double value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc() || end != text.data() + text.size() || !(value > 0))
-        throw UsageError(fmt::format("--tolerance is a number above 0, not \"{}\"", text));
-    return value;
+    const double value = parseReal(arguments.text("tolerance")).value_or(0);
+    if (value > 0) return value;
+    throw UsageError(fmt::format("--tolerance is a number above 0, not \"{}\"", arguments.text("tolerance")));
 }
 
 Json toJson(const Verification& verification) {

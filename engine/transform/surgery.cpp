@@ -1,9 +1,9 @@
 #include "engine/transform/surgery.h"
 
-#include <charconv>
 #include <set>
 #include <unordered_map>
 
+#include "engine/base/real_number.h"
 #include "engine/base/text.h"
 #include "engine/transform/input_types.h"
 #include "engine/transform/rewrite/format_rules.h"
@@ -97,12 +97,6 @@ Model extract(const Model& model, const Shapes& shapes, const std::vector<NodeId
     return withGraph(model, std::move(part));
 }
 
-std::optional<float> parseReal(const std::string& text) {
-    float value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
 Attribute::Data parseAttribute(std::string_view text, const Attribute* before) {
     text = trimmed(text);
     const auto was = [&]<class... Kinds>() { return before && (before->as<Kinds>() || ...); };
@@ -118,7 +112,7 @@ Attribute::Data parseAttribute(std::string_view text, const Attribute* before) {
     std::vector<float> reals;
     for (const std::string& word : words) {
         if (const std::optional<int64_t> integer = parseInteger(word)) integers.push_back(*integer);
-        if (const std::optional<float> real = parseReal(word)) reals.push_back(*real);
+        if (const std::optional<double> real = parseReal(word)) reals.push_back(float(*real));
     }
     using Data = Attribute::Data;
     if (integers.size() == words.size() && !was.operator()<float, std::vector<float>>())

@@ -1,4 +1,6 @@
+#include "engine/formats/model_io.h"
 #include "engine/transform/optimize.h"
+#include "engine/transform/surgery.h"
 #include "tests/support/nets.h"
 #include "tests/support/rewritten.h"
 #include "tests/support/suite.h"
@@ -235,6 +237,24 @@ private Q_SLOTS:
                                   "c = Equal(d, four); y = If(c); output y",
                          "input x; a = Exp(x); b = Tanh(a); output b", "input x; a = Abs(x); output a"),
             "Exp Tanh");
+    }
+
+    void rewritesInsideCaffe2Branches() {
+        const std::string branches = R"(
+            op { type: "If" input: "c" output: "y"
+                 arg { name: "then_net" n { op { type: "Scale" input: "x" output: "t" arg { name: "scale" f: 2 } }
+                                            op { type: "Negative" input: "t" output: "y" } } }
+                 arg { name: "else_net" n { op { type: "Copy" input: "x" output: "t" }
+                                            op { type: "Tanh" input: "t" output: "y" } } } }
+            external_input: "x" external_output: "y")";
+        const ScratchFolder folder;
+        const auto netWith = [&](const std::string& head) {
+            writeFile(folder / "predict_net.pbtxt", head + branches);
+            return setInputShapes(loadModel(folder.path()), parseShapeHints("x,2,3"));
+        };
+        checkOptimizes(netWith(R"(external_input: "c")"), "If{Mul}{Tanh}");
+        checkOptimizes(netWith(R"(op { type: "GivenTensorBoolFill" output: "c" arg { name: "values" ints: 0 } })"),
+                       "Tanh");
     }
 
     void foldsAnOverridableWeightOnlyOnRequest() {

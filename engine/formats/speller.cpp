@@ -6,7 +6,7 @@
 namespace kerf {
 namespace {
 
-std::optional<Ints> reshapeArgument(const Shape& from, const Shape& to) {
+std::optional<Ints> reshapeArgument(const Shape& from, const Shape& to, std::optional<size_t> rest) {
     Ints dims;
     bool mayBeEmpty = false;
     for (size_t axis = 0; axis < to.size(); ++axis) {
@@ -16,6 +16,7 @@ std::optional<Ints> reshapeArgument(const Shape& from, const Shape& to) {
         mayBeEmpty = mayBeEmpty || (dims.back() == 0 && to[axis].lowest().value_or(0) < 1);
     }
     // Beside a dim of 0, nothing tells what the rest is.
+    if (rest && dims[*rest] == -1) mayBeEmpty = false;
     return std::ranges::count(dims, -1) > (mayBeEmpty ? 0 : 1) ? std::nullopt : std::optional(dims);
 }
 
@@ -92,10 +93,11 @@ ValueId Speller::repeat(Node node, Values inputs) {
     return addAll(std::move(node), 1)[0];
 }
 
-ValueId Speller::reshape(ValueId x, const Shape& from, const Shape& to) {
+ValueId Speller::reshape(ValueId x, const Shape& from, const Shape& to, std::optional<size_t> rest) {
     if (from == to) return x;
     // Caffe2 cannot reshape to a scalar.
-    if (const std::optional<Ints> dims = reshapeArgument(from, to); dims && !dims->empty()) return reshapeTo(x, *dims);
+    if (const std::optional<Ints> dims = reshapeArgument(from, to, rest); dims && !dims->empty())
+        return reshapeTo(x, *dims);
     if (const std::optional<Ints> axes = extraAxes(from, to)) return squeeze(x, *axes, false);
     const std::optional<Ints> axes = extraAxes(to, from);
     const auto isOne = [&](int64_t axis) { return to[axis] == 1; };

@@ -41,8 +41,8 @@ public:
     /// The same op on other inputs, with its first output only.
     ValueId repeat(Node node, Values inputs);
 
-    /// Holds for every value of the shapes' symbols.
-    ValueId reshape(ValueId x, const Shape& from, const Shape& to);
+    /// Holds for every value of the shapes' symbols. `rest` is an axis of `to` beside which no dim is ever 0.
+    ValueId reshape(ValueId x, const Shape& from, const Shape& to, std::optional<size_t> rest = {});
     ValueId slice(ValueId x, const Shape& from, const Slice& op);
     /// Add, Sub, Mul or Div, broadcasting as NumPy does.
     ValueId arithmetic(Fn fn, ValueId a, ValueId b);

@@ -21,6 +21,16 @@ bool computesShape(const Scope& net, const Node& node) {
                                [&](ValueId input) { return input != noValue && !net.isConstant(input); });
 }
 
+/// Where a Reshape's own shape has its -1.
+std::optional<size_t> openAxisOf(const Scope& net, const Node& node) {
+    if (node.type != "Reshape" || node.inputs.size() < 2 || node.inputs[1] == noValue) return std::nullopt;
+    const SlotId slot = net.slot(node.inputs[1]);
+    const std::optional<Tensor> fixed = net.small(slot);
+    const Contents dims = fixed ? toShape(fixed->toInts()) : net.program().slots[slot].contents.value_or(Contents());
+    const auto open = std::ranges::find(dims, Dim(-1));
+    return open == dims.end() ? std::nullopt : std::optional(open - dims.begin());
+}
+
 }  // namespace
 
 void mergeReshapes(Rewriter& rewriter) {
@@ -35,7 +45,9 @@ void mergeReshapes(Rewriter& rewriter) {
             Draft draft(rewriter);
             const ValueId x = chain.repeatPointwise(draft);
             const Shape& from = net.type(chain.input())->shape;
-            if (chain.commit(draft, draft.spell().reshape(x, from, net.type(net.output(last))->shape))) break;
+            const Shape& to = net.type(net.output(last))->shape;
+            if (chain.commit(draft, draft.spell().reshape(x, from, to, openAxisOf(net, net.graph().nodes[last]))))
+                break;
         } while (chain.shorten());
     }
 }

@@ -115,6 +115,10 @@ void addMovementRows() {
     row("two swapped dynamic dims need their arithmetic", 17,
         "input x float32[n,s]; weight i int64[2] 1 0; a = Shape(x); b = Gather(a, i); y = Reshape(x, b)",
         "Shape Gather Reshape");
+    row("a computed shape keeps its -1", 17,
+        "input x float32[n,s,6]; weight i int64[1] 0; weight k int64[1] -1; a = Shape(x); b = Gather(a, i);"
+        "c = Concat<axis=0>(b, k); y = Reshape(x, c)",
+        "Reshape");
     row("dims that are named alike may differ", 17,
         "input x float32[n,n]; s = Shape(x); t = Transpose(x); y = Reshape(t, s)", "Shape Transpose Reshape");
     row("a dynamic dim may be 0", 17, matrix + "weight zero int64[] 0; s = Size(x); y = Equal(s, zero)", "Size Equal");

@@ -4,6 +4,7 @@
 #include "app/cli/output.h"
 #include "app/options/net_options.h"
 #include "engine/base/text.h"
+#include "engine/graph/nested.h"
 
 namespace kerf {
 namespace {
@@ -21,10 +22,10 @@ struct Totals {
 
 void collectUnknownOps(const Graph& graph, std::set<std::string>& types) {
     for (const Node& node : graph.nodes) {
-        if (!node.row) types.insert(node.type);
-        for (const Attribute& attribute : node.attributes) {
-            if (const auto* nested = attribute.as<GraphPtr>()) collectUnknownOps(**nested, types);
-        }
+        findWithin(node, [&](const Node& op) {
+            if (!op.row) types.insert(op.type);
+            return false;
+        });
     }
 }
 

@@ -46,7 +46,7 @@ void applyOptions(Plan& plan, const Arguments& arguments, const NamedTensors& gi
     }
 }
 
-/// A list of blocked types often serves many nets, so only what looks like a slip is worth a word.
+/// A list of blocked types often serves many nets, so only a type that Kerf has never heard of is worth a word.
 void warnOfMisspeltTypes(const std::string& blocked, const Graph& graph) {
     std::set<std::string> present;
     for (const Node& node : blocked.empty() ? std::span<const Node>() : graph.nodes) present.insert(node.type);
@@ -55,10 +55,9 @@ void warnOfMisspeltTypes(const std::string& blocked, const Graph& graph) {
         if (caffe2::findRow(type) || onnx::findRow("", type)) continue;
         if (std::ranges::any_of(types, [&](const std::string& other) { return lowercase(other) == lowercase(type); }))
             continue;
-        if (const std::optional<std::string> nearest = nearestName(type, types)) {
-            fmt::print(stderr, "warning: the net has no {} to block; it has {}\n", printable(type),
-                       printable(*nearest));
-        }
+        const std::optional<std::string> nearest = nearestName(type, types);
+        fmt::print(stderr, "warning: the net has no {} to block{}\n", printable(type),
+                   nearest ? "; it has " + printable(*nearest) : "");
     }
 }
 

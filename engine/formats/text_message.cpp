@@ -14,6 +14,9 @@ struct FirstError : google::protobuf::io::ErrorCollector {
 
     void AddError(int line, int column, const std::string& message) override {
         if (text.empty()) text = fmt::format("line {}, column {}: {}", line + 1, column + 1, message);
+        // Users know these messages by their own names, not by our package's.
+        constexpr std::string_view package = "kerf.pb.";
+        if (const size_t at = text.find(package); at != std::string::npos) text.erase(at, package.size());
     }
 };
 

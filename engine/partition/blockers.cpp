@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "engine/base/text.h"
+#include "engine/partition/blocked_types.h"
 #include "engine/partition/edits.h"
 
 namespace kerf {
@@ -22,7 +23,12 @@ struct Remedy {
 std::optional<Remedy> remedyFor(const Partitioner& net, Plan plan, Cause cause, const std::vector<NodeId>& ops) {
     const std::string& type = net.graph().nodes[ops[0]].type;
     switch (cause) {
-    case Cause::BlockedType: return Remedy{"Allowing " + type, allowType(net, std::move(plan), type)};
+    case Cause::BlockedType: {
+        const BlockedTypes blocked(plan.config);
+        const Node* inner = blocked.contains(type) ? nullptr : blocked.nestedIn(net.graph().nodes[ops[0]]);
+        const std::string& lifted = inner ? inner->type : type;
+        return Remedy{"Allowing " + lifted, allowType(net, std::move(plan), lifted)};
+    }
     case Cause::Unsupported:
         if (plan.allowedTypes.contains(type) || !net.refusal(plan.target, ops[0])) return std::nullopt;
         if (net.refusal(plan.target, ops[0])->cause != cause) return std::nullopt;

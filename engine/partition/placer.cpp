@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/base/text.h"
+#include "engine/partition/blocked_types.h"
 
 namespace kerf {
 namespace {
@@ -44,9 +45,14 @@ Placer::Placer(const NetFacts& net, const Plan& plan, std::span<const Target> mo
         if (const NodeId op = net.find(ref); op != noNode) place(op, indexOf(device), Cause::Tuned, "tuning put it on");
     }
     const std::vector<bool> blockedTypes = typesAmong(net, splitList(plan.config.blockedOps, ','));
+    const BlockedTypes blocked(plan.config);
     for (int op = 0; op < net.opCount(); ++op) {
-        if (blockedTypes[net.typeOf(op)])
-            block(op, {Cause::BlockedType, net.types()[net.typeOf(op)] + " is a blocked type"});
+        const Node& node = net.graph().nodes[op];
+        if (blockedTypes[net.typeOf(op)]) {
+            block(op, {Cause::BlockedType, node.type + " is a blocked type"});
+        } else if (const Node* inner = blocked.nestedIn(node)) {
+            block(op, {Cause::BlockedType, inner->type + ", which a nested net holds, is a blocked type"});
+        }
     }
     for (const int op : plan.blockedPositions) {
         if (op < net.opCount()) block(op, {Cause::BlockedPosition, fmt::format("position {} is blocked", op)});

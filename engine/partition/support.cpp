@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "engine/base/text.h"
+#include "engine/graph/nested.h"
 #include "engine/partition/net_facts.h"
 
 namespace kerf {
@@ -105,15 +106,7 @@ private:
     }
 
     const Node* firstWithoutRule(const Node& node) const {
-        if (rulesFor(node).empty()) return &node;
-        for (const Attribute& attribute : node.attributes) {
-            const GraphPtr* nested = attribute.as<GraphPtr>();
-            if (!nested) continue;
-            for (const Node& inner : (*nested)->nodes) {
-                if (const Node* missing = firstWithoutRule(inner)) return missing;
-            }
-        }
-        return nullptr;
+        return findWithin(node, [&](const Node& op) { return rulesFor(op).empty(); });
     }
 
     Refusal tensorRefusal(std::span<const ValueId> tensors, bool checkElements) const {

@@ -8,6 +8,7 @@
 #include "engine/ops/movement.h"
 #include "engine/ops/reduce.h"
 #include "engine/ops/sources.h"
+#include "engine/runtime/trace.h"
 
 namespace kerf {
 namespace {
@@ -19,12 +20,18 @@ struct Demand {
     std::optional<double> comparedTo;  ///< A switch, such as a sample rate, is tested for this value.
 };
 
+using Sizes = std::map<std::string, int64_t>;
+
 class Sampler {
 public:
-    Sampler(const Shapes& shapes, const SampleOptions& options)
-        : m_shapes(shapes), m_graph(*shapes.graph), m_options(options) {
+    /// `sizes` settles some symbols beforehand.
+    Sampler(const Shapes& shapes, const SampleOptions& options, Sizes sizes)
+        : m_shapes(shapes), m_graph(*shapes.graph), m_options(options), m_sizes(std::move(sizes)) {
         findDemands();
     }
+
+    /// The symbols whose sizes complete() had to guess.
+    const Sizes& guesses() const { return m_guesses; }
 
     NamedTensors complete(NamedTensors tensors) {
         const Readers readers(m_graph);
@@ -95,7 +102,11 @@ private:
         if (weight && !(isKnown && weight->mayBeDrawn)) throw Error(weight->message);
         require(isKnown, "nothing gives the shape of \"{}\": give it, or the init net if this is a weight", source);
         for (const Dim& dim : type->shape) {
-            for (const std::string& name : dim.symbols()) m_sizes.emplace(name, sizeFor(name));
+            for (const std::string& name : dim.symbols()) {
+                const bool isSequence = m_shapes.dimType(Dim::symbol(name)) == DimType::FeatureMaxDefault;
+                if (m_sizes.emplace(name, sizeFor(name)).second && isSequence && !dim.bound())
+                    m_guesses[name] = m_sizes[name];
+            }
         }
     }
 
@@ -157,13 +168,58 @@ private:
     const Graph& m_graph;
     SampleOptions m_options;
     std::unordered_map<SlotId, Demand> m_demands;
-    std::map<std::string, int64_t> m_sizes;
+    Sizes m_sizes;
+    Sizes m_guesses;
 };
+
+bool traces(const Graph& graph, const NamedTensors& tensors) {
+    const Executor::Setup setup{.schedule = scheduleOn(graph, nullptr), .fetch = graph.outputs};
+    Tensors inputs;
+    for (const ValueId input : argumentsOf(graph, setup)) {
+        const auto found = tensors.find(graph.values[input].source);
+        inputs.push_back(found == tensors.end() ? Tensor() : found->second);
+    }
+    try {
+        return traceNet(graph, setup, inputs, nullptr) != nullptr;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+/// Other sizes to try, those that change the fewest guesses first. Files often leave open a size that must be a batch,
+/// the sum of two others, or a whole window of samples.
+std::vector<Sizes> alternativesTo(const Sizes& guesses, size_t most) {
+    std::vector<std::pair<int, Sizes>> choices{{0, guesses}};
+    for (const auto& [symbol, guess] : guesses) {
+        for (size_t i = 0, count = choices.size(); i < count && choices.size() < 16 * most; ++i) {
+            for (const int64_t size : {int64_t{1}, 2 * guess, int64_t{256}, int64_t{512}}) {
+                choices.push_back(choices[i]);
+                ++choices.back().first;
+                choices.back().second[symbol] = size;
+            }
+        }
+    }
+    std::ranges::stable_sort(choices, {}, [](const auto& choice) { return choice.first; });
+    std::vector<Sizes> alternatives;
+    for (size_t i = 1; i < std::min(choices.size(), most); ++i) alternatives.push_back(choices[i].second);
+    return alternatives;
+}
 
 }  // namespace
 
 NamedTensors drawInputs(const Shapes& shapes, NamedTensors given, const SampleOptions& options) {
-    return Sampler(shapes, options).complete(std::move(given));
+    const NamedTensors fixed = std::move(given);
+    Sampler sampler(shapes, options, {});
+    NamedTensors first = sampler.complete(fixed);
+    if (sampler.guesses().empty() || traces(*shapes.graph, first)) return first;
+    // A net that fails at every size must not take long to say so.
+    constexpr size_t mostNodesTraced = 50'000;
+    for (const Sizes& sizes :
+         alternativesTo(sampler.guesses(), std::min<size_t>(48, mostNodesTraced / (shapes.graph->nodes.size() + 1)))) {
+        NamedTensors other = Sampler(shapes, options, sizes).complete(fixed);
+        if (traces(*shapes.graph, other)) return other;
+    }
+    return first;
 }
 
 ShapeHints hintsFrom(const NamedTensors& tensors) {

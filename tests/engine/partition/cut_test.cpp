@@ -1,6 +1,7 @@
 #include "engine/partition/edits.h"
 #include "tests/support/cuts.h"
 #include "tests/support/nets.h"
+#include "tests/support/rewritten.h"
 #include "tests/support/suite.h"
 
 using namespace kerf;
@@ -26,6 +27,18 @@ class CutTest : public QObject {
     Q_OBJECT
 
 private Q_SLOTS:
+    void seesBlockedTypesInNestedNets() {
+        Model net = parseNet("input c bool[]; input x float32[4]; a = Relu(x); y = If(c); output y");
+        net = withNestedNet(net, "y", "then_branch", "input a; t = Erf(a); output t");
+        net = withNestedNet(net, "y", "else_branch", "input a; e = Neg(a); output e");
+        const Partitioner partitioner(inferShapes(net.graph));
+        const Cut cut = partitioner.cut(planFor("any", "erf"));
+        COMPARE_TEXT(groupsText(cut), "any:0 cpu:1");
+        COMPARE_TEXT(reasonOf(cut, 1), "Erf, which a nested net holds, is a blocked type");
+        COMPARE_TEXT(groupsText(partitioner.cut(rankBlockers(partitioner, planFor("any", "erf")).at(0).edit.plan)),
+                     "any:0-1");
+    }
+
     void followsTheConfig_data() {
         QTest::addColumn<QString>("net");
         QTest::addColumn<QString>("blocked");

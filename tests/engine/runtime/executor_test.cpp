@@ -90,6 +90,13 @@ private Q_SLOTS:
         QCOMPARE(runNet(net, inputs)[0].dims(), (Ints{5, 2}));
     }
 
+    void findsSizesThatFit() {
+        const Model net = parseNet(
+            "input past float32[1,p]; input now float32[1,n]; input mask float32[1,total];"
+            "all = Concat<axis=1>(past, now); y = Mul(all, mask); output y");
+        QCOMPARE(runNet(net)[0].rank(), 2);
+    }
+
     void profilesEveryOp() {
         const Model net = parseNet(
             "input x float32[8,8]; weight w float32[8,8]; t = Transpose(w); m = MatMul(x, t); y = Relu(m); output y");

@@ -3,18 +3,11 @@
 #include "app/cli/cut_report.h"
 #include "engine/base/text.h"
 #include "engine/partition/partitioner.h"
+#include "engine/runtime/devices/default_device.h"
 #include "engine/runtime/sample_inputs.h"
 
 namespace kerf {
 namespace {
-
-DevicePtr fastestHostDevice() {
-    try {
-        return openDevice("dnnl");
-    } catch (const Error&) {
-        return openDevice("cpu");
-    }
-}
 
 /// Each group on its device. --device says where the target's groups run, whatever the target is.
 Schedule scheduleCut(const Arguments& arguments, const ShapesPtr& shapes, Plan plan) {
@@ -54,8 +47,8 @@ PreparedRun prepareRun(const Arguments& arguments) {
     if (!arguments.has("inputs")) run.inputs = drawInputs(*shapes);
     const bool isCut = hasCutOptions(arguments) || isPlanFile(arguments.text("model"));
     run.schedule = isCut ? scheduleCut(arguments, shapes, plan)
-                         : scheduleOn(*run.model.graph, arguments.has("device") ? openDevice(arguments.text("device"))
-                                                                                : fastestHostDevice());
+                         : scheduleOn(*run.model.graph,
+                                      arguments.has("device") ? openDevice(arguments.text("device")) : defaultDevice());
     return run;
 }
 

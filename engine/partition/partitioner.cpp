@@ -7,6 +7,7 @@
 #include "engine/partition/costs.h"
 #include "engine/partition/cut_assembly.h"
 #include "engine/partition/pipeline.h"
+#include "engine/runtime/devices/default_device.h"
 
 namespace kerf {
 namespace {
@@ -165,10 +166,10 @@ Schedule scheduleOf(const Plan& plan, const Cut& cut, std::vector<std::string>* 
         DevicePtr& device = devices[group.device];
         if (!device) device = deviceOf(plan.targetNamed(group.device));
         if (!device) {
-            device = openDevice("cpu");
+            device = defaultDevice();
             if (notes)
-                notes->push_back(
-                    fmt::format("{} is not a device on this machine, so its groups run on cpu", group.device));
+                notes->push_back(fmt::format("{} is not a device on this machine, so its groups run on {}",
+                                             group.device, device->name()));
         }
         schedule.push_back({device, group.nodes});
     }

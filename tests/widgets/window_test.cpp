@@ -2,6 +2,7 @@
 
 #include "app/gui/settings.h"
 #include "engine/formats/model_io.h"
+#include "engine/runtime/devices/default_device.h"
 #include "tests/support/nets.h"
 #include "tests/widgets/user.h"
 #include "widgets/canvas/graph_view.h"
@@ -59,7 +60,7 @@ private Q_SLOTS:
         COMPARE_TEXT(user.read("Blocked ops"), "Swish");
 
         user.click("Profile");
-        VERIFY_CONTAINS(user.read("Op times"), "stem/conv | Conv | cpu");
+        VERIFY_CONTAINS(user.read("Op times"), "stem/conv | Conv | " + defaultDevice()->name());
         QVERIFY(user.document().profile()->profile.total.median.count() > 0);
 
         user.willChooseFile(scratch.path());
@@ -95,7 +96,7 @@ private Q_SLOTS:
         user.pick("Rows", "By type");
         VERIFY_CONTAINS(user.read("Op times"), "Conv | 7 ops");
         user.click("Profile");
-        user.pick("Compare with", "Against 1: cpu");
+        user.pick("Compare with", QString::fromStdString("Against 1: " + defaultDevice()->name()));
         VERIFY_CONTAINS(user.read("Profile details"), "was ");
     }
 

@@ -3,6 +3,7 @@
 #include <QLabel>
 #include <QPushButton>
 
+#include "engine/runtime/devices/default_device.h"
 #include "widgets/common/card_list.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
@@ -88,7 +89,7 @@ private:
     void timeBoth() {
         const auto work = [this, snapshot = document().snapshot(),
                            settings = document().runSettings()](const Progress& progress) -> Jobs::Delivery {
-            const DevicePtr device = openDevice(settings.device.empty() ? "cpu" : settings.device);
+            const DevicePtr device = settings.device.empty() ? defaultDevice() : openDevice(settings.device);
             const NamedTensors inputs = inputsFor(*snapshot, settings);
             const auto timeOf = [&](const Model& model) {
                 return timeText(

@@ -1,6 +1,7 @@
 #include "engine/base/text.h"
 #include "engine/runtime/devices/cpu_device.h"
 #include "engine/runtime/devices/cuda/cuda_device.h"
+#include "engine/runtime/devices/default_device.h"
 #include "engine/runtime/devices/dnnl/dnnl_device.h"
 #include "engine/runtime/devices/opencl/opencl_device.h"
 
@@ -80,6 +81,8 @@ std::vector<DeviceInfo> listDevices() {
     for (const DeviceKind& kind : kinds) std::ranges::move(kind.list(), std::back_inserter(devices));
     return devices;
 }
+
+DevicePtr defaultDevice() { return dnnlKind.list()[0].available ? dnnlKind.open(0) : makeCpuDevice(); }
 
 DevicePtr openDevice(std::string_view name) {
     const std::vector<std::string> parts = splitList(lowercase(name), ':');

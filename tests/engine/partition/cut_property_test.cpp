@@ -146,7 +146,10 @@ private Q_SLOTS:
         const ScratchFolder folder;
         exportParts(partition, folder.path());
         const NamedTensors chained = runExportedParts(folder.path(), inputs);
-        Executor executor(model.graph, {.schedule = scheduleOf(plan, partition.cut)});
+        // This is about the order of the groups, so the kernels stay the same.
+        Schedule schedule = scheduleOf(plan, partition.cut);
+        for (Stage& stage : schedule) stage.device = openDevice("cpu");
+        Executor executor(model.graph, {.schedule = schedule});
         const Tensors scheduled = executor.run(executor.inputsFrom(Workspace(inputs)));
         const Tensors reopened =
             plan.pipeline.stages > 0 ? expected : runNet(loadModel(folder / "cut_net.onnx"), inputs);

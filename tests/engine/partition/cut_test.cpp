@@ -1,4 +1,5 @@
 #include "engine/partition/edits.h"
+#include "engine/runtime/devices/default_device.h"
 #include "tests/support/cuts.h"
 #include "tests/support/nets.h"
 #include "tests/support/rewritten.h"
@@ -233,12 +234,12 @@ private Q_SLOTS:
         QCOMPARE(opsInScope(*graph, "s"), (std::vector{NodeId(0), NodeId(1)}));
     }
 
-    void runsAbsentTargetsOnTheCpu() {
+    void runsAbsentTargetsOnTheDefaultDevice() {
         const Plan plan = planFor("fpga", "Erf");
         std::vector<std::string> notes;
         const Schedule schedule = scheduleOf(plan, partitionerOf(diamond).cut(plan), &notes);
         QCOMPARE(schedule.size(), 3);
-        COMPARE_TEXT(schedule[0].device->name(), "cpu");
+        COMPARE_TEXT(schedule[0].device->name(), defaultDevice()->name());
         QCOMPARE(notes.size(), 1);
     }
 

@@ -46,7 +46,7 @@ class Net:
 def cases(options: argparse.Namespace) -> Iterator[tuple[str, Net | None, Net | None]]:
     """Each case's name, and its net for Caffe2 and for ONNX."""
     if options.net:
-        yield from ((Path(path).stem, None, Net(Path(path), shapes)) for path, shapes in options.net)
+        yield from (("/".join(Path(path).parts[-2:]), None, Net(Path(path), shapes)) for path, shapes in options.net)
         return
     corpus = options.shared / "corpus"
     for name in ZOO:

@@ -1,6 +1,7 @@
 #include "engine/ops/kernels/rows.h"
 
 #include <bit>
+#include <limits>
 #include <numbers>
 
 #include "engine/ops/kernels/simd.h"
@@ -81,8 +82,17 @@ float expOfNonPositive(float x) {
 template <class T>
 T reduceRow(Reduce::Kind kind, T start, const T* row, int64_t length) {
     return runFor<T>([=] {
-        return withFold<T>(
-            kind, [=](auto fold) { return foldInLanes(start, length, fold, [=](int64_t i) { return row[i]; }); });
+        const auto foldWith = [=](const auto& fold) {
+            return foldInLanes(start, length, fold, [=](int64_t i) { return row[i]; });
+        };
+        if (kind == Reduce::Kind::Product) return foldWith(std::multiplies());
+        if (kind != Reduce::Kind::Max && kind != Reduce::Kind::Min) return foldWith(std::plus());
+        // A fold that also passed NaN on would not vectorize, so NaN is looked for apart.
+        int hasNaN = 0;
+        for (int64_t i = 0; i < length; ++i) hasNaN |= int(std::isnan(row[i]));
+        if (hasNaN != 0) return std::numeric_limits<T>::quiet_NaN();
+        return kind == Reduce::Kind::Max ? foldWith([](T a, T b) { return b > a ? b : a; })
+                                         : foldWith([](T a, T b) { return b < a ? b : a; });
     });
 }
 

@@ -7,7 +7,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-# Without a build type, most code gets -O1, which builds twice as fast. Hot code asks for more with kerf_optimize().
+# Without a build type, most code gets -O1, which builds faster. Hot code asks for more with kerf_optimize().
 if(NOT CMAKE_BUILD_TYPE)
     add_compile_options(-O1)
 endif()

@@ -68,12 +68,17 @@ def check_groups(net: Net, _: argparse.Namespace) -> str:
     whole = net.oracle("")
     if sum(map(len, whole["groups"])) < whole["ops"]:
         return "not compared, as Caffe2's cut loses ops of this net"
+    compared = 0
     for blocked in blocked_sets:
-        ours = [group["ops"] for group in net.cut(blocked)["groups"] if group["offloaded"]]
+        cut = net.cut(blocked)
+        if any("which a nested net holds" in fallback["reason"] for fallback in cut["fallbacks"]):
+            continue  # Caffe2 does not look inside nested nets.
+        compared += 1
+        ours = [group["ops"] for group in cut["groups"] if group["offloaded"]]
         theirs = net.oracle(blocked)["groups"]
         if sorted(ours) != sorted(theirs):
             raise RuntimeError(f"blocking {blocked}: {len(ours)} groups, unlike Caffe2's {len(theirs)}")
-    return f"equal for {len(blocked_sets)} blocked sets"
+    return f"equal for {compared} blocked sets"
 
 
 def check_parts(net: Net, options: argparse.Namespace) -> str:

@@ -4,12 +4,12 @@
 
 namespace kerf {
 
-Deviation deviationOf(const Tensor& actual, const Tensor& expected) {
+Deviation deviationOf(const Tensor& actual, const Tensor& expected, double leastScale) {
     if (actual.type() != expected.type()) {
         return {INFINITY, fmt::format("got {}, expected {}", actual.type(), expected.type())};
     }
     const std::vector<double> got = actual.toDoubles(), wanted = expected.toDoubles();
-    double largest = 0, worst = 0;
+    double largest = leastScale, worst = 0;
     size_t place = 0;
     for (size_t i = 0; i < got.size(); ++i) {
         if (std::isfinite(wanted[i])) largest = std::max(largest, std::abs(wanted[i]));
@@ -19,7 +19,7 @@ Deviation deviationOf(const Tensor& actual, const Tensor& expected) {
     }
     if (worst == 0) return {};
     return {worst / largest,
-            fmt::format("element {} of {} is {}, expected {}", place, actual.type(), got[place], wanted[place])};
+            fmt::format("element {} of {} is {}, expected {}", place, actual.type(), got[place], wanted[place]), place};
 }
 
 }  // namespace kerf

@@ -9,8 +9,10 @@ struct Deviation {
     /// The largest error, over the largest finite magnitude expected. Infinite if types, dims or NaNs differ.
     double relative = 0;
     std::string worst{};  ///< "element 3 of float32[2,2] is 1, expected 2"; empty where all agree.
+    size_t place = 0;     ///< Of that element.
 };
 
-Deviation deviationOf(const Tensor& actual, const Tensor& expected);
+/// Expected magnitudes below `leastScale` count as that.
+Deviation deviationOf(const Tensor& actual, const Tensor& expected, double leastScale = 0);
 
 }  // namespace kerf

@@ -51,13 +51,6 @@ int64_t padSource(Pad::Mode mode, int64_t position, int64_t size) {
 
 }  // namespace
 
-std::optional<StridedView> stridedViewOf(const Op& op, const Ints& inputDims) {
-    if (const auto* transpose = op.as<Transpose>()) return viewOf(*transpose, inputDims);
-    if (const auto* slice = op.as<Slice>()) return viewOf(*slice, inputDims);
-    if (const auto* expand = op.as<Expand>()) return viewOf(*expand, inputDims);
-    return std::nullopt;
-}
-
 Ints broadcastStrides(const Ints& dims, const Ints& target) {
     Ints strides(target.size(), 0);
     int64_t stride = 1;

@@ -53,8 +53,6 @@ struct StridedView {
     int64_t offset = 0;
 };
 
-/// How a Transpose, Slice or Expand reads an input of the given dims; nothing for other ops.
-std::optional<StridedView> stridedViewOf(const Op& op, const Ints& inputDims);
 /// Strides that read a tensor of `dims` as if broadcast to `target`.
 Ints broadcastStrides(const Ints& dims, const Ints& target);
 

@@ -4,6 +4,7 @@
 
 #include "engine/base/text.h"
 #include "engine/graph/missing_weight.h"
+#include "engine/lowering/matching.h"
 #include "engine/ops/elementwise.h"
 #include "engine/ops/movement.h"
 #include "engine/ops/reduce.h"
@@ -72,8 +73,8 @@ private:
                 limit(inputs[1], program.type(inputs[0]).shape[0]);
                 m_demands[inputs[2]].total = program.type(inputs[1]).shape[0];
             }
-            if (op.is<Elementwise>() && op.as<Elementwise>()->fn == Fn::Equal &&
-                program.type(outputs[0]).elements() == 1 && program.slots[inputs[1]].weight) {
+            if (isFn(*instruction, Fn::Equal) && program.type(outputs[0]).elements() == 1 &&
+                program.slots[inputs[1]].weight) {
                 m_demands[inputs[0]].comparedTo = program.slots[inputs[1]].weight->load().item();
             }
             if ((op.traits().movesInputs == 0 && !op.is<Cast>()) || !m_demands.contains(outputs[0])) continue;

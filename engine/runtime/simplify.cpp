@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/lowering/builder.h"
+#include "engine/lowering/matching.h"
 #include "engine/lowering/op_error.h"
 #include "engine/ops/conv.h"
 #include "engine/ops/elementwise.h"
@@ -31,8 +32,8 @@ public:
             Instruction& instruction = m_program.instructions[id];
             blaming(instruction.origin, [&] {
                 if (isScaleOrShift(instruction)) foldScaleOrShift(instruction);
-                if (is(instruction, Fn::Pow)) replaceSquare(instruction);
-                if (is(instruction, Fn::Div)) recognizeNormalize(instruction);
+                if (isFn(instruction, Fn::Pow)) replaceSquare(instruction);
+                if (isFn(instruction, Fn::Div)) recognizeNormalize(instruction);
                 if (instruction.op.is<Conv>()) absorbPad(instruction);
                 if (instruction.op.is<Transpose>()) mergeTransposes(instruction);
             });
@@ -41,9 +42,6 @@ public:
 
 private:
     bool isConstant(SlotId slot) const { return m_program.slots[slot].constant; }
-    static bool is(const Instruction& instruction, Fn fn) {
-        return instruction.op.is<Elementwise>() && instruction.op.as<Elementwise>()->fn == fn;
-    }
 
     /// The maker of the instruction's first input, if nothing else reads that.
     Instruction* soleSource(const Instruction& reader) {
@@ -54,7 +52,7 @@ private:
 
     /// A Mul or Add of floats by a constant that varies along the channels alone. Puts the constant second.
     bool isScaleOrShift(Instruction& instruction) const {
-        if (!is(instruction, Fn::Mul) && !is(instruction, Fn::Add)) return false;
+        if (!isFn(instruction, Fn::Mul) && !isFn(instruction, Fn::Add)) return false;
         if (isConstant(instruction.inputs[0])) std::swap(instruction.inputs[0], instruction.inputs[1]);
         const TensorType& x = m_program.type(instruction.inputs[0]);
         const TensorType& constant = m_program.type(instruction.inputs[1]);
@@ -89,10 +87,10 @@ private:
     bool mergeConstants(Instruction& earlier, Fn fn, const Tensor& constant) {
         // Adding and taking away a large scalar is how some nets round, so scalars do not merge.
         if (constant.size() == 1 || !isScaleOrShift(earlier)) return false;
-        if (!is(earlier, fn)) {
+        if (!isFn(earlier, fn)) {
             // (x*a + b)*c is x*(a*c) + b*c.
             Instruction* scale = fn == Fn::Mul ? soleSource(earlier) : nullptr;
-            if (!scale || !is(*scale, Fn::Mul) || !isScaleOrShift(*scale)) return false;
+            if (!scale || !isFn(*scale, Fn::Mul) || !isScaleOrShift(*scale)) return false;
             update(scale->inputs[1], fn, constant);
         }
         update(earlier.inputs[1], fn, constant);
@@ -139,7 +137,7 @@ private:
     void recognizeNormalize(Instruction& division) {
         const auto maker = [&](SlotId slot, Fn fn) {
             const Instruction* found = m_program.producer(slot);
-            return found && !isConstant(slot) && is(*found, fn) && m_mayFuse(*found, division) ? found : nullptr;
+            return found && !isConstant(slot) && isFn(*found, fn) && m_mayFuse(*found, division) ? found : nullptr;
         };
         const auto meanOf = [&](SlotId slot) {
             const Instruction* found = m_program.producer(slot);

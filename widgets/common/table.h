@@ -34,7 +34,6 @@ public:
 
     /// `cellAt` must own what it reads. The sort and the scroll position are kept.
     void setRows(int count, CellAt cellAt);
-    void clearRows() { setRows(0, {}); }
     /// What to say while there are no rows.
     void setEmptyText(const QString& text);
 

@@ -5,6 +5,7 @@
 
 #include <limits>
 
+#include "engine/lowering/matching.h"
 #include "engine/ops/conv.h"
 #include "engine/ops/pool.h"
 #include "engine/transform/passes/layers.h"
@@ -23,7 +24,7 @@ std::optional<Ints> amountsOf(std::span<const Dim> before, std::span<const Dim> 
 
 bool followsRelu(const Scope& net, ValueId value) {
     const Instruction* step = net.program().producer(net.slot(value));
-    return step && step->op.is<Elementwise>() && step->op.as<Elementwise>()->fn == Fn::Relu;
+    return isFn(step, Fn::Relu);
 }
 
 /// The pads that the window would need in order to do the Pad's work too.

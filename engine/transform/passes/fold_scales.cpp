@@ -4,6 +4,7 @@
 // others may read the old ones. With no such layer, a chain of these ops becomes one Mul and one Add.
 
 #include "engine/lowering/dialect.h"
+#include "engine/lowering/matching.h"
 #include "engine/ops/compute_type.h"
 #include "engine/ops/conv.h"
 #include "engine/transform/passes/affine.h"
@@ -22,10 +23,6 @@ struct Layer {
 };
 
 ValueId biasOf(const Node& node) { return node.inputs.size() > 2 ? node.inputs[2] : noValue; }
-
-bool isFn(const Instruction* step, Fn fn) {
-    return step && step->op.is<Elementwise>() && step->op.as<Elementwise>()->fn == fn;
-}
 
 std::optional<Layer> convolutionOf(const Scope& net, NodeId id) {
     const ImageOp op = imageOpOf(net, id);

@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "engine/lowering/matching.h"
 #include "engine/ops/pool.h"
 #include "engine/transform/passes/passes.h"
 #include "engine/transform/rewrite/format_rules.h"
@@ -25,7 +26,7 @@ SlotId unchangedOperand(const Scope& net, Fn fn, std::span<const SlotId> operand
         return condition ? operands[*condition != 0 ? 1 : 2] : noSlot;
     }
     const Instruction* before = net.program().producer(operands[0]);
-    const bool repeats = before && before->op.is<Elementwise>() && before->op.as<Elementwise>()->fn == fn;
+    const bool repeats = isFn(before, fn);
     return repeats && (fn == Fn::Relu || fn == Fn::Abs) ? operands[0] : noSlot;
 }
 

@@ -278,10 +278,6 @@ SlotId otherInput(const Instruction& instruction, SlotId flowing) {
     return instruction.inputs[0] == flowing ? instruction.inputs.back() : instruction.inputs[0];
 }
 
-bool isFn(const Instruction& instruction, Fn fn) {
-    return instruction.op.is<Elementwise>() && instruction.op.as<Elementwise>()->fn == fn;
-}
-
 int channelAxisOf(const Program& program, const Instruction& primitive) {
     return primitive.op.is<MatMul>() ? program.type(primitive.outputs[0]).rank() - 1 : 1;
 }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "engine/lowering/matching.h"
 #include "engine/ops/elementwise.h"
 #include "engine/runtime/device.h"
 
@@ -32,7 +33,6 @@ std::vector<Unit> fuse(const Program& program, const Segment& segment);
 
 /// The input of a two-input op that is not `flowing`.
 SlotId otherInput(const Instruction& instruction, SlotId flowing);
-bool isFn(const Instruction& instruction, Fn fn);
 /// The axis along which a convolution or product makes its channels.
 int channelAxisOf(const Program& program, const Instruction& primitive);
 

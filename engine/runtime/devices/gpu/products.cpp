@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "engine/lowering/matching.h"
 #include "engine/ops/kernels/window_runs.h"
 #include "engine/runtime/devices/gpu/formulas.h"
 #include "engine/runtime/devices/gpu/lookups.h"
@@ -22,11 +23,6 @@ struct Tail {
 
 /// Makes the steps for a product with this tail, or makes none and gives false.
 using Attempt = std::function<bool(const Tail&)>;
-
-bool isFn(const Instruction& instruction, Fn fn) {
-    const auto* op = instruction.op.as<Elementwise>();
-    return op && op->fn == fn;
-}
 
 SlotId biasSlotOf(const Instruction& instruction) {
     return instruction.inputs.size() > 2 ? instruction.inputs[2] : noSlot;

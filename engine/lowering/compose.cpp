@@ -1,8 +1,11 @@
 #include "engine/lowering/compose.h"
 
+#include <cmath>
 #include <numeric>
 #include <utility>
 
+#include "engine/base/text.h"
+#include "engine/ops/indexing.h"
 #include "engine/ops/matmul.h"
 #include "engine/ops/movement.h"
 #include "engine/ops/normalize.h"
@@ -21,6 +24,40 @@ Ints sortedAxes(const Ints& axes, int64_t rank) {
 
 }  // namespace
 
+void requireRank(const Wire& x, int rank, std::string_view role) {
+    if (x.rank() != rank) fail("{} must have {}, but is {}", role, counted(rank, "dim"), x.type());
+}
+
+Shape dimsOf(const Shape& shape, int first, int end) {
+    require(0 <= first && first <= end && end <= std::ssize(shape), "a tensor of shape {} has too few dims", shape);
+    return {shape.begin() + first, shape.begin() + end};
+}
+
+Shape dimsOf(const Wire& x, int first, int end) { return dimsOf(x.shape(), first, end); }
+
+Shape joined(std::initializer_list<Shape> parts) {
+    Shape shape;
+    for (const Shape& part : parts) shape.insert(shape.end(), part.begin(), part.end());
+    return shape;
+}
+
+int64_t integerIn(const Tensor& tensor) {
+    const double value = tensor.item();
+    require(std::abs(value) < 0x1p53, "the number {} is out of range", value);
+    return int64_t(value);
+}
+
+int64_t unrolledCount(const Dim& count, std::string_view what) {
+    constexpr int64_t most = 100'000;
+    require(count.isConstant(), "it has {} {}, and Kerf needs that number", count, what);
+    require(count.value() >= 0 && count.value() <= most, "it has {} {}, and the limit is {}", count, what, most);
+    return count.value();
+}
+
+Wires withBias(const Wire& x, const Wire& weight, const Wire& bias) {
+    return bias ? Wires{x, weight, bias} : Wires{x, weight};
+}
+
 Wire apply(Fn fn, const Wire& x) { return x.builder().add(Elementwise{fn}, {x}); }
 Wire apply(Fn fn, const Wire& a, const Wire& b) { return a.builder().add(Elementwise{fn}, {a, b}); }
 Wire apply(Fn fn, const Wire& a, double b) { return apply(fn, a, scalarLike(a, b)); }
@@ -29,6 +66,8 @@ Wire scalarLike(const Wire& x, double value) { return x.builder().scalar(value, 
 Wire where(const Wire& condition, const Wire& a, const Wire& b) {
     return a.builder().add(Elementwise{Fn::Where}, {condition, a, b});
 }
+
+Wire isAbove(const Wire& x, double threshold) { return apply(Fn::Less, scalarLike(x, threshold), x); }
 
 Wire clip(const Wire& x, double low, double high) { return apply(Fn::Min, apply(Fn::Max, x, low), high); }
 
@@ -94,6 +133,14 @@ Wire transpose(const Wire& x, const Ints& perm) {
     return order == axisRange(0, x.rank()) ? x : x.builder().add(Transpose{order}, {x});
 }
 
+Wire transposeOrReverse(const Wire& x, Ints perm) {
+    if (perm.empty()) {
+        perm = axisRange(0, x.rank());
+        std::ranges::reverse(perm);
+    }
+    return transpose(x, perm);
+}
+
 Wire moveAxis(const Wire& x, int64_t from, int64_t to) {
     Ints perm = axisRange(0, x.rank());
     perm.erase(perm.begin() + normalizeAxis(from, x.rank()));
@@ -110,6 +157,8 @@ Wire narrow(const Wire& x, int64_t axis, const Dim& start, const Dim& size, int6
     slice.steps[at] = step;
     return x.builder().add(std::move(slice), {x});
 }
+
+Wire select(const Wire& x, int64_t axis, const Dim& position) { return squeeze(narrow(x, axis, position, 1), {axis}); }
 
 Wires split(const Wire& x, int64_t axis, const Shape& sizes) {
     require(mayEqual(std::accumulate(sizes.begin(), sizes.end(), Dim()), x.dim(axis)),
@@ -151,11 +200,27 @@ Wire gather(const Wire& x, const Wire& indices, int64_t axis) {
     return x.builder().add(Gather{normalizeAxis(axis, x.rank())}, {x, indices});
 }
 
+Wire positionsOf(const Wire& flags) {
+    requireRank(flags, 1, "the mask");
+    return squeeze(flags.builder().add(NonZero{}, {flags}), {0});
+}
+
+Wire reverseSequences(const Wire& x, const Wire& lengths, int64_t timeAxis, int64_t batchAxis) {
+    const Wire ends = alongAxis(cast(lengths, DType::Int64), batchAxis, x.rank());
+    const Wire times = alongAxis(iota(x.builder(), x.dim(timeAxis)), timeAxis, x.rank());
+    const Wire sources = where(apply(Fn::Less, times, ends), ends - 1 - times, times);
+    return x.builder().add(GatherElements{normalizeAxis(timeAxis, x.rank())}, {x, expand(sources, x.shape())});
+}
+
 Wire filled(Builder& builder, const Shape& shape, double value, DType dtype) {
     return expand(builder.scalar(value, dtype), shape);
 }
 
 Wire dimValues(Builder& builder, const Shape& values) { return builder.add(DimValues{values}); }
+
+Wire dimScalar(Builder& builder, const Dim& value, DType dtype) {
+    return cast(reshape(dimValues(builder, {value}), {}), dtype);
+}
 
 Wire iota(Builder& builder, const Dim& count) { return builder.add(Iota{count}); }
 
@@ -179,6 +244,22 @@ Wire matMul(const Wire& a, const Wire& b, bool transposeA, bool transposeB) {
     if (b.rank() == 1) return squeeze(matMul(a, unsqueeze(b, {1}), transposeA, false), {-1});
     if (a.rank() == 1) return squeeze(matMul(unsqueeze(a, {0}), b, false, transposeB), {-2});
     return a.builder().add(MatMul{transposeA, transposeB}, {a, b});
+}
+
+Moments momentsOf(const Wire& x, const Ints& axes) {
+    const Wire mean = reduce(Reduce::Kind::Mean, x, axes, true);
+    const Wire centered = x - mean;
+    return {mean, reduce(Reduce::Kind::Mean, centered * centered, axes, true)};
+}
+
+Wire groupChannels(const Wire& x, const Dim& groups) {
+    require(isLess(groups, 1) != true && mayEqual(x.dim(1) % groups, 0), "{} channels do not make {} groups", x.dim(1),
+            groups);
+    return reshape(x, {x.dim(0), groups, x.dim(1) / groups * product(dimsOf(x, 2, x.rank()))});
+}
+
+Wire normalizeGroups(const Wire& x, const Dim& groups, float epsilon) {
+    return x.builder().add(Normalize{2, epsilon}, {groupChannels(x, groups)});
 }
 
 Wire batchNorm(const Wire& x, const BatchNormParameters& parameters, int64_t axis) {

@@ -2,23 +2,10 @@
 
 #include <random>
 
-#include "engine/formats/caffe2/data_types.h"
 #include "engine/formats/caffe2/net_writer.h"
 #include "engine/formats/caffe2/shape_info.h"
 
 namespace kerf::caffe2 {
-namespace {
-
-/// Gives the owner a copy of its record, or a new one, to change.
-template <class Record, class Owner>
-Record& editRecord(Owner& owner) {
-    const auto* record = recordOf<Record>(owner);
-    const auto copy = record ? std::make_shared<Record>(*record) : std::make_shared<Record>();
-    owner.record = copy;
-    return *copy;
-}
-
-}  // namespace
 
 Model withShapeInfo(const Model& model, const Shapes& shapes) {
     Model result = model;
@@ -49,15 +36,11 @@ ShapeHints loadBoundShapes(const Path& path) {
         require(!message.shapes().empty(), "it holds no TensorBoundShapes");
         ShapeHints hints;
         for (const auto& entry : message.shapes()) {
-            const auto& dims = entry.shape().dims();
-            BoundShape shape{entry.has_name() ? entry.name() : entry.shape().name(),
-                             {dtypeFromCode(entry.shape().data_type()), Shape(dims.begin(), dims.end())}};
-            require(!shape.name.empty(), "a shape has no name");
-            require(std::ranges::all_of(dims, [](int64_t dim) { return dim >= 0; }), "\"{}\" has a negative dim",
-                    shape.name);
-            for (const int type : entry.dim_type()) shape.dimTypes.push_back(DimType(type));
-            shape.dimTypes.resize(dims.size(), DimType::Constant);
-            if (!entry.shape().unknown_shape()) hints[shape.name] = symbolicType(shape);
+            const pb::caffe2::TensorShape& stored = entry.shape();
+            const std::string& name = entry.has_name() ? entry.name() : stored.name();
+            require(!name.empty(), "a shape has no name");
+            const BoundShape shape = boundShapeFrom(name, stored.data_type(), stored.dims(), entry.dim_type());
+            if (!stored.unknown_shape()) hints[name] = symbolicType(shape);
         }
         return hints;
     });

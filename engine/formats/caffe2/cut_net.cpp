@@ -5,6 +5,7 @@
 #include "engine/formats/caffe2/net_writer.h"
 #include "engine/formats/caffe2/shape_info.h"
 #include "engine/formats/dialects.h"
+#include "engine/formats/graph_copy.h"
 
 namespace kerf::caffe2 {
 namespace {
@@ -12,48 +13,27 @@ namespace {
 class CutNetBuilder {
 public:
     CutNetBuilder(const Graph& graph, const Shapes& shapes, const std::string& modelId)
-        : m_graph(graph), m_shapes(shapes), m_modelId(modelId), m_ids(graph.values.size(), noValue) {}
+        : m_graph(graph), m_shapes(shapes), m_modelId(modelId), m_copy(graph) {}
 
     Graph build(const Cut& cut) {
-        m_result.name = m_graph.name + "_opt";
-        m_result.inputs = mapped(m_graph.inputs);
+        Graph& result = m_copy.graph();
+        result.name = m_graph.name + "_opt";
         for (const ValueId input : m_graph.inputs) {
-            if (const TensorType* type = m_shapes.type(input)) m_result.values[m_ids[input]].declared = *type;
+            result.inputs.push_back(m_copy.copy(input));
+            if (const TensorType* type = m_shapes.type(input)) result.values[result.inputs.back()].declared = *type;
         }
         for (const TransformSubgraph& group : cut.groups) {
             if (group.needed) {
                 addOnnxifiOp(group);
                 continue;
             }
-            for (const NodeId id : group.nodes) addNode(m_graph.nodes[id]);
+            for (const NodeId id : group.nodes) m_copy.add(m_graph.nodes[id]);
         }
-        m_result.outputs = mapped(m_graph.outputs);
-        return std::move(m_result);
+        for (const ValueId output : m_graph.outputs) result.outputs.push_back(m_copy.copy(output));
+        return std::move(result);
     }
 
 private:
-    ValueId mapped(ValueId id) {
-        if (id == noValue) return id;
-        if (m_ids[id] == noValue) {
-            Value value = m_graph.values[id];
-            value.overwrites = value.overwrites == noValue ? noValue : m_ids[value.overwrites];
-            m_ids[id] = m_result.addValue(std::move(value));
-        }
-        return m_ids[id];
-    }
-
-    std::vector<ValueId> mapped(std::vector<ValueId> ids) {
-        for (ValueId& id : ids) id = mapped(id);
-        return ids;
-    }
-
-    void addNode(Node node) {
-        node.inputs = mapped(node.inputs);
-        node.captures = mapped(node.captures);
-        node.outputs = mapped(node.outputs);
-        m_result.addNode(std::move(node));
-    }
-
     std::vector<BoundShape> shapesOf(const std::vector<ValueId>& values) const {
         std::vector<BoundShape> shapes;
         for (const ValueId id : values) {
@@ -87,8 +67,8 @@ private:
         node.attributes = attributesOf(op.arg());
         node.attributes[0].data = subnet;
         node.record = record;
-        addNode(node);
-        for (const ValueId id : node.outputs) m_result.values[m_ids[id]].overwrites = noValue;
+        m_copy.add(node);
+        for (const ValueId id : node.outputs) m_copy.graph().values[m_copy.copy(id)].overwrites = noValue;
     }
 
     /// The group as a nested net, which takes the op's inputs and captures its weights.
@@ -141,8 +121,7 @@ private:
     const Graph& m_graph;
     const Shapes& m_shapes;
     const std::string& m_modelId;
-    std::vector<ValueId> m_ids;
-    Graph m_result;
+    GraphCopy m_copy;
     SourcePtr m_source = std::make_shared<NetSource>();
     int m_onnxifiOps = 0;
 };

@@ -43,6 +43,11 @@ int codeOf(DType type) {
     return found == typesByCode.end() ? 0 : int(found - typesByCode.begin());
 }
 
+Quantization quantizationFrom(double scale, double zeroPoint) {
+    require(zeroPoint >= INT32_MIN && zeroPoint <= INT32_MAX, "its zero point of {} is out of range", zeroPoint);
+    return {float(scale), int32_t(zeroPoint)};
+}
+
 DType givenFillType(std::string_view opType) {
     if (!opType.ends_with("Fill")) return Unknown;
     const auto* found = std::ranges::find(givenFills, opType, &GivenFill::op);

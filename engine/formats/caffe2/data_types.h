@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "engine/graph/dtype.h"
+#include "engine/graph/tensor_type.h"
 
 namespace kerf::caffe2 {
 
@@ -10,6 +10,8 @@ namespace kerf::caffe2 {
 DType dtypeFromCode(int64_t code);
 /// 0 for a type that Caffe2 lacks.
 int codeOf(DType type);
+/// Throws an Error for a zero point that does not fit in 32 bits.
+Quantization quantizationFrom(double scale, double zeroPoint);
 
 /// The type that an op of the GivenTensorFill family makes; DType::Unknown for other ops.
 DType givenFillType(std::string_view opType);

@@ -1,5 +1,8 @@
 #include "engine/formats/caffe2/given_blobs.h"
 
+#include <cmath>
+
+#include "engine/base/text.h"
 #include "engine/formats/caffe2/ssa.h"
 #include "engine/lowering/node_reader.h"
 
@@ -22,6 +25,35 @@ WeightPtr weightOf(const std::shared_ptr<const InitNet>& init, ValueId value) {
                                return tensor;
                            });
     });
+}
+
+/// Infinite where only data decides.
+double mostBytes(const TensorType& type) {
+    double bytes = elementSize(type.dtype);
+    for (const Dim& dim : type.shape) {
+        if (!dim.bound()) return INFINITY;
+        bytes *= double(*dim.bound());
+    }
+    return bytes;
+}
+
+/// By SlotId: the bytes of the largest tensor that is computed on the way to it.
+std::vector<double> peakBytes(const Program& program) {
+    std::vector<double> peaks(program.slots.size());
+    for (const Instruction& instruction : program.instructions) {
+        double peak = 0;
+        for (const SlotId input : instruction.inputs) peak = std::max(peak, peaks[input]);
+        for (const SlotId output : instruction.outputs) peak = std::max(peak, mostBytes(program.type(output)));
+        for (const SlotId output : instruction.outputs) peaks[output] = peak;
+    }
+    return peaks;
+}
+
+/// Inferring shapes reads small weights, so one that comes from a huge fill would make opening the net run that fill.
+bool hidesHugeTensor(const Weight& weight, double peak) {
+    constexpr double harmlessBytes = 256 << 20;
+    constexpr double plausibleRatio = 64;
+    return peak > std::max(harmlessBytes, plausibleRatio * mostBytes(weight.type()));
 }
 
 bool isZeroFill(const Node& node, const Weight& weight) {
@@ -53,17 +85,22 @@ void GivenBlobs::addInitNet(const SourcePtr& source, const NetDef& net, const Pr
     const bool standsAlone = blobs.empty();
     if (standsAlone) init = made;
 
+    const std::vector<double> peaks = peakBytes(made->shapes->program);
     for (const ValueId value : graph->outputs) {
         const auto [entry, isNew] = blobs.try_emplace(graph->values[value].source);
         if (!isNew) continue;
         GivenBlob& blob = entry->second;
         const NodeId producer = graph->values[value].producer;
         blob.weight = weightOf(made, value);
-        blob.isZeroFill = blob.weight && isZeroFill(graph->nodes[producer], *blob.weight);
         if (!blob.weight) {
             const int problem = made->shapes->nodes[producer].problem;
             blob.problem = problem < 0 ? "its shape depends on data" : made->shapes->problems[problem].message;
+        } else if (const double peak = peaks[made->shapes->slots[value]]; hidesHugeTensor(*blob.weight, peak)) {
+            blob.weight = nullptr;
+            blob.problem =
+                fmt::format("it is made from a tensor of {}", std::isinf(peak) ? "any size" : formatBytes(peak));
         }
+        blob.isZeroFill = blob.weight && isZeroFill(graph->nodes[producer], *blob.weight);
         if (!standsAlone) continue;
         const auto record = std::make_shared<InitBlob>();
         record->net = made;

@@ -5,6 +5,7 @@
 
 #include "engine/base/limits.h"
 #include "engine/formats/caffe2/data_types.h"
+#include "engine/formats/stored_shape.h"
 
 namespace kerf::caffe2 {
 namespace {
@@ -16,6 +17,8 @@ Tensor vectorOf(const google::protobuf::RepeatedField<T>& numbers) {
 
 Tensor vectorOf(const std::string& bytes, DType type = DType::UInt8) {
     require(elementSize(type) > 0, "Kerf cannot read {} tensors", type);
+    // A bool may hold only 0 or 1, and a file any byte.
+    if (type == DType::Bool) return vectorOf(bytes).cast(type);
     return Tensor::fromBytes(type, {int64_t(bytes.size()) / elementSize(type)}, bytes.data(), bytes.size());
 }
 
@@ -31,12 +34,11 @@ WeightPtr givenWeight(const OperatorDef& op, const Argument& values, const Sourc
     TensorType type{givenFillType(op.type())};
     if (!shape || type.dtype == DType::String || findArgument(op.arg(), "dtype")) return nullptr;
     if (op.type() == "GivenTensorFill" && !values.ints().empty()) return nullptr;
-    if (std::ranges::any_of(shape->ints(), [](int64_t dim) { return dim < 0; })) return nullptr;
-    type.shape.assign(shape->ints().begin(), shape->ints().end());
+    type.shape = storedShape({shape->ints().begin(), shape->ints().end()});
     if (op.type().starts_with("Int8")) {
         const Argument* scale = findArgument(op.arg(), "Y_scale");
         const Argument* zeroPoint = findArgument(op.arg(), "Y_zero_point");
-        type.quantization = {scale ? scale->f() : 1, zeroPoint ? int32_t(zeroPoint->i()) : 0};
+        type.quantization = quantizationFrom(scale ? scale->f() : 1, zeroPoint ? double(zeroPoint->i()) : 0);
     }
     return std::make_shared<Weight>(type, [source, type, &op, &values] {
         Argument whole;

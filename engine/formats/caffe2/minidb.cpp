@@ -7,6 +7,7 @@
 #include "engine/formats/caffe2/data_types.h"
 #include "engine/formats/caffe2/messages.h"
 #include "engine/formats/caffe2/net_files.h"
+#include "engine/formats/stored_shape.h"
 
 // A minidb file is a series of records: two int32 lengths, a key and a BlobProto. A large tensor takes several records,
 // with the keys "name#%0", "name#%1" and so on.
@@ -57,11 +58,12 @@ std::optional<TensorType> peekType(const InputFile& file, const Record& record) 
         return {};
 
     const auto varintTag = [](int field) { return WireFormatLite::MakeTag(field, WireFormatLite::WIRETYPE_VARINT); };
-    TensorType type;
+    Ints dims;
     for (tag = stream.ReadTag(); tag == varintTag(TensorProto::kDimsFieldNumber); tag = stream.ReadTag()) {
-        if (!stream.ReadVarint64(&number) || int64_t(number) < 0) return {};
-        type.shape.emplace_back(int64_t(number));
+        if (!stream.ReadVarint64(&number)) return {};
+        dims.push_back(int64_t(number));
     }
+    TensorType type{.shape = storedShape(dims)};
     if (tag == varintTag(TensorProto::kDataTypeFieldNumber) && stream.ReadVarint64(&number)) {
         type.dtype = dtypeFromCode(int64_t(number));
     }
@@ -87,17 +89,21 @@ Tensor joinChunks(const InputFile& file, const std::vector<Record>& chunks, cons
 
 /// An Int8 tensor is saved whole, as a QTensorProto.
 WeightPtr quantizedWeight(const QTensorProto& saved) {
-    const Ints dims(saved.dims().begin(), saved.dims().end());
-    Tensor elements = Tensor::fromBytes(DType::Int32, dims, saved.data().data(), saved.data_size() * sizeof(int32_t))
-                          .cast(dtypeFromCode(saved.data_type()));
-    const Quantization quantization{float(saved.scale()), int32_t(saved.bias())};
-    return std::make_shared<Weight>(TensorType{elements.dtype(), toShape(dims), quantization},
-                                    [elements] { return elements; });
+    const TensorType type{dtypeFromCode(saved.data_type()), storedShape({saved.dims().begin(), saved.dims().end()}),
+                          quantizationFrom(saved.scale(), saved.bias())};
+    const Tensor elements =
+        Tensor::fromBytes(DType::Int32, toInts(type.shape), saved.data().data(), saved.data_size() * sizeof(int32_t))
+            .cast(type.dtype);
+    return std::make_shared<Weight>(type, [elements]() -> const Tensor& { return elements; });
 }
 
 WeightPtr weightOf(const FilePtr& file, const std::string& name, const std::vector<Record>& chunks) {
     if (const std::optional<TensorType> type = peekType(*file, chunks[0])) {
         if (elementSize(type->dtype) == 0) return nullptr;
+        // No element takes less than a byte, so a damaged shape cannot ask for much more memory than the file has.
+        uint64_t stored = 0;
+        for (const Record& chunk : chunks) stored += chunk.end - chunk.valueOffset;
+        require(type->elements().value() <= stored, "it holds {} bytes, which is too few for {}", stored, *type);
         return std::make_shared<Weight>(*type, [file, name, chunks, type] {
             return withContext(fmt::format("{}: \"{}\"", file->path().string(), name),
                                [&] { return joinChunks(*file, chunks, *type); });
@@ -120,7 +126,7 @@ void takeNets(const BlobProto& blob, NetFile& result) {
     require(net != nullptr, "the predictor file holds no predict net");
     result.net = net;
     for (const auto& entry : meta.blobs()) {
-        if (entry.key() == "INPUTS_BLOB_TYPE") result.inputs.assign(entry.value().begin(), entry.value().end());
+        if (entry.key() == "INPUTS_BLOB_TYPE") result.inputs.insert(entry.value().begin(), entry.value().end());
         if (entry.key() == "OUTPUTS_BLOB_TYPE" && !entry.value().empty())
             *net->mutable_external_output() = entry.value();
     }
@@ -150,7 +156,8 @@ NetFile readMinidb(const Path& path) {
     for (const auto& [name, chunks] : records) {
         if (name == metaNetKey) {
             takeNets(blobIn(*file, chunks[0]), result);
-        } else if (WeightPtr weight = weightOf(file, name, chunks)) {
+        } else if (WeightPtr weight =
+                       withContext(fmt::format("\"{}\"", name), [&] { return weightOf(file, name, chunks); })) {
             result.blobs[name] = std::move(weight);
         } else {
             result.warnings.push_back(

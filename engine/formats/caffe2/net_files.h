@@ -1,7 +1,7 @@
 #pragma once
 
 #include <map>
-#include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -20,7 +20,7 @@ struct NetFile {
     const NetDef* init = nullptr;  ///< Only a plan or a predictor file holds one beside its net.
     const pb::caffe2::PlanDef* plan = nullptr;
     NamedWeights blobs{};
-    std::vector<std::string> inputs{};  ///< Where the file says which blobs the caller feeds.
+    std::set<std::string> inputs{};  ///< Where the file says which blobs the caller feeds.
     std::vector<std::string> warnings{};
 };
 

@@ -160,9 +160,10 @@ private:
 
     void readValueInfo() {
         Path path = valueInfoPathFor(m_path);
-        const bool isOwn = std::filesystem::exists(path);
+        std::error_code unreadable;
+        const bool isOwn = exists(path, unreadable);
         if (!isOwn) path = m_path.parent_path() / "value_info.json";
-        if (!std::filesystem::exists(path)) return;
+        if (!exists(path, unreadable)) return;
         try {
             const std::string text = readTextFile(path);
             InputTypes types = parseValueInfo(text);
@@ -177,14 +178,17 @@ private:
     }
 
     bool isListedAsInput(const std::string& blob) const {
-        return m_inputTypes.contains(blob) || std::ranges::count(m_file.inputs, blob) > 0;
+        return m_inputTypes.contains(blob) || m_file.inputs.contains(blob);
     }
 
-    ValueId addFreeBlob(const std::string& blob) {
+    /// `names` gets those of all values, on the first call.
+    ValueId addFreeBlob(const std::string& blob, std::unordered_set<std::string>& names) {
+        if (names.empty()) {
+            for (const Value& value : m_graph.values) names.insert(value.name);
+        }
         std::string name = blob;
-        while (std::ranges::count(m_graph.values, name, &Value::name) > 0) name += '_';
-        m_graph.inputs.push_back(m_graph.addValue({.name = name, .source = blob}));
-        return m_graph.inputs.back();
+        while (!names.insert(name).second) name += '_';
+        return m_graph.inputs.emplace_back(m_graph.addValue({.name = name, .source = blob}));
     }
 
     void listOutputs() {
@@ -194,13 +198,15 @@ private:
             for (const ValueId value : *list) known[m_graph.values[value].source] = value;
         }
         m_graph.outputs.clear();
+        const std::unordered_set<std::string_view> listed(net.external_input().begin(), net.external_input().end());
+        std::unordered_set<std::string> names;
         std::unordered_set<std::string_view> seen;
         for (const std::string& blob : net.external_output()) {
             if (!seen.insert(blob).second) continue;
             if (const auto found = known.find(blob); found != known.end()) {
                 m_graph.outputs.push_back(found->second);
-            } else if (m_given.blobs.contains(blob) || std::ranges::count(net.external_input(), blob) > 0) {
-                m_graph.outputs.push_back(addFreeBlob(blob));
+            } else if (m_given.blobs.contains(blob) || listed.contains(blob)) {
+                m_graph.outputs.push_back(addFreeBlob(blob, names));
             } else {
                 warn("The net lists \"{}\" as an output, but nothing makes it", blob);
             }
@@ -284,7 +290,7 @@ private:
         record->mayBeDrawn = m_given.blobs.empty();
         record->message =
             fmt::format("the weight \"{}\" of {} is missing: {}", value.source, m_graph.describe(use.node),
-                        m_initName.empty() ? "no init net was found beside the net; name one with --init"
+                        m_initName.empty() ? "no init net was found beside the net, and none was named"
                                            : m_initName + " does not make it");
         value.record = record;
         return value.source;
@@ -299,7 +305,7 @@ private:
     }
 
     void applyShapeInfo() {
-        m_record->shapeInfo = readShapeInfo(m_file.net->arg(), "");
+        m_record->shapeInfo = readShapeInfo(m_file.net->arg());
         if (m_record->shapeInfo.empty()) return;
         // A stored name means the input of that name, or else the blob's last version.
         std::unordered_map<std::string_view, Value*> values;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/formats/caffe2/annotations.h"
+#include "engine/formats/record.h"
 
 namespace kerf::pb::caffe2 {
 class NetDef;
@@ -84,12 +85,6 @@ struct ModelRecord : SourceRecord {
     std::optional<std::vector<PartitionInfo>> partitions{};  ///< Replaces those in `def`.
     Milliseconds ssaTime{};
 };
-
-/// Null where there is no record, or one of another kind.
-template <class Record, class Owner>
-const Record* recordOf(const Owner& owner) {
-    return dynamic_cast<const Record*>(owner.record.get());
-}
 
 /// The seed of a random op: that of its `device_option`, or else one that follows from the name of its blob.
 uint32_t randomSeedOf(const Graph& graph, const Node& node);

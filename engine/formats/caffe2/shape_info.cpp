@@ -1,24 +1,28 @@
 #include "engine/formats/caffe2/shape_info.h"
 
 #include "engine/formats/caffe2/data_types.h"
+#include "engine/formats/stored_shape.h"
 
 namespace kerf::caffe2 {
 namespace {
 
 template <class Message>
-void describe(Message& tensor, google::protobuf::RepeatedField<int32_t>& dimTypes, const BoundShape& shape) {
+void describe(Message& tensor, Numbers<int32_t>& dimTypes, const BoundShape& shape) {
     tensor.set_name(shape.name);
     tensor.set_data_type(TensorProto::DataType(codeOf(shape.type.dtype)));
     for (const Dim& dim : shape.type.shape) tensor.add_dims(dim.value());
     for (const DimType type : shape.dimTypes) dimTypes.Add(int32_t(type));
 }
 
-template <class Message>
-BoundShape described(const Message& tensor, const google::protobuf::RepeatedField<int32_t>& dimTypes) {
-    BoundShape shape{tensor.name(),
-                     {dtypeFromCode(tensor.data_type()), Shape(tensor.dims().begin(), tensor.dims().end())}};
-    for (const int32_t type : dimTypes) shape.dimTypes.push_back(DimType(type));
-    shape.dimTypes.resize(shape.type.rank(), DimType::Constant);
+BoundShape described(const TensorProto& tensor) {
+    return boundShapeFrom(tensor.name(), tensor.data_type(), tensor.dims(), tensor.int32_data());
+}
+
+BoundShape described(const QTensorProto& tensor) {
+    BoundShape shape = boundShapeFrom(tensor.name(), tensor.data_type(), tensor.dims(), tensor.data());
+    const bool listed = tensor.scales_size() == 1 && tensor.biases_size() == 1;
+    shape.type.quantization =
+        listed ? quantizationFrom(tensor.scales(0), tensor.biases(0)) : quantizationFrom(tensor.scale(), tensor.bias());
     return shape;
 }
 
@@ -54,23 +58,28 @@ void addShapeInfo(Arguments& arguments, std::string_view prefix, const std::vect
     }
 }
 
-std::vector<BoundShape> readShapeInfo(const Arguments& arguments, std::string_view prefix) {
+BoundShape boundShapeFrom(const std::string& name, int dataType, const Numbers<int64_t>& dims,
+                          const Numbers<int32_t>& dimTypes) {
+    BoundShape shape{name, {dtypeFromCode(dataType), withContext(fmt::format("\"{}\"", name), [&] {
+                                return storedShape({dims.begin(), dims.end()});
+                            })}};
+    for (const int32_t type : dimTypes) shape.dimTypes.push_back(DimType(type));
+    shape.dimTypes.resize(dims.size(), DimType::Constant);
+    return shape;
+}
+
+std::vector<BoundShape> readShapeInfo(const Arguments& arguments) {
     std::vector<BoundShape> shapes;
-    if (const Argument* plain = findArgument(arguments, fmt::format("{}shape_info", prefix))) {
-        for (const TensorProto& tensor : plain->tensors()) shapes.push_back(described(tensor, tensor.int32_data()));
-    }
-    if (const Argument* quantized = findArgument(arguments, fmt::format("{}qshape_info", prefix))) {
-        for (const QTensorProto& tensor : quantized->qtensors()) {
-            const bool listed = tensor.scales_size() == 1 && tensor.biases_size() == 1;
-            shapes.push_back(described(tensor, tensor.data()));
-            shapes.back().type.quantization = {float(listed ? tensor.scales(0) : tensor.scale()),
-                                               int32_t(listed ? tensor.biases(0) : tensor.bias())};
+    const auto add = [&](const auto& tensor) {
+        try {
+            if (dtypeFromCode(tensor.data_type()) != DType::Unknown) shapes.push_back(described(tensor));
+        } catch (const Error&) {
+            return;
         }
-    }
-    std::erase_if(shapes, [](const BoundShape& shape) {
-        const auto isNegative = [](const Dim& dim) { return dim.value() < 0; };
-        return shape.type.dtype == DType::Unknown || std::ranges::any_of(shape.type.shape, isNegative);
-    });
+    };
+    if (const Argument* plain = findArgument(arguments, "shape_info")) std::ranges::for_each(plain->tensors(), add);
+    if (const Argument* quantized = findArgument(arguments, "qshape_info"))
+        std::ranges::for_each(quantized->qtensors(), add);
     return shapes;
 }
 

@@ -82,7 +82,14 @@ public:
         // One block holds the records of all ops.
         const auto records = std::make_shared<std::vector<OpRecord>>(m_net.op_size());
         for (int position = 0; position < m_net.op_size(); ++position) {
-            addOp(m_net.op(position), {records, &(*records)[position]});
+            const OperatorDef& op = m_net.op(position);
+            require(!op.type().empty(), "op {} has no type", position);
+            try {
+                addOp(op, {records, &(*records)[position]});
+            } catch (const Error& error) {
+                fail("{} \"{}\": {}", op.type(), op.name().empty() && op.output_size() > 0 ? op.output(0) : op.name(),
+                     error.what());
+            }
         }
         collectOutputs();
         nameValues();
@@ -108,7 +115,6 @@ private:
     };
 
     void addOp(const OperatorDef& op, std::shared_ptr<OpRecord> record) {
-        require(!op.type().empty(), "op {} has no type", m_graph.nodes.size());
         const auto [row, isNewType] = m_file.rows.try_emplace(op.type());
         if (isNewType) row->second = findRow(op.type());
         Node node{
@@ -229,9 +235,9 @@ private:
             if (names->strings(i) != inner) continue;
             // The indices count the inputs and then the outputs, each without the scope.
             const int64_t index = indices->ints(i);
-            const int64_t output = index - (op.input_size() - 1);
-            if (index < 0 || output >= op.output_size()) return nullptr;
-            return output < 0 ? &op.input(index) : &op.output(output);
+            const int inputs = op.input_size() - 1;
+            if (index < 0 || index >= inputs + op.output_size()) return nullptr;
+            return index < inputs ? &op.input(int(index)) : &op.output(int(index) - inputs);
         }
         return nullptr;
     }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/base/limits.h"
 #include "engine/formats/caffe2/data_types.h"
 #include "engine/formats/caffe2/net_files.h"
 
@@ -23,6 +24,7 @@ TensorType typeFrom(const Json& entry) {
             "expected [type, [dims]]");
     TensorType type{dtypeFromCode(entry[0].get<int64_t>())};
     require(type.dtype != DType::Unknown, "{} is no element type", entry[0].get<int64_t>());
+    require(entry[1].size() <= limits::rank, "it has {} dims, and the limit is {}", entry[1].size(), limits::rank);
     for (const Json& dim : entry[1]) {
         require(dim.is_string() || isWhole(dim), "a dim must be a whole number or a name");
         if (dim.is_string()) {
@@ -31,7 +33,8 @@ TensorType typeFrom(const Json& entry) {
             type.shape.push_back(dim.get<int64_t>() < 0 ? Dim::symbol("?") : Dim(dim.get<int64_t>()));
         }
     }
-    if (entry.size() > 2) type.quantization = {entry[2].at(0).get<float>(), entry[2].at(1).get<int32_t>()};
+    if (entry.size() > 2)
+        type.quantization = quantizationFrom(entry[2].at(0).get<double>(), entry[2].at(1).get<double>());
     return type;
 }
 

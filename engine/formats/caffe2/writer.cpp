@@ -136,17 +136,18 @@ void write(const Model& model, const Path& path, FileTransaction& files, const P
     // Files of these names that are left over from another net would be read with this one, so they are replaced.
     const Path initPath = initPathFor(netPath);
     MessageFile initFile(files, initPath);
+    std::error_code unreadable;
     if (isUntouched && record->init) {
         writeWholeInitNet(*record->init, initFile, progress);
     } else if (const NeededBlobs needed = neededBlobs(*model.graph, written.blobs);
-               !needed.empty() || isFolder || std::filesystem::exists(initPath)) {
+               !needed.empty() || isFolder || exists(initPath, unreadable)) {
         writeNeededBlobs(*model.graph, written, needed, initFile, progress);
     }
     const Path infoPath = valueInfoPathFor(netPath);
     const InputTypes types = inputTypesOf(*model.graph, written.blobs);
     if (isUntouched && !record->valueInfo.empty()) {
         files.append(infoPath, record->valueInfo);
-    } else if (!types.empty() || (isFolder && !isUntouched) || std::filesystem::exists(infoPath)) {
+    } else if (!types.empty() || (isFolder && !isUntouched) || exists(infoPath, unreadable)) {
         files.append(infoPath, valueInfoText(types));
     }
 }

@@ -1,8 +1,8 @@
 #include "engine/formats/cut_net.h"
 
-#include <unordered_map>
 #include <unordered_set>
 
+#include "engine/formats/graph_copy.h"
 #include "engine/formats/onnx/records.h"
 
 namespace kerf::onnx {
@@ -20,37 +20,6 @@ bool canWrap(const Node& node) {
     const auto isNestedNet = [](const Attribute& attribute) { return attribute.as<GraphPtr>() != nullptr; };
     return node.row && !isMistypedInFunctions(node) && std::ranges::none_of(node.attributes, isNestedNet);
 }
-
-/// Copies nodes of one graph into another, each value on its first use.
-class GraphCopy {
-public:
-    explicit GraphCopy(const Graph& source) : m_source(source) {}
-
-    Graph& graph() { return m_graph; }
-    bool has(ValueId value) const { return m_copies.contains(value); }
-
-    ValueId copy(ValueId value) {
-        if (value == noValue) return noValue;
-        const auto [entry, isNew] = m_copies.try_emplace(value);
-        if (isNew) {
-            entry->second = m_graph.addValue(m_source.values[value]);
-            m_graph.values.back().producer = noNode;
-        }
-        return entry->second;
-    }
-
-    void add(Node node) {
-        for (auto* values : {&node.inputs, &node.captures, &node.outputs}) {
-            for (ValueId& value : *values) value = copy(value);
-        }
-        m_graph.addNode(std::move(node));
-    }
-
-private:
-    const Graph& m_source;
-    Graph m_graph;
-    std::unordered_map<ValueId, ValueId> m_copies;
-};
 
 class CutWriter {
 public:

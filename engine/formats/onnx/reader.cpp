@@ -1,11 +1,13 @@
 #include <queue>
 
+#include <deque>
 #include <set>
 #include <unordered_map>
 
 #include "engine/base/limits.h"
 #include "engine/base/text.h"
 #include "engine/formats/dialects.h"
+#include "engine/formats/onnx/functions.h"
 #include "engine/formats/onnx/records.h"
 #include "engine/formats/onnx/tensors.h"
 #include "engine/formats/readers.h"
@@ -13,21 +15,24 @@
 namespace kerf::onnx {
 namespace {
 
-using FunctionKey = std::tuple<std::string_view, std::string_view, std::string_view>;
+/// Of attributes, which each call of a function copies.
+constexpr int64_t mostCopiedBytes = 256 << 20;
 
 /// What all the graphs of one file share.
 struct FileContext {
     SourcePtr source;
     const Progress& progress;
     Opsets opsets{};
-    std::map<FunctionKey, const FunctionProto*> functions{};
+    Functions functions{source->model};
     std::set<std::string> warnings{};
     int64_t ops = 0;
+    int64_t copiedBytes = 0;
 };
 
 /// The model, or one call of a function.
 struct Scope {
     Opsets opsets;
+    bool isCall = false;
     std::map<std::string_view, const AttributeProto*> attributes{};
     std::set<std::string_view> omittedInputs{};
 };
@@ -108,8 +113,9 @@ private:
 
     /// A nested net captures what it does not define, and the net around it then answers for that name.
     ValueId use(std::string_view name) {
+        if (name.empty()) return noValue;
         if (const auto found = m_values.find(name); found != m_values.end()) return found->second;
-        if (name.empty() || m_scope.omittedInputs.contains(name)) return noValue;
+        if (m_scope.omittedInputs.contains(name)) return noValue;
         require(m_mayCapture, "\"{}\" is not an input, a weight or the result of any op", printable(name));
         return m_graph.captures.emplace_back(define(m_capturedNames.emplace_back(name)));
     }
@@ -186,15 +192,16 @@ private:
         for (int i = 0; i < message.attribute_size(); ++i) {
             const AttributeProto& stated = message.attribute(i);
             const AttributeProto* actual = resolve(stated);
-            if (actual) node.attributes.push_back({stated.name(), readData(*actual, node), actual == &stated ? i : -1});
+            if (actual)
+                node.attributes.push_back(
+                    {stated.name(), readData(stated.name(), *actual, node), actual == &stated ? i : -1});
         }
         std::ranges::sort(node.captures);
         node.captures.erase(std::unique(node.captures.begin(), node.captures.end()), node.captures.end());
         if (node.type == "If") declareLikeBranch(node);
-        const auto function = m_file.functions.find({node.domain, node.type, message.overload()});
-        if (function != m_file.functions.end()) {
+        if (const FunctionProto* function = m_file.functions.calledBy(message)) {
             node.row = &functionCallRow();
-            node.attributes.push_back({std::string(bodyAttribute), instantiate(*function->second, message, node)});
+            node.attributes.push_back({std::string(bodyAttribute), instantiate(*function, message, node)});
         }
         const auto record = std::make_shared<NodeRecord>();
         record->source = m_file.source;
@@ -230,13 +237,22 @@ private:
         return found == m_scope.attributes.end() ? nullptr : found->second;
     }
 
-    Attribute::Data readData(const AttributeProto& attribute, Node& node) {
-        switch (typeOf(attribute)) {
+    Attribute::Data readData(const std::string& name, const AttributeProto& attribute, Node& node) {
+        const int type = typeOf(attribute);
+        if (m_scope.isCall && type != AttributeProto::TENSOR && type != AttributeProto::GRAPH) {
+            m_file.copiedBytes += int64_t(attribute.ByteSizeLong());
+            require(m_file.copiedBytes <= mostCopiedBytes, "calls of functions copy more than {} MiB of attributes",
+                    mostCopiedBytes >> 20);
+        }
+        switch (type) {
         case AttributeProto::FLOAT: return attribute.f();
         case AttributeProto::INT: return attribute.i();
         case AttributeProto::STRING: return attribute.s();
         case AttributeProto::TENSOR: return weightOf(m_file.source, attribute.t());
-        case AttributeProto::SPARSE_TENSOR: return weightOf(m_file.source, attribute.sparse_tensor());
+        case AttributeProto::SPARSE_TENSOR:
+            // Rows load lists at once, and a sparse one may be of any size. Only Constant has a use for one.
+            require(!node.row || name == "sparse_value", "attribute \"{}\" cannot be a sparse tensor", printable(name));
+            return weightOf(m_file.source, attribute.sparse_tensor());
         case AttributeProto::GRAPH: return readNested(attribute.g(), node);
         case AttributeProto::FLOATS: return std::vector<float>(attribute.floats().begin(), attribute.floats().end());
         case AttributeProto::INTS: return Ints(attribute.ints().begin(), attribute.ints().end());
@@ -258,7 +274,10 @@ private:
     GraphPtr instantiate(const FunctionProto& function, const NodeProto& call, const Node& node) const {
         require(call.input_size() <= function.input_size(), "the function takes only {}",
                 counted(function.input_size(), "input"));
-        Scope scope{m_file.opsets};
+        require(m_file.ops + m_file.functions.expandedOps(function) <= limits::ops, "the net has more than {} ops",
+                limits::ops);
+        require(!node.attribute(bodyAttribute), "the attribute name \"{}\" is reserved", bodyAttribute);
+        Scope scope{m_file.opsets, true};
         addOpsets(function.opset_import(), scope.opsets);
         for (const AttributeProto& fallback : function.attribute_proto()) scope.attributes[fallback.name()] = &fallback;
         for (const AttributeProto& given : call.attribute()) {
@@ -340,9 +359,6 @@ Model read(const Path& path, const LoadOptions& options) {
     FileContext file{openSource(path), options.progress};
     const ModelProto& message = file.source->model;
     addOpsets(message.opset_import(), file.opsets);
-    for (const FunctionProto& function : message.functions()) {
-        file.functions[{canonicalDomain(function.domain()), function.name(), function.overload()}] = &function;
-    }
     const Scope scope{file.opsets};
     Model model{.format = Format::Onnx,
                 .graph = GraphReader(file, scope, 0).readGraph(message.graph()),

@@ -139,10 +139,7 @@ std::optional<std::string> metadataOf(const Node& node, std::string_view key) {
 }
 
 void setMetadata(Node& node, const std::string& key, const std::string& value) {
-    const auto* before = recordOf<NodeRecord>(node);
-    const auto record = std::make_shared<NodeRecord>(before ? *before : NodeRecord());
-    record->metadata[key] = value;
-    node.record = record;
+    editRecord<NodeRecord>(node).metadata[key] = value;
 }
 
 Model withNodeMetadata(const Model& model, const std::string& key, const std::vector<std::string>& values) {

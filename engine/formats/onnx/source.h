@@ -7,6 +7,7 @@
 
 #include "engine/formats/deferred.h"
 #include "engine/formats/onnx/external_data.h"
+#include "engine/formats/record.h"
 #include "engine/graph/graph.h"
 #include "proto/onnx.pb.h"
 
@@ -48,12 +49,6 @@ struct GraphRecord : SourceRecord {
     /// Shared graphs never change, so a graph at this address is untouched, and any other is an edited copy.
     std::weak_ptr<const Graph> original;
 };
-
-/// Null where there is no record, or one of another format.
-template <class Record, class Owner>
-const Record* recordOf(const Owner& owner) {
-    return dynamic_cast<const Record*>(owner.record.get());
-}
 
 bool isUntouched(const Graph& graph);
 

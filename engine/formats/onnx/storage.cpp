@@ -36,7 +36,7 @@ bool copyExternalData(const ExternalData& data, const Path& path, FileTransactio
     for (const auto& [location, original] : data.files()) {
         const Path target = (path.parent_path() / location).lexically_normal();
         if (target == path.lexically_normal()) return false;
-        if (!exists(target)) {
+        if (std::error_code unreadable; !exists(target, unreadable)) {
             missing[target] = location;
         } else if (!holdsSameBytes(target, *data.open(location))) {
             return false;

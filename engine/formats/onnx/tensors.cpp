@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "engine/base/limits.h"
 #include "engine/base/text.h"
 #include "engine/formats/onnx/records.h"
+#include "engine/formats/stored_shape.h"
 
 namespace kerf::onnx {
 namespace {
@@ -27,19 +27,8 @@ Extent extentOf(const TensorProto& tensor) {
     return extent;
 }
 
-TensorType checkedType(int dataType, const Ints& dims) {
-    require(dims.size() <= limits::rank, "it has {} dims, and the limit is {}", dims.size(), limits::rank);
-    double elements = 1;
-    for (const int64_t dim : dims) {
-        require(dim >= 0, "its shape {} has a negative dim", toString(dims));
-        elements *= double(std::max<int64_t>(dim, 1));
-    }
-    require(elements <= double(limits::tensorBytes), "its shape {} is too large", toString(dims));
-    return {dtypeNumbered(dataType), toShape(dims)};
-}
-
 TensorType typeOf(const TensorProto& tensor) {
-    return checkedType(tensor.data_type(), {tensor.dims().begin(), tensor.dims().end()});
+    return {dtypeNumbered(tensor.data_type()), storedShape({tensor.dims().begin(), tensor.dims().end()})};
 }
 
 bool hasFixedWidth(DType dtype) { return dtype != DType::Unknown && dtype != DType::String; }
@@ -93,6 +82,7 @@ std::string describe(const TensorProto& tensor) {
 
 void prepare(Source& source, const Path& path, TensorProto& tensor) {
     constexpr int lengthDelimited = 2;
+    require(tensor.kerf_deferred().size() <= INT32_MAX, "{} holds a reserved field", describe(tensor));
     // Unpacked numbers take the fields after them along, the name included.
     if (tensor.has_kerf_deferred() && (firstDeferredTag(source, tensor) & 7) != lengthDelimited) {
         source.deferred.restore(tensor);
@@ -213,9 +203,13 @@ WeightPtr weightOf(const SourcePtr& source, const TensorProto& tensor) {
 }
 
 WeightPtr weightOf(const SourcePtr& source, const SparseTensorProto& sparse) {
-    const Ints dims(sparse.dims().begin(), sparse.dims().end());
-    return std::make_shared<Weight>(checkedType(sparse.values().data_type(), dims), [source, &sparse, dims] {
-        return densify(load(*source, sparse.values()), load(*source, sparse.indices()), dims);
+    const std::string name = describe(sparse.values());
+    const TensorType type{dtypeNumbered(sparse.values().data_type()),
+                          withContext(name, [&] { return storedShape({sparse.dims().begin(), sparse.dims().end()}); })};
+    return std::make_shared<Weight>(type, [source, &sparse, name, dims = toInts(type.shape)] {
+        const Tensor values = load(*source, sparse.values());
+        const Tensor indices = load(*source, sparse.indices());
+        return withContext(name, [&] { return densify(values, indices, dims); });
     });
 }
 

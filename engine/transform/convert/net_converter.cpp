@@ -11,7 +11,7 @@ namespace kerf {
 namespace {
 
 const caffe2::Nesting& nestingOf(const Node& node) {
-    const auto* record = caffe2::recordOf<caffe2::OpRecord>(node);
+    const auto* record = recordOf<caffe2::OpRecord>(node);
     require(record && record->nesting && !record->nesting->isGradient, "ONNX has no gradients of control flow");
     return *record->nesting;
 }

@@ -26,11 +26,6 @@ using Attributes = Speller::Attributes;
 
 int64_t flag(bool value) { return value ? 1 : 0; }
 
-Shape joined(Shape first, const Shape& second) {
-    first.insert(first.end(), second.begin(), second.end());
-    return first;
-}
-
 class InstructionWriter {
 public:
     InstructionWriter(OnnxBlock& block, const Instruction& instruction)
@@ -135,7 +130,7 @@ private:
     ValueId write(const Pad& op) {
         constexpr std::array modes{"constant", "reflect", "edge"};
         require(op.mode != Pad::Mode::Wrap, "opset {} has no wrapping Pad", OnnxBlock::opset);
-        return m_spell.add("Pad", {in(0), m_block.sizes(joined(op.before, op.after)), in(1)},
+        return m_spell.add("Pad", {in(0), m_block.sizes(joined({op.before, op.after})), in(1)},
                            {{"mode", std::string(modes.at(size_t(op.mode)))}});
     }
 
@@ -151,7 +146,7 @@ private:
         Attributes attributes{{"kernel_shape", window.kernel}, {"strides", window.strides}};
         if (product(window.dilations) > 1) attributes.push_back({"dilations", window.dilations});
         // Only SAME padding depends on the size.
-        const Shape pads = joined(window.padsBefore, window.padsAfter);
+        const Shape pads = joined({window.padsBefore, window.padsAfter});
         attributes.push_back(isConstant(pads) ? Attribute{"pads", toInts(pads)}
                                               : Attribute{"auto_pad", std::string("SAME_UPPER")});
         return attributes;

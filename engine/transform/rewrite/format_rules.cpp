@@ -91,7 +91,7 @@ Branch branchOf(Format format, const Node& node, bool condition) {
         for (size_t i = 0; i < std::min(given.size(), node.outputs.size()); ++i) branch.results[i] = {given[i], true};
         return branch;
     }
-    const auto* record = caffe2::recordOf<caffe2::OpRecord>(node);
+    const auto* record = recordOf<caffe2::OpRecord>(node);
     if (!record || !record->nesting) return branch;
     std::unordered_map<std::string_view, Branch::Result> blobs;
     for (size_t i = 0; i < node.inputs.size(); ++i) blobs[record->nesting->inputBlobs.at(i)] = {node.inputs[i], false};

@@ -51,16 +51,14 @@ std::string inputsOf(const Model& model) {
 /// The result of `layer` with `weights` is 6.
 double layerResult(const Model& model) { return runNet(model, {{"x", parseTensor("float32[1,2] 1 1")}})[0].item(); }
 
-std::string minidbRecord(const std::string& key, const std::string& blobText) {
-    const std::string value = parsed<pb::caffe2::BlobProto>(blobText).SerializeAsString();
-    const int32_t lengths[] = {int32_t(key.size()), int32_t(value.size())};
-    return std::string(reinterpret_cast<const char*>(lengths), sizeof lengths) + key + value;
+std::string blobRecord(const std::string& key, const std::string& blobText) {
+    return minidbRecord(key, parsed<pb::caffe2::BlobProto>(blobText).SerializeAsString());
 }
 
 std::string checkpoint() {
-    return minidbRecord("w#%1", R"(name: "w" tensor { dims: [1, 2] float_data: 3 segment { begin: 1 end: 2 } })") +
-           minidbRecord("w#%0", R"(name: "w" tensor { dims: [1, 2] float_data: 2 segment { begin: 0 end: 1 } })") +
-           minidbRecord("b#%0", R"(name: "b" tensor { dims: 1 data_type: FLOAT float_data: 1 })");
+    return blobRecord("w#%1", R"(name: "w" tensor { dims: [1, 2] float_data: 3 segment { begin: 1 end: 2 } })") +
+           blobRecord("w#%0", R"(name: "w" tensor { dims: [1, 2] float_data: 2 segment { begin: 0 end: 1 } })") +
+           blobRecord("b#%0", R"(name: "b" tensor { dims: 1 data_type: FLOAT float_data: 1 })");
 }
 
 }  // namespace
@@ -231,7 +229,7 @@ private Q_SLOTS:
         pb::caffe2::BlobProto blob;
         blob.set_name("!!META_NET_DEF");
         blob.set_content(meta.SerializeAsString());
-        const std::string predictor = minidbRecord(blob.name(), blob.DebugString()) + checkpoint();
+        const std::string predictor = blobRecord(blob.name(), blob.DebugString()) + checkpoint();
         writeFile(folder / "model.mdl", predictor);
         QCOMPARE(layerResult(loadModel(folder / "model.mdl")), 6.0);
         writeFile(folder / "model.mdl", predictor.substr(0, predictor.size() - 3));

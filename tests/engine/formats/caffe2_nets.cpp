@@ -40,6 +40,11 @@ std::string netArgument(std::string_view name, std::string_view statements) {
     return fmt::format("arg {{ name: \"{}\" n {{ {}}} }} ", name, netDefText(statements));
 }
 
+std::string minidbRecord(const std::string& key, const std::string& blob) {
+    const int32_t lengths[] = {int32_t(key.size()), int32_t(blob.size())};
+    return std::string(reinterpret_cast<const char*>(lengths), sizeof lengths) + key + blob;
+}
+
 Model openCaffe2(std::string_view net, std::string_view init, std::string_view valueInfo) {
     const ScratchFolder folder;
     writeFile(folder / "predict_net.pbtxt", netDefText(net));

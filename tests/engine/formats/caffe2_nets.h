@@ -16,6 +16,9 @@ std::string netDefText(std::string_view statements);
 /// `arg { name: NAME n { ... } }` for a nested net.
 std::string netArgument(std::string_view name, std::string_view statements);
 
+/// One record of a checkpoint; `blob` is a serialized BlobProto.
+std::string minidbRecord(const std::string& key, const std::string& blob);
+
 /// Saves the nets in a folder that lasts only for the call, and opens them.
 Model openCaffe2(std::string_view net, std::string_view init = {}, std::string_view valueInfo = {});
 /// The model after saving it to a folder and opening that. The graph is copied first, so it counts as edited.

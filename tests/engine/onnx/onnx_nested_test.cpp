@@ -116,7 +116,7 @@ private Q_SLOTS:
 
     void refusesAFunctionThatCallsItself() {
         VERIFY_ERROR(modelOf(onnxValue("input", "x") + onnxNode("Forever", "x", "y", "domain: 'f'"), functions),
-                     "nested more than");
+                     "\"Forever\" calls itself");
     }
 
     void writesGroupsAsFunctionsAroundNestedNets() {

@@ -181,7 +181,8 @@ struct RunInScope {
     Tensors evaluate(Inputs inputs) const {
         Scope& scope = scopeIn(inputs[scopeInput]);
         for (size_t i = 0; i < inputs.size(); ++i) {
-            if (int(i) != scopeInput) scope.parent.set(inputBlobs[i], inputs[i]);
+            // A scope that held itself would never be freed.
+            if (inputs[i].raw() != inputs[scopeInput].raw()) scope.parent.set(inputBlobs[i], inputs[i]);
         }
         Workspace& workspace = enter(scope);
         scope.executors.try_emplace(net, net).first->second.run(workspace);

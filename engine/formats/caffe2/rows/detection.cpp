@@ -80,17 +80,17 @@ Wires distributeProposals(const NodeReader& op, const Wire& boxes) {
     constexpr double ln2 = 0.6931471805599453;
     const int64_t lowest = op.integer("roi_min_level", 2);
     const int64_t highest = op.integer("roi_max_level", 5);
-    require(highest >= lowest && highest - lowest < op.outputCount(), "its levels {} to {} do not suit its outputs",
-            lowest, highest);
-    const auto corner = [&](int index) { return squeeze(narrow(boxes, 1, boxes.dim(1) - 4 + index, 1), {1}); };
+    const int64_t count = (Dim(highest) - lowest + 1).value();
+    require(count > 0 && count <= op.outputCount(), "its levels {} to {} do not suit its outputs", lowest, highest);
+    const auto corner = [&](int index) { return select(boxes, 1, boxes.dim(1) - 4 + index); };
     const Wire area = (corner(2) - corner(0) + plusOne(op)) * (corner(3) - corner(1) + plusOne(op));
     const Wire octaves =
         apply(Fn::Log, apply(Fn::Sqrt, area) / double(op.integer("roi_canonical_scale", 224)) + 1e-6) / ln2;
     const Wire levels =
         clip(apply(Fn::Floor, octaves + double(op.integer("roi_canonical_level", 4))), double(lowest), double(highest));
     Wires outputs;
-    for (int64_t level = lowest; level <= highest; ++level) {
-        outputs.push_back(gather(boxes, positionsOf(apply(Fn::Equal, levels, double(level))), 0));
+    for (int64_t level = 0; level < count; ++level) {
+        outputs.push_back(gather(boxes, positionsOf(apply(Fn::Equal, levels, double(lowest + level))), 0));
     }
     const Wire order = op.builder().addAll(TopK{0, boxes.dim(0), false}, {levels})[1];
     const Wire places = cast(iota(op.builder(), boxes.dim(0)), DType::Int32);
@@ -165,7 +165,7 @@ Rows detectionRows() { return rows; }
 Wire alignRegions(const NodeReader& op, const Wire& x, const Wire& regions) {
     requireRank(regions, 2, "the boxes");
     const bool namesImages = regions.dim(1) != 4;
-    const Wire images = namesImages ? cast(squeeze(narrow(regions, 1, 0, 1), {1}), DType::Int64)
+    const Wire images = namesImages ? cast(select(regions, 1, 0), DType::Int64)
                                     : filled(op.builder(), {regions.dim(0)}, 0, DType::Int64);
     const RoiAlign align{op.integer("pooled_h", 1), op.integer("pooled_w", 1), op.real("spatial_scale", 1),
                          op.integer("sampling_ratio", -1), op.flag("aligned")};

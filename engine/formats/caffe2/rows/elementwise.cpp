@@ -46,8 +46,6 @@ void variadic(NodeReader& op) {
     op.setOutput(combined(op, fn));
 }
 
-Wire isPositive(const Wire& x) { return apply(Fn::Less, scalarLike(x, 0), x); }
-
 Wire selu(const NodeReader& op, const Wire& x) {
     return apply(Fn::Elu, x, op.real("alpha", 1.6732632423543772F)) * op.real("scale", 1.0507009873554805F);
 }
@@ -85,7 +83,7 @@ Wire toHalf(const NodeReader& op, const Wire& x) {
 
 Wire boxCox(const NodeReader& op, const Wire& x) {
     constexpr double smallest = 1e-6;
-    const Shape features = dimsBetween(x.shape(), 1, x.rank());
+    const Shape features = dimsOf(x, 1, x.rank());
     const Wire power = reshape(op.input(1), features);
     const Wire shifted = apply(Fn::Max, x + reshape(op.input(2), features), smallest);
     return where(apply(Fn::Equal, power, 0.0), apply(Fn::Log, shifted), (apply(Fn::Pow, shifted, power) - 1.0) / power);
@@ -101,7 +99,7 @@ Wire bucketize(const NodeReader& op, const Wire& x) {
 Wire isMemberOf(const NodeReader& op, const Wire& x) {
     const Wire members = cast(op.builder().constant(Tensor::of(op.integers("value"))), x.dtype());
     const Wire matches = cast(apply(Fn::Equal, members, unsqueeze(x, {-1})), DType::Int32);
-    return isPositive(reduce(Reduce::Kind::Sum, matches, {-1}, false));
+    return isAbove(reduce(Reduce::Kind::Sum, matches, {-1}, false), 0);
 }
 
 void lowerWhere(NodeReader& op) {
@@ -177,7 +175,7 @@ constexpr DialectRow rows[] = {
     {"ThresholdedRelu", Activation, one, "X where it exceeds alpha, and 0 elsewhere",
      [](NodeReader& op) {
          const Wire x = op.input(0);
-         op.setOutput(where(apply(Fn::Less, scalarLike(x, op.real("alpha", 1)), x), x, scalarLike(x, 0)));
+         op.setOutput(where(isAbove(x, op.real("alpha", 1)), x, scalarLike(x, 0)));
      }, same},
     {"Dropout", OpKind::Training, "X -> Y, mask", "Zeroes random elements in training, and passes X on in testing",
      lowerDropout, same},
@@ -257,7 +255,7 @@ constexpr DialectRow rows[] = {
     {"SquareRootDivide", Math, "X, divisors -> Y", "Divides each row by the root of its own number, unless that is 0",
      [](NodeReader& op) {
          const Wire divisors = perRow(cast(op.input(1), op.input(0).dtype()), op.input(0));
-         op.setOutput(where(isPositive(divisors), op.input(0) / apply(Fn::Sqrt, divisors), op.input(0)));
+         op.setOutput(where(isAbove(divisors, 0), op.input(0) / apply(Fn::Sqrt, divisors), op.input(0)));
      }, same},
     {"Where", Math, "condition, A, B -> C", "A where the condition holds, and B elsewhere", lowerWhere},
     {"Conditional", Math, "condition, A, B -> C", "Takes each row from A or from B",

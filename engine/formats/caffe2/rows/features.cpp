@@ -50,7 +50,7 @@ void lowerPiecewiseLinear(NodeReader& op) {
     const bool isPair = op.flag("binary") && all.dim(1) == 2;
     const Wire given = isPair ? narrow(all, 1, 1, 1) : all;
 
-    const auto bound = [&](const Dim& index) { return squeeze(narrow(bounds, 1, index, 1), {1}); };
+    const auto bound = [&](const Dim& index) { return select(bounds, 1, index); };
     const Wire x = apply(Fn::Min, apply(Fn::Max, given, bound(0)), bound(pieces));
     const Wire isPast = cast(apply(Fn::Less, narrow(bounds, 1, 1, pieces), unsqueeze(x, {2})), DType::Int64);
     const Wire piece =
@@ -84,14 +84,14 @@ void lowerGatherRangesToDense(NodeReader& op) {
     const Wire ranges = cast(op.input(1), DType::Int64);
     requireRank(ranges, 3, "the ranges");
     const Ints widths = op.integers("lengths");
-    const auto padded = [](const Wire& x) { return concat({x, rowsLike(x, 1, scalarLike(x, 0))}, 0); };
+    const auto padded = [](const Wire& x) { return concat({x, zeroRows(x, 1)}, 0); };
     const Wire data = padded(op.input(0));
     for (int feature = 0; feature < int(widths.size()); ++feature) {
-        const Wire range = squeeze(narrow(ranges, 1, feature, 1), {1});
+        const Wire range = select(ranges, 1, feature);
         // A range that is empty, or of another length, gives zeros.
         const Wire fits = apply(Fn::Equal, narrow(range, 1, 1, 1), double(widths[feature]));
         Wire positions = where(fits, narrow(range, 1, 0, 1) + iota(op.builder(), widths[feature]),
-                               sizeAsScalar(op.builder(), op.input(0).dim(0)));
+                               dimScalar(op.builder(), op.input(0).dim(0)));
         if (op.hasInput(2)) {
             const Wire order =
                 op.builder().addAll(TopK{1, widths[feature], false}, {gather(padded(op.input(2)), positions, 0)})[1];

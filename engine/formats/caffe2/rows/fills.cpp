@@ -36,9 +36,10 @@ void lowerGivenFill(NodeReader& op) {
     if (type.dtype == DType::String) return op.setOutputTypesOnly({type});
     if (op.node().type == "GivenTensorFill") {
         type.dtype = dtypeFromCode(op.integer("dtype", codeOf(holdsIntegers(attribute) ? DType::Int32 : type.dtype)));
+        require(elementSize(type.dtype) > 0, "Kerf cannot fill a tensor of {}", type.dtype);
     }
     if (op.node().type.starts_with("Int8"))
-        type.quantization = {op.real("Y_scale", 1), int32_t(op.integer("Y_zero_point", 0))};
+        type.quantization = quantizationFrom(op.real("Y_scale", 1), double(op.integer("Y_zero_point", 0)));
 
     const Wire values = weight ? op.builder().weight(*weight) : op.builder().constant(listedValues(op));
     require(mayEqual(values.type().elements(), type.elements()), "it holds {} values, but its shape is {}",
@@ -86,7 +87,7 @@ Wire uniform(const NodeReader& op, double widen) {
 Wire scaleByFan(const NodeReader& op, Shape shape, size_t axis, double gain) {
     require(axis < shape.size(), "its shape {} has too few dims", shape);
     shape[axis] = 1;
-    return apply(Fn::Sqrt, gain / sizeAsScalar(op.builder(), product(shape), DType::Float32));
+    return apply(Fn::Sqrt, gain / dimScalar(op.builder(), product(shape), DType::Float32));
 }
 
 void lowerXavierFill(NodeReader& op) {

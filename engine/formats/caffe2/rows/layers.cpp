@@ -43,7 +43,7 @@ WindowSpec windowOf(const AttributeReader& op, int rank) {
 
 Shape spatialSize(const Wire& x) {
     require(x.rank() >= 3, "its input must have a batch, channels and a size, but has the shape {}", x.shape());
-    return dimsBetween(x.shape(), 2, x.rank());
+    return dimsOf(x, 2, x.rank());
 }
 
 WindowSpec filterWindow(const AttributeReader& op, const Wire& x, const Wire& filter) {
@@ -52,10 +52,6 @@ WindowSpec filterWindow(const AttributeReader& op, const Wire& x, const Wire& fi
     WindowSpec spec = windowOf(op, int(spatialSize(x).size()));
     if (spec.kernel.empty()) spec.kernel = toInts(spatialSize(filter));
     return spec;
-}
-
-Wires withBias(const Wire& x, const Wire& filter, const Wire& bias) {
-    return bias ? Wires{x, filter, bias} : Wires{x, filter};
 }
 
 void lowerConv(NodeReader& op) { op.setOutput(convolve(op, op.input(0), op.input(1), op.optionalInput(2))); }
@@ -214,7 +210,7 @@ Wire pool(const NodeReader& op, const Wire& x, Pool::Kind kind) {
 
 Dim windowVolume(const NodeReader& op, const Wire& x) {
     if (!op.flag("global_pooling")) return product(perAxis(op, "kernel", x.rank() - 2));
-    return product(isChannelsLast(op) ? dimsBetween(x.shape(), 1, x.rank() - 1) : spatialSize(x));
+    return product(isChannelsLast(op) ? dimsOf(x, 1, x.rank() - 1) : spatialSize(x));
 }
 
 Wire fullyConnect(const NodeReader& op, const Wire& x, const Wire& weight, const Wire& bias, bool weightIsTransposed) {
@@ -227,7 +223,7 @@ Wire fullyConnect(const NodeReader& op, const Wire& x, const Wire& weight, const
             weight.shape(), inputs, x.shape(), rowsOfX.dim(1));
     require(mayEqual(bias.type().elements(), outputs), "its weight {} gives {} features, but the bias has the shape {}",
             weight.shape(), outputs, bias.shape());
-    Shape shape = dimsBetween(x.shape(), 0, axis);
+    Shape shape = dimsOf(x, 0, axis);
     shape.push_back(outputs);
     const Wire product = matMul(rowsOfX, matrix, false, !weightIsTransposed);
     return reshape(product + reshape(cast(bias, x.dtype()), {outputs}), shape);
@@ -266,11 +262,11 @@ void assumeFullyConnected(Assumptions& op, bool weightIsTransposed, DType weight
     Dim outputs;
     if (w) {
         const int split = splitAxis(op, "axis_w", w->rank());
-        outputs = product(dimsBetween(w->shape, 0, split));
-        inputs = product(dimsBetween(w->shape, split, w->rank()));
+        outputs = product(dimsOf(w->shape, 0, split));
+        inputs = product(dimsOf(w->shape, split, w->rank()));
         if (weightIsTransposed) std::swap(inputs, outputs);
     } else {
-        inputs = product(dimsBetween(x->shape, splitAxis(op, "axis", x->rank()), x->rank()));
+        inputs = product(dimsOf(x->shape, splitAxis(op, "axis", x->rank()), x->rank()));
         outputs = op.input(2) ? op.input(2)->elements() : op.unknown();
         op.assumeInput(1, weightType(weights, weightIsTransposed ? Shape{inputs, outputs} : Shape{outputs, inputs}));
     }

@@ -59,7 +59,7 @@ void lowerSparseLengths(NodeReader& op) {
     }
     const Wire sums =
         op.add(SegmentSum{}, weights ? Wires{table, indices, lengths, weights} : Wires{table, indices, lengths});
-    op.setOutput(pooling.averaged ? sums / perRow(apply(Fn::Max, cast(lengths, sums.dtype()), 1.0), sums) : sums);
+    op.setOutput(pooling.averaged ? meanFrom(sums, lengths) : sums);
 }
 
 void assumeSparseLengths(Assumptions& op) {
@@ -90,17 +90,17 @@ void lowerGather(NodeReader& op, int64_t defaultAxis) {
     const int axis = normalizeAxis(op.integer("axis", defaultAxis), data.rank());
     if (!op.flag("match_outer") || axis == 0) return op.setOutput(gather(data, indices, axis));
     // Each position before the axis has indices of its own.
-    const Dim outer = product(dimsBetween(data.shape(), 0, axis));
-    const Wire starts = iota(op.builder(), outer) * sizeAsScalar(op.builder(), data.dim(axis));
+    const Dim outer = product(dimsOf(data, 0, axis));
+    const Wire starts = iota(op.builder(), outer) * dimScalar(op.builder(), data.dim(axis));
     const Wire flat = reshape(cast(flatten(indices, axis), DType::Int64) + unsqueeze(starts, {1}), indices.shape());
-    Shape shape = dimsBetween(data.shape(), axis, data.rank());
+    Shape shape = dimsOf(data, axis, data.rank());
     shape[0] = outer * shape[0];
     op.setOutput(gather(reshape(data, shape), flat, 0));
 }
 
 /// Updates of any shape, as one row for each index.
 Wire asRowsFor(const Wire& updates, const Wire& indices, const Wire& target) {
-    Shape shape = dimsBetween(target.shape(), 1, target.rank());
+    Shape shape = dimsOf(target, 1, target.rank());
     shape.insert(shape.begin(), indices.type().elements());
     return reshape(updates, shape);
 }
@@ -122,15 +122,13 @@ void lowerSparseToDense(NodeReader& op) {
     const Wire indices = op.input(0);
     const Wire values = op.input(1);
     Dim count = op.hasInput(2) ? op.input(2).dim(0) : op.integer("output_first_dim", 0);
-    if (!op.hasInput(2) && count == 0 && indices.dim(0) != 0)
-        count = sizeFrom(reduce(Reduce::Kind::Max, indices, {0}, false) + 1.0);
-    op.setOutput(scatterRows(rowsLike(values, count, scalarLike(values, 0)), indices, values, Scatter::Combine::Add));
+    if (!op.hasInput(2) && count == 0) count = countOf(indices);
+    op.setOutput(scatterRows(zeroRows(values, count), indices, values, Scatter::Combine::Add));
 }
 
 /// [batch, width] positions as rows of one flat tensor.
 Wire flatPositions(const Wire& lengths, const Wire& columns, const Dim& width) {
-    return segmentsOf(lengths, columns.dim(0)).ids * sizeAsScalar(lengths.builder(), width) +
-           cast(columns, DType::Int64);
+    return segmentsOf(lengths, columns.dim(0)).ids * dimScalar(lengths.builder(), width) + cast(columns, DType::Int64);
 }
 
 void lowerBatchSparseToDense(NodeReader& op) {
@@ -152,14 +150,14 @@ void lowerSparseToDenseMask(NodeReader& op) {
     const Wire columns = squeeze(op.add(ArgReduce{1}, {matches}), {1});
     const Wire isListed = cast(reduce(Reduce::Kind::Max, matches, {1}, false), DType::Bool);
     // Ids that the mask lacks go to a spare last row.
-    const Wire positions = where(isListed, flatPositions(lengths, columns, mask.dim(0)), sizeAsScalar(builder, cells));
+    const Wire positions = where(isListed, flatPositions(lengths, columns, mask.dim(0)), dimScalar(builder, cells));
     const auto spread = [&](const Wire& rows, const Wire& absent) {
-        Shape shape = dimsBetween(rows.shape(), 1, rows.rank());
+        Shape shape = dimsOf(rows, 1, rows.rank());
         shape.insert(shape.begin(), mask.dim(0));
         if (op.hasInput(3)) shape.insert(shape.begin(), lengths.dim(0));
         return reshape(narrow(scatterRows(rowsLike(rows, cells + 1, absent), positions, rows), 0, 0, cells), shape);
     };
-    op.setOutput(spread(values, reshape(op.input(2), dimsBetween(values.shape(), 1, values.rank()))));
+    op.setOutput(spread(values, reshape(op.input(2), dimsOf(values, 1, values.rank()))));
     if (op.hasOutput(1)) op.setOutput(1, spread(isListed, builder.scalar(0, DType::Bool)));
 }
 
@@ -190,11 +188,12 @@ void lowerUnique(NodeReader& op) {
 void lowerFillExamples(NodeReader& op) {
     const Wire data = op.input(0);
     const Wire positions = positionsOf(op.input(1));
-    op.setOutput(scatterRows(rowsLike(data, op.input(1).dim(0), scalarLike(data, 0)), positions, data));
+    op.setOutput(scatterRows(zeroRows(data, op.input(1).dim(0)), positions, data));
 }
 
 void lowerSparseLabelSplit(NodeReader& op) {
     const int64_t labels = op.integer("num_labels");
+    require(labels > 0 && labels <= op.outputCount(), "its {} labels do not suit its outputs", labels);
     const Dim examples = op.input(0).dim(0);
     Types types;
     for (int index = 0; index < op.outputCount(); ++index) {

@@ -6,18 +6,6 @@ namespace {
 
 constexpr float defaultEpsilon = 1e-5F;
 
-struct Moments {
-    Wire mean;
-    Wire variance;
-};
-
-/// The reduced axes stay as dims of 1.
-Moments momentsOf(const Wire& x, const Ints& axes) {
-    const Wire mean = reduce(Reduce::Kind::Mean, x, axes, true);
-    const Wire centered = x - mean;
-    return {mean, reduce(Reduce::Kind::Mean, centered * centered, axes, true)};
-}
-
 Wire inverseDeviation(const Wire& variance, double epsilon) { return 1.0 / apply(Fn::Sqrt, variance + epsilon); }
 
 Wire scaledPerChannel(const NodeReader& op, const Wire& x, int axis) {
@@ -38,8 +26,7 @@ void lowerSpatialBatchNorm(NodeReader& op) {
         parameters.mean = reshape(moments.mean, {x.dim(1)});
         parameters.variance = reshape(moments.variance, {x.dim(1)});
         const double momentum = op.real("momentum", 0.9F);
-        const Wire count =
-            sizeAsScalar(op.builder(), x.dim(0) * product(dimsBetween(x.shape(), 2, x.rank())), x.dtype());
+        const Wire count = dimScalar(op.builder(), x.dim(0) * product(dimsOf(x, 2, x.rank())), x.dtype());
         const Wire unbiased = parameters.variance * (count / (count - 1.0));
         op.setOutput(1, op.input(3) * momentum + parameters.mean * (1 - momentum));
         op.setOutput(2, op.input(4) * momentum + unbiased * (1 - momentum));
@@ -49,31 +36,25 @@ void lowerSpatialBatchNorm(NodeReader& op) {
     op.setOutput(fromChannelsFirst(op, batchNorm(x, parameters)));
 }
 
-/// Normalizes each of `groups` runs of channels in each example.
-void normalizeGroups(NodeReader& op, const Wire& x, const Dim& groups) {
+void lowerGroups(NodeReader& op, const Wire& x, const Dim& groups) {
     const float epsilon = op.real("epsilon", defaultEpsilon);
-    const Wire grouped = reshape(x, {x.dim(0), groups, product(dimsBetween(x.shape(), 1, x.rank())) / groups});
-    const Wire normalized = reshape(op.add(Normalize{2, epsilon}, {grouped}), x.shape());
+    const Wire normalized = reshape(normalizeGroups(x, groups, epsilon), x.shape());
     op.setOutput(fromChannelsFirst(op, scaledPerChannel(op, normalized, 1)));
     if (!op.hasOutput(1)) return;
-    const Moments moments = momentsOf(grouped, {2});
+    const Moments moments = momentsOf(groupChannels(x, groups), {2});
     op.setOutput(1, squeeze(moments.mean, {2}));
     op.setOutput(2, squeeze(inverseDeviation(moments.variance, epsilon), {2}));
 }
 
-void lowerGroupNorm(NodeReader& op) {
-    const int64_t groups = op.integer("group", 32);
-    require(groups > 0, "it has {} groups", groups);
-    normalizeGroups(op, toChannelsFirst(op, op.input(0)), groups);
-}
+void lowerGroupNorm(NodeReader& op) { lowerGroups(op, toChannelsFirst(op, op.input(0)), op.integer("group", 32)); }
 
 void lowerInstanceNorm(NodeReader& op) {
     const Wire x = toChannelsFirst(op, op.input(0));
-    normalizeGroups(op, x, x.dim(1));
+    lowerGroups(op, x, x.dim(1));
 }
 
 Wire scaledPerFeature(const NodeReader& op, const Wire& x, int axis) {
-    const Shape features = dimsBetween(x.shape(), axis, x.rank());
+    const Shape features = dimsOf(x, axis, x.rank());
     return x * reshape(op.input(1), features) + reshape(op.input(2), features);
 }
 
@@ -84,7 +65,7 @@ void lowerLayerNorm(NodeReader& op) {
     const Wire y = op.add(Normalize{axis, epsilon}, {x});
     op.setOutput(op.hasInput(1) ? scaledPerFeature(op, y, axis) : y);
     if (!op.hasOutput(1)) return;
-    Shape shape = dimsBetween(x.shape(), 0, axis);
+    Shape shape = dimsOf(x, 0, axis);
     shape.emplace_back(1);
     const Moments moments = momentsOf(x, axisRange(axis, x.rank()));
     op.setOutput(1, reshape(moments.mean, shape));
@@ -106,9 +87,9 @@ void lowerLrn(NodeReader& op) {
     op.setOutput(fromChannelsFirst(op, op.add(lrn, {x})));
     if (!op.hasOutput(1)) return;
     // The divisor before its power: a mean of squares along the channels, seen as the height of an image.
-    const Wire squares = reshape(x * x, {x.dim(0), 1, x.dim(1), product(dimsBetween(x.shape(), 2, x.rank()))});
+    const Wire squares = reshape(x * x, {x.dim(0), 1, x.dim(1), product(dimsOf(x, 2, x.rank()))});
     const WindowSpec spec{.kernel = {lrn.size, 1}, .pads = {lrn.size / 2, 0, lrn.size / 2, 0}};
-    const Window window = Window::resolve(dimsBetween(squares.shape(), 2, 4), spec);
+    const Window window = Window::resolve(dimsOf(squares, 2, 4), spec);
     const Wire means = reshape(op.add(Pool{Pool::Kind::AverageWithPadding, window}, {squares}), x.shape());
     op.setOutput(1, fromChannelsFirst(op, means * lrn.alpha + lrn.bias));
 }
@@ -146,7 +127,7 @@ void assumePerFeature(Assumptions& op) {
     assumeSameType(op);
     const TensorType* x = op.input(0);
     if (!x) return;
-    const TensorType vector{x->dtype, {product(dimsBetween(x->shape, splitAxis(op, "axis", x->rank()), x->rank()))}};
+    const TensorType vector{x->dtype, {product(dimsOf(x->shape, splitAxis(op, "axis", x->rank()), x->rank()))}};
     op.assumeInput(1, vector);
     op.assumeInput(2, vector);
 }
@@ -191,7 +172,7 @@ Rows normalizationRows() { return rows; }
 
 Wire softmaxOfRows(const NodeReader& op, const Wire& x) {
     const int axis = normalizeAxis(op.integer("axis", 1), x.rank());
-    if (product(dimsBetween(x.shape(), axis + 1, x.rank())) == 1) return softmax(x, axis);
+    if (product(dimsOf(x, axis + 1, x.rank())) == 1) return softmax(x, axis);
     return reshape(softmax(flatten(x, axis), 1), x.shape());
 }
 

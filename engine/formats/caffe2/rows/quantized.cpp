@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "engine/formats/caffe2/data_types.h"
 #include "engine/formats/caffe2/rows/rows.h"
 #include "engine/ops/fixed_point.h"
 
@@ -17,7 +18,7 @@ Quantization quantizationOf(const Wire& x) {
 
 /// Without Y_scale, some engines choose a scale from the data, so there is no safe default.
 Quantization outputQuantization(const NodeReader& op) {
-    return {op.real("Y_scale"), int32_t(op.integer("Y_zero_point", 0))};
+    return quantizationFrom(op.real("Y_scale"), double(op.integer("Y_zero_point", 0)));
 }
 
 /// The stored numbers less the zero point.

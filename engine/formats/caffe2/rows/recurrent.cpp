@@ -52,6 +52,7 @@ public:
     explicit Recurrence(NodeReader& op) : m_op(op), m_step(op.graph("step_net")), m_steps(op.input(0).dim(0)) {
         const auto* record = recordOf<OpRecord>(op.node());
         require(m_step && record && record->nesting, "it has no step_net");
+        require(op.outputCount() > 0, "it has no outputs");
         m_nesting = record->nesting.get();
         readLinks();
         readStates();
@@ -63,11 +64,13 @@ public:
         const bool unrolls =
             m_op.builder().isTracing() ||
             (m_steps.isConstant() && m_steps.value() <= mostOpsToInfer / (std::ssize(m_step->nodes) + 1));
-        if (!unrolls) m_op.probeGraph(*m_step, argumentsAt(0));
-        for (int64_t time = 0; unrolls && time < m_steps.value(); ++time) {
-            store(time, m_op.inlineGraph(*m_step, argumentsAt(time)));
+        if (!unrolls) {
+            m_op.probeGraph(*m_step, argumentsAt(0));
+            return setOutputTypes();
         }
-        unrolls ? setOutputs() : setOutputTypes();
+        const int64_t steps = unrolledCount(m_steps, "steps");
+        for (int64_t time = 0; time < steps; ++time) store(time, m_op.inlineGraph(*m_step, argumentsAt(time)));
+        setOutputs();
     }
 
 private:
@@ -95,7 +98,8 @@ private:
         require(outer.size() == inner.size() && offsets.size() == inner.size() && windows.size() == inner.size(),
                 "its lists of links differ in length");
         for (size_t i = 0; i < inner.size(); ++i) {
-            require(offsets[i] >= 0 && windows[i] > 0, "its link \"{}\" has no valid window", inner[i]);
+            require(offsets[i] >= 0 && windows[i] > 0 && std::max(offsets[i], windows[i]) <= INT32_MAX,
+                    "its link \"{}\" has no valid window", inner[i]);
             m_links[inner[i]] = {outer[i], offsets[i], windows[i]};
         }
     }
@@ -107,7 +111,7 @@ private:
         for (size_t i = 0; i < names.size(); ++i) {
             require(inputs[i] >= 0 && inputs[i] < m_op.inputCount(), "it has no input {}", inputs[i]);
             const Wire given = m_op.input(int(inputs[i]));
-            const int64_t count = given.rank() == 3 ? given.dim(0).value() : 1;
+            const int64_t count = given.rank() == 3 ? unrolledCount(given.dim(0), "initial steps") : 1;
             require(count > 0 && given.rank() <= 3, "the initial state {} has no valid shape", given.shape());
             const Wire initial = expand(given, {count, m_op.input(0).dim(1), given.dim(-1)});
             m_states[names[i]] = {split(initial, 0, Shape(count, 1)), count};

@@ -36,7 +36,7 @@ void lowerEnd(NodeReader& op) {
     const Wire masked = where(counts, matrix, scalarLike(x, kind == Kind::Max ? -INFINITY : 0));
     Wire result = reduce(kind == Kind::Max ? kind : Kind::Sum, masked, {axis}, true);
     if (kind == Kind::Mean) result = result / cast(lengths, x.dtype());
-    op.setOutput(reshape(result, front ? dimsBetween(x.shape(), split, x.rank()) : dimsBetween(x.shape(), 0, split)));
+    op.setOutput(reshape(result, front ? dimsOf(x, split, x.rank()) : dimsOf(x, 0, split)));
 }
 
 Wire total(const NodeReader& op, const Wire& x) {

@@ -48,13 +48,9 @@ int splitAxis(const AttributeReader& op, std::string_view name, int rank, int64_
     return axis == rank ? rank : normalizeAxis(axis, rank);
 }
 
-Shape dimsBetween(const Shape& shape, int first, int end) {
-    require(0 <= first && first <= end && end <= int(shape.size()), "a tensor of shape {} has too few dims", shape);
-    return {shape.begin() + first, shape.begin() + end};
-}
-
-void requireRank(const Wire& x, int rank, std::string_view role) {
-    require(x.rank() == rank, "{} must have {}, but has the shape {}", role, counted(rank, "dim"), x.shape());
+int64_t joinAxis(const AttributeReader& op) {
+    if (op.has("axis")) return op.integer("axis");
+    return isChannelsLast(op) ? 3 : 1;
 }
 
 Dim sizeFrom(const Wire& scalar, std::optional<int64_t> bound) {
@@ -65,8 +61,8 @@ Dim sizeFrom(const Wire& scalar, std::optional<int64_t> bound) {
     return contents->front();
 }
 
-Wire sizeAsScalar(Builder& builder, const Dim& size, DType type) {
-    return cast(reshape(dimValues(builder, {size}), {}), type);
+Dim countOf(const Wire& ids) {
+    return ids.dim(0) == 0 ? Dim(0) : sizeFrom(reduce(Reduce::Kind::Max, ids, {0}, false) + 1.0);
 }
 
 Wire perRow(const Wire& vector, const Wire& x) {
@@ -74,14 +70,15 @@ Wire perRow(const Wire& vector, const Wire& x) {
 }
 
 Wire rowsLike(const Wire& x, const Dim& count, const Wire& value) {
-    Shape shape = dimsBetween(x.shape(), 1, x.rank());
-    shape.insert(shape.begin(), count);
-    return expand(value, shape);
+    return expand(value, joined({{count}, dimsOf(x, 1, x.rank())}));
 }
 
-Wire positionsOf(const Wire& flags) {
-    requireRank(flags, 1, "the mask");
-    return squeeze(flags.builder().add(NonZero{}, {flags}), {0});
+Wire zeroRows(const Wire& x, const Dim& count) { return rowsLike(x, count, scalarLike(x, 0)); }
+
+Wire mergedRows(const Wire& x) { return reshape(x, joined({{x.dim(0) * x.dim(1)}, dimsOf(x, 2, x.rank())})); }
+
+Wire meanFrom(const Wire& sums, const Wire& counts) {
+    return sums / perRow(apply(Fn::Max, cast(counts, sums.dtype()), 1.0), sums);
 }
 
 Wire scatterRows(const Wire& target, const Wire& indices, const Wire& rows, Scatter::Combine combine) {
@@ -97,7 +94,7 @@ Wire broadcastOperand(const AttributeReader& op, const Wire& a, const Wire& b) {
         require(axis >= 0, "its axis_str \"{}\" is no letter of its order", letter);
     }
     if (axis == -1) axis = a.rank() - b.rank();
-    require(axis >= 0 && axis + b.rank() <= a.rank(), "{} does not fit into {} at axis {}", b.shape(), a.shape(), axis);
+    require(axis >= 0 && axis <= a.rank() - b.rank(), "{} does not fit into {} at axis {}", b.shape(), a.shape(), axis);
     Shape shape = b.shape();
     for (int i = 0; i < b.rank(); ++i) {
         require(shape[i] == 1 || mayEqual(shape[i], a.dim(axis + i)), "{} does not match {} at axis {}", b.shape(),

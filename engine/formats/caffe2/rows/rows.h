@@ -37,19 +37,21 @@ Wire toChannelsFirst(const AttributeReader& op, const Wire& x);
 Wire fromChannelsFirst(const AttributeReader& op, const Wire& y);
 /// The axis that an attribute names, which may equal the rank.
 int splitAxis(const AttributeReader& op, std::string_view name, int rank, int64_t fallback = 1);
-/// The dims in [first, end).
-Shape dimsBetween(const Shape& shape, int first, int end);
-void requireRank(const Wire& x, int rank, std::string_view role);
+/// The `axis` of Concat and Split, which is else that of the channels in a 4-D tensor.
+int64_t joinAxis(const AttributeReader& op);
 /// The value of an integer scalar that decides a shape; a fresh symbol where only data can tell.
 Dim sizeFrom(const Wire& scalar, std::optional<int64_t> bound = {});
-/// A scalar that holds a size.
-Wire sizeAsScalar(Builder& builder, const Dim& size, DType type = DType::Int64);
+/// One more than the largest id, or 0 where there is none.
+Dim countOf(const Wire& ids);
 /// A vector with an element for each row of `x`, shaped to broadcast over the rest.
 Wire perRow(const Wire& vector, const Wire& x);
 /// `count` rows like those of `x`, full of one value.
 Wire rowsLike(const Wire& x, const Dim& count, const Wire& value);
-/// The int64 positions at which a vector is not zero.
-Wire positionsOf(const Wire& flags);
+Wire zeroRows(const Wire& x, const Dim& count);
+/// The first two dims as one.
+Wire mergedRows(const Wire& x);
+/// Divides each row by its count, unless that is 0.
+Wire meanFrom(const Wire& sums, const Wire& counts);
 /// The second input of a binary op, lined up with the first as `broadcast` and `axis` say.
 Wire broadcastOperand(const AttributeReader& op, const Wire& a, const Wire& b);
 

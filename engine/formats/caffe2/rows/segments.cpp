@@ -15,15 +15,6 @@ Segments allSegments(const Wire& lengths) {
     return segmentsOf(lengths, sizeFrom(reduce(Kind::Sum, lengths, {0}, false)));
 }
 
-/// One more than the largest id, or 0 where there is none.
-Dim countOf(const Wire& ids) { return ids.dim(0) == 0 ? Dim(0) : sizeFrom(reduce(Kind::Max, ids, {0}, false) + 1.0); }
-
-Wire zeroRows(const Wire& like, const Dim& count) { return rowsLike(like, count, scalarLike(like, 0)); }
-
-Wire meanFrom(const Wire& sums, const Wire& counts) {
-    return sums / perRow(apply(Fn::Max, cast(counts, sums.dtype()), 1.0), sums);
-}
-
 Wire sumByLengths(const Wire& data, const Wire& lengths) {
     return data.builder().add(SegmentSum{}, {data, iota(data.builder(), data.dim(0)), lengths});
 }
@@ -83,7 +74,7 @@ Wire packed(const Wire& data, const Wire& lengths, const Dim& width, double padd
     const Wire wide = unsqueeze(cast(lengths, DType::Int64), {1});
     const Wire rows = unsqueeze(cast(startsOf(lengths), DType::Int64), {1}) + places;
     const Wire padded = concat({data, rowsLike(data, 1, scalarLike(data, padding))}, 0);
-    return gather(padded, where(apply(Fn::Less, places, wide), rows, sizeAsScalar(builder, data.dim(0))), 0);
+    return gather(padded, where(apply(Fn::Less, places, wide), rows, dimScalar(builder, data.dim(0))), 0);
 }
 
 void lowerPackSegments(NodeReader& op) {
@@ -97,16 +88,9 @@ void lowerPackSegments(NodeReader& op) {
         op.setOutput(1, apply(Fn::Less, iota(op.builder(), width), unsqueeze(cast(lengths, DType::Int64), {1})));
 }
 
-/// The first two dims as one.
-Wire mergedRows(const Wire& x) {
-    Shape shape = dimsBetween(x.shape(), 1, x.rank());
-    shape[normalizeAxis(0, x.rank() - 1)] = x.dim(0) * x.dim(1);
-    return reshape(x, shape);
-}
-
 void lowerUnpackSegments(NodeReader& op) {
     const Wire data = op.input(1);
-    const Wire width = sizeAsScalar(op.builder(), data.dim(1));
+    const Wire width = dimScalar(op.builder(), data.dim(1));
     const Wire lengths = apply(Fn::Min, cast(op.input(0), DType::Int64), width);
     op.setOutput(gatherRuns(mergedRows(data), iota(op.builder(), data.dim(0)) * width, lengths));
 }
@@ -122,7 +106,7 @@ void lowerLengthsToRanges(NodeReader& op) {
 
 void lowerSplitByLengths(NodeReader& op) {
     const Wire x = op.input(0);
-    const int64_t axis = op.integer("axis", isChannelsLast(op) ? 3 : 1);
+    const int64_t axis = joinAxis(op);
     const Wire totals = reduce(Kind::Sum, reshape(op.input(1), {op.outputCount(), -1}), {1}, false);
     Shape sizes;
     for (int index = 0; index < op.outputCount(); ++index)
@@ -132,12 +116,8 @@ void lowerSplitByLengths(NodeReader& op) {
 }
 
 void lowerReversePackedSegs(NodeReader& op) {
-    const Wire data = op.input(0);
-    requireRank(data, 3, "its input");
-    const Wire steps = unsqueeze(iota(op.builder(), data.dim(0)), {1});
-    const Wire lengths = cast(op.input(1), DType::Int64);
-    const Wire sources = where(apply(Fn::Less, steps, lengths), lengths - steps - 1.0, steps);
-    op.setOutput(op.add(GatherElements{0}, {data, expand(unsqueeze(sources, {2}), data.shape())}));
+    requireRank(op.input(0), 3, "its input");
+    op.setOutput(reverseSequences(op.input(0), op.input(1), 0, 1));
 }
 
 /// Lengths are one number an example.

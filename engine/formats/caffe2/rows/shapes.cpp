@@ -11,12 +11,6 @@ void passAllOn(NodeReader& op) {
     for (int index = 0; index < op.outputCount(); ++index) op.setOutput(index, op.input(index));
 }
 
-/// The `axis` of Concat and Split, which is else that of the channels in a 4-D tensor.
-int64_t joinAxis(const NodeReader& op) {
-    if (op.has("axis")) return op.integer("axis");
-    return isChannelsLast(op) ? 3 : 1;
-}
-
 void lowerSplit(NodeReader& op) {
     const Wire x = op.input(0);
     const int axis = normalizeAxis(joinAxis(op), x.rank());
@@ -44,21 +38,14 @@ void lowerPrependDim(NodeReader& op) {
     const Wire x = op.input(0);
     const int64_t size = op.integer("dim_size");
     require(size > 0, "its dim_size is {}", size);
-    Shape shape = dimsBetween(x.shape(), 1, x.rank());
+    Shape shape = dimsOf(x, 1, x.rank());
     shape.insert(shape.begin(), {size, x.dim(0) / size});
-    op.setOutput(reshape(x, shape));
-}
-
-void lowerMergeDim(NodeReader& op) {
-    const Wire x = op.input(0);
-    Shape shape = dimsBetween(x.shape(), 1, x.rank());
-    shape.at(normalizeAxis(0, x.rank() - 1)) = x.dim(0) * x.dim(1);
     op.setOutput(reshape(x, shape));
 }
 
 void lowerTile(NodeReader& op) {
     const Wire x = op.input(0);
-    const int64_t axis = op.hasInput(2) ? int64_t(op.inputValue(2).item()) : op.integer("axis", 0);
+    const int64_t axis = op.hasInput(2) ? integerIn(op.inputValue(2)) : op.integer("axis", 0);
     Shape repeats(x.rank(), 1);
     repeats[normalizeAxis(axis, x.rank())] = op.hasInput(1) ? sizeFrom(op.input(1)) : op.integer("tiles", 1);
     op.setOutput(tile(x, repeats));
@@ -80,7 +67,7 @@ void lowerShape(NodeReader& op) {
 void lowerHasElements(NodeReader& op) {
     Dim total = 0;
     for (const Wire& x : op.inputs()) total = total + x.type().elements();
-    op.setOutput(apply(Fn::Less, sizeAsScalar(op.builder(), 0), sizeAsScalar(op.builder(), total)));
+    op.setOutput(apply(Fn::Less, dimScalar(op.builder(), 0), dimScalar(op.builder(), total)));
 }
 
 /// Top, left, bottom and right. Each side falls back on `pad`.
@@ -90,7 +77,8 @@ Ints imagePads(const NodeReader& op) {
     return {op.integer("pad_t", all), op.integer("pad_l", all), op.integer("pad_b", all), op.integer("pad_r", all)};
 }
 
-Wire padImage(const Wire& x, const Ints& pads, int64_t sign, Pad::Mode mode = Pad::Mode::Constant, double value = 0) {
+Wire padImage(const Wire& x, const Ints& pads, const Dim& sign, Pad::Mode mode = Pad::Mode::Constant,
+              double value = 0) {
     requireRank(x, 4, "its input");
     const Pad pad{{0, 0, sign * pads[0], sign * pads[1]}, {0, 0, sign * pads[2], sign * pads[3]}, mode};
     return x.builder().add(pad, {x, scalarLike(x, value)});
@@ -165,7 +153,7 @@ void assumeConcat(Assumptions& op) {
     const int count = int(op.node().inputs.size());
     const TensorType* y = op.output(0);
     if (!y) return;
-    const int axis = normalizeAxis(op.integer("axis", isChannelsLast(op) ? 3 : 1), y->rank());
+    const int axis = normalizeAxis(joinAxis(op), y->rank());
     TensorType rest = *y;
     if (op.flag("add_axis")) rest.shape.erase(rest.shape.begin() + axis);
     int unknown = 0;
@@ -212,7 +200,8 @@ constexpr DialectRow rows[] = {
     {"Squeeze", moves, one, "Removes dims of 1",
      [](NodeReader& op) { op.setOutput(squeeze(op.input(0), distinctDims(op))); }},
     {"PrependDim", moves, one, "Splits the first dim in two", lowerPrependDim},
-    {"MergeDim", moves, one, "Merges the first two dims", lowerMergeDim},
+    {"MergeDim", moves, one, "Merges the first two dims",
+     [](NodeReader& op) { op.setOutput(mergedRows(op.input(0))); }},
     {"Transpose", moves, one, "Permutes the axes", lowerTranspose},
     {"NCHW2NHWC", moves, one, "Moves the channels to the last axis",
      [](NodeReader& op) { op.setOutput(moveAxis(op.input(0), 1, -1)); },
@@ -242,10 +231,10 @@ constexpr DialectRow rows[] = {
 
     {"Shape", OpKind::Constant, "X -> shape", "The dims of a tensor", lowerShape},
     {"Size", OpKind::Constant, "X -> size", "The number of elements",
-     [](NodeReader& op) { op.setOutput(sizeAsScalar(op.builder(), op.input(0).type().elements())); }},
+     [](NodeReader& op) { op.setOutput(dimScalar(op.builder(), op.input(0).type().elements())); }},
     {"IsEmpty", OpKind::Constant, one, "Whether a tensor has no elements",
      [](NodeReader& op) {
-         op.setOutput(apply(Fn::Equal, sizeAsScalar(op.builder(), op.input(0).type().elements()), 0.0));
+         op.setOutput(apply(Fn::Equal, dimScalar(op.builder(), op.input(0).type().elements()), 0.0));
      }},
     {"HasElements", OpKind::Constant, "X... -> Y", "Whether any input has an element", lowerHasElements},
 };
@@ -300,14 +289,7 @@ void lowerSlice(NodeReader& op) {
     op.setOutput(x);
 }
 
-void lowerTranspose(NodeReader& op) {
-    Ints axes = op.integers("axes");
-    if (axes.empty()) {
-        axes = axisRange(0, op.input(0).rank());
-        std::ranges::reverse(axes);
-    }
-    op.setOutput(transpose(op.input(0), axes));
-}
+void lowerTranspose(NodeReader& op) { op.setOutput(transposeOrReverse(op.input(0), op.integers("axes"))); }
 
 Wire resizeNearest(const NodeReader& op, const Wire& x) { return resizeImage(op, x, Resize::Mode::Nearest); }
 

@@ -107,7 +107,7 @@ void lowerSoftmaxWithLoss(NodeReader& op) {
             : -atLabels(logs, op.input(1));
     const Wire weights =
         op.hasInput(2) ? reshape(op.input(2), losses.shape()) : filled(op.builder(), losses.shape(), 1, x.dtype());
-    const Wire total = op.flag("average_by_batch_size") ? sizeAsScalar(op.builder(), logs.dim(0), x.dtype())
+    const Wire total = op.flag("average_by_batch_size") ? dimScalar(op.builder(), logs.dim(0), x.dtype())
                                                         : reduce(Kind::Sum, weights, {0}, false);
     const Wire loss = reduce(Kind::Sum, losses * weights, {0}, false) * op.real("scale", 1) / total;
     op.setOutputs({reshape(probabilities, x.shape()), where(apply(Fn::Equal, total, 0.0), scalarLike(x, 0), loss)});

@@ -37,7 +37,7 @@ Wire shrink(const NodeReader& op, const Wire& input) {
     const Wire x = isFloat(input.dtype()) ? input : cast(input, DType::Float64);
     const float bias = op.real("bias", 0);
     const float limit = op.real("lambd", 0.5F);
-    const Wire above = where(apply(Fn::Less, scalarLike(x, limit), x), x - bias, scalarLike(x, 0));
+    const Wire above = where(isAbove(x, limit), x - bias, scalarLike(x, 0));
     return where(apply(Fn::Less, x, -limit), x + bias, above);
 }
 
@@ -48,7 +48,7 @@ Wire swish(const NodeReader& op, const Wire& x) { return x * apply(Fn::Sigmoid, 
 Wire swiglu(const NodeReader& op, const Wire& x) { return swish(op, x) * widened(op.input(1)); }
 
 Wire thresholdedRelu(const NodeReader& op, const Wire& x) {
-    return where(apply(Fn::Less, scalarLike(x, op.real("alpha", 1)), x), x, scalarLike(x, 0));
+    return where(isAbove(x, op.real("alpha", 1)), x, scalarLike(x, 0));
 }
 
 void lowerClip(NodeReader& op) {

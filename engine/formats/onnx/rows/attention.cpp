@@ -96,7 +96,7 @@ Wire mergeHeads(const Wire& x) {
 Wire attentionScores(const Wire& q, const Wire& k, float scale, float softcap) {
     const Wire products = matMul(q, shareHeads(k, q.dim(1)), false, true);
     const Wire scores =
-        scale != 0 ? products * scale : products / apply(Fn::Sqrt, cast(dimScalar(q.builder(), q.dim(3)), q.dtype()));
+        scale != 0 ? products * scale : products / apply(Fn::Sqrt, dimScalar(q.builder(), q.dim(3), q.dtype()));
     return softcap > 0 ? apply(Fn::Tanh, scores / softcap) * softcap : scores;
 }
 

@@ -115,11 +115,19 @@ public:
         Wires arguments = m_head;
         arguments.insert(arguments.end(), m_carried.begin(), m_carried.end());
         std::vector<Wires> stacks(m_body->outputs.size() - 1 - m_carried.size());
+        // Each change to a sequence lists all its elements again, so the work goes by reads rather than by ops.
+        constexpr int64_t mostReads = 20'000'000;
+        const Program& program = m_op.builder().program();
+        int64_t reads = 0;
         for (int64_t i = 0; double(i) < known(m_head[0]) && known(arguments[1]) != 0; ++i) {
-            require(m_op.builder().program().slots.size() < limits::ops,
+            require(reads < mostReads && program.slots.size() < limits::ops,
                     "it works on sequences for too many iterations");
-            arguments[0] = filled(m_op.builder(), m_head[0].shape(), double(i), DType::Int64);
+            const size_t first = program.instructions.size();
+            arguments[0] = filled(m_op.builder(), m_head[0].shape(),
+                                  double(unrolledCount(i, "iterations on sequences")), DType::Int64);
             const Wires results = m_op.inlineGraph(*m_body, arguments);
+            for (const Instruction& added : std::span(program.instructions).subspan(first))
+                reads += std::ssize(added.inputs);
             std::copy_n(results.begin(), 1 + m_carried.size(), arguments.begin() + 1);
             for (size_t k = 0; k < stacks.size(); ++k)
                 stacks[k].push_back(unsqueeze(results[1 + m_carried.size() + k], {0}));
@@ -197,7 +205,8 @@ bool neverBreaks(const Graph& body) {
     const WeightPtr constant = producer() && producer()->type == "Constant"
                                    ? AttributeReader(*producer()).tensor("value")
                                    : body.values[condition].weight;
-    return condition == body.inputs[1] || (constant && constant->load().item() != 0);
+    return condition == body.inputs[1] ||
+           (constant && constant->type().elements() == 1 && constant->load().item() != 0);
 }
 
 Dim iterationsOf(const NodeReader& op, const Graph& body) {
@@ -255,7 +264,8 @@ void lowerScan(NodeReader& op) {
     // In opset 8 every tensor has a batch axis before the others.
     require(!op.hasInput(0), "Kerf does not support its sequence lengths");
     std::vector<Wires> outputs(op.outputCount());
-    for (int64_t example = 0; example < op.input(1).dim(0).value(); ++example) {
+    const int64_t examples = unrolledCount(op.input(1).dim(0), "examples");
+    for (int64_t example = 0; example < examples; ++example) {
         Wires inputs;
         for (const Wire& input : op.inputs(1)) inputs.push_back(select(input, 0, example));
         const Wires results = scan(op, inputs);

@@ -52,9 +52,9 @@ Term takeDiagonals(Term term) {
         const size_t first = term.labels.find(label);
         if (first == second) continue;
         const Wire square = moveAxis(moveAxis(term.wire, int64_t(second), -1), int64_t(first), -1);
-        const int64_t size = square.dim(-1).value();
+        const Dim& size = square.dim(-1);
         term.wire = narrow(reshape(square, joined({dimsOf(square, 0, square.rank() - 2), {size * size}})), -1, 0, size,
-                           size + 1);
+                           (size + 1).value());
         term.labels.erase(second, 1).erase(first, 1).push_back(label);
         second = 0;
     }

@@ -28,7 +28,7 @@ void lowerArrayFeatureExtractor(NodeReader& op) {
 void lowerBinarizer(NodeReader& op) {
     const Wire x = op.input(0);
     const Wire real = isFloat(x.dtype()) ? x : cast(x, DType::Float64);
-    op.setOutput(cast(apply(Fn::Less, scalarLike(real, op.real("threshold", 0)), real), x.dtype()));
+    op.setOutput(cast(isAbove(real, op.real("threshold", 0)), x.dtype()));
 }
 
 void lowerFeatureVectorizer(NodeReader& op) {
@@ -120,10 +120,6 @@ constexpr DialectRow rows[] = {
 };
 
 }  // namespace
-
-Wire floatList(const NodeReader& op, std::string_view name) {
-    return op.builder().constant(Tensor::of(op.reals(name)));
-}
 
 Rows featureRows() { return rows; }
 

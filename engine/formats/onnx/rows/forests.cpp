@@ -89,11 +89,16 @@ Forest readNumberedForest(const AttributeReader& op, const std::string& votes, i
 Forest readIndexedForest(const AttributeReader& op) {
     Forest forest{readNodes(op, "nodes_splits"), op.integers("tree_roots"), op.integer("n_targets")};
     const auto count = int64_t(forest.nodes.size());
+    const std::vector<double> weights = numbersOf(op, "leaf_weights");
     // Leaves have a list of their own, and go after the other nodes.
     const auto branches = [&](const std::string& side) {
         Ints positions = column(op, "nodes_" + side + "nodeids", count);
         const Ints isLeaf = column(op, "nodes_" + side + "leafs", count);
-        for (int64_t i = 0; i < count; ++i) positions[i] += isLeaf[i] != 0 ? count : 0;
+        for (int64_t i = 0; i < count; ++i) {
+            require(positions[i] >= 0 && positions[i] < (isLeaf[i] != 0 ? std::ssize(weights) : count),
+                    "a tree leads to {} {}, which it lacks", isLeaf[i] != 0 ? "leaf" : "node", positions[i]);
+            if (isLeaf[i] != 0) positions[i] += count;
+        }
         return positions;
     };
     const Ints ifTrue = branches("true");
@@ -114,7 +119,6 @@ Forest readIndexedForest(const AttributeReader& op) {
         node.members.assign(member, end);
         member = end == members.end() ? end : end + 1;
     }
-    const std::vector<double> weights = numbersOf(op, "leaf_weights");
     const Ints targets = column(op, "leaf_targetids", weights.size());
     for (size_t i = 0; i < weights.size(); ++i) forest.nodes.push_back({.votes = {{targets[i], weights[i]}}});
     return forest;

@@ -13,8 +13,7 @@ Wire isKeyShown(const Wire& mask, const Wire& scores) {
     const Dim& batch = scores.dim(0);
     const Dim& keys = scores.dim(3);
     require(mask.rank() >= 1 && mask.rank() <= 3, "Kerf does not support the mask {}", mask.type());
-    if (mask.rank() > 1)
-        return unsqueeze(apply(Fn::Less, scalarLike(mask, 0), mask), mask.rank() == 2 ? Ints{1, 2} : Ints{1});
+    if (mask.rank() > 1) return unsqueeze(isAbove(mask, 0), mask.rank() == 2 ? Ints{1, 2} : Ints{1});
     if (mask.dim(0) != batch * 2) return isKeyWithin(keys, reshape(mask, {batch}));
     const Wires ends = split(mask, 0, {batch, batch});
     return apply(Fn::And, isKeyWithin(keys, ends[0]), apply(Fn::Not, isKeyWithin(keys, ends[1])));
@@ -107,10 +106,10 @@ void lowerGroupQueryAttention(NodeReader& op) {
     const int64_t queryHeads = op.integer("num_heads");
     const int64_t keyHeads = op.integer("kv_num_heads");
     const Wire query = widened(op.input(0));
-    Wires qkv = op.hasInput(1)
-                    ? Wires{splitHeads(query, queryHeads), splitHeads(widened(op.input(1)), keyHeads),
-                            splitHeads(widened(op.input(2)), keyHeads)}
-                    : split(splitHeads(query, queryHeads + 2 * keyHeads), 1, {queryHeads, keyHeads, keyHeads});
+    Wires qkv = op.hasInput(1) ? Wires{splitHeads(query, queryHeads), splitHeads(widened(op.input(1)), keyHeads),
+                                       splitHeads(widened(op.input(2)), keyHeads)}
+                               : split(splitHeads(query, (Dim(keyHeads) * 2 + queryHeads).value()), 1,
+                                       {queryHeads, keyHeads, keyHeads});
     const Dim& steps = query.dim(1);
     const Wire totals = reshape(cast(op.input(5), DType::Int64), {-1}) + 1;
     // A first prompt that is padded on the right starts at 0 too.

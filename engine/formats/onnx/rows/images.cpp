@@ -141,7 +141,7 @@ void lowerAffineGrid(NodeReader& op) {
     for (int axis = rank - 1; axis >= 0; --axis) {
         const Wire steps = cast(iota(op.builder(), spatial[axis]), theta.dtype()) * 2;
         const Wire length =
-            cast(dimScalar(op.builder(), alignCorners ? max(spatial[axis] - 1, 1) : spatial[axis]), theta.dtype());
+            dimScalar(op.builder(), alignCorners ? max(spatial[axis] - 1, 1) : spatial[axis], theta.dtype());
         const Wire positions = (alignCorners ? steps : steps + 1) / length - 1;
         coordinates.push_back(reshape(expand(alongAxis(positions, axis, rank), spatial), {product(spatial), 1}));
     }

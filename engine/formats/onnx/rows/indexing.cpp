@@ -25,7 +25,7 @@ struct RowLookup {
     RowLookup(const Wire& data, const Wire& indices, int64_t batchDims) {
         Builder& builder = data.builder();
         const int64_t depth = indices.dim(-1).value();
-        require(batchDims >= 0 && batchDims < indices.rank() && depth > 0 && batchDims + depth <= data.rank(),
+        require(batchDims >= 0 && batchDims < indices.rank() && depth > 0 && depth <= data.rank() - batchDims,
                 "indices {} do not fit data {}", indices.type(), data.type());
         table = flatten(data, batchDims + depth);
         rowShape = dimsOf(data, int(batchDims + depth), data.rank());
@@ -71,8 +71,7 @@ void lowerNonZero(NodeReader& op) {
 }
 
 void lowerCompress(NodeReader& op) {
-    requireRank(op.input(1), 1, "the condition");
-    const Wire chosen = squeeze(op.add(NonZero{}, {op.input(1)}), {0});
+    const Wire chosen = positionsOf(op.input(1));
     op.setOutput(op.has("axis") ? gather(op.input(0), chosen, axisOf(op))
                                 : gather(reshape(op.input(0), {-1}), chosen, 0));
 }
@@ -87,7 +86,7 @@ void lowerUnique(NodeReader& op) {
 void lowerOneHot(NodeReader& op) {
     const Wire given = cast(op.input(0), DType::Int64);
     const std::optional<Tensor> real = isFloat(op.input(1).dtype()) ? op.input(1).value() : std::nullopt;
-    const Dim depth = real ? int64_t(real->item()) : inputDim(op, 1);
+    const Dim depth = real ? integerIn(*real) : inputDim(op, 1);
     const int axis = normalizeAxis(op.integer("axis", -1), given.rank() + 1);
     const Wire indices = where(apply(Fn::Less, given, 0), given + dimScalar(op.builder(), depth), given);
     const Wire isHot =
@@ -97,12 +96,7 @@ void lowerOneHot(NodeReader& op) {
 }
 
 void lowerReverseSequence(NodeReader& op) {
-    const Wire x = op.input(0);
-    const int timeAxis = normalizeAxis(op.integer("time_axis", 0), x.rank());
-    const Wire lengths = alongAxis(cast(op.input(1), DType::Int64), op.integer("batch_axis", 1), x.rank());
-    const Wire times = alongAxis(iota(op.builder(), x.dim(timeAxis)), timeAxis, x.rank());
-    const Wire sources = where(apply(Fn::Less, times, lengths), lengths - 1 - times, times);
-    op.setOutput(op.add(GatherElements{timeAxis}, {x, expand(sources, x.shape())}));
+    op.setOutput(reverseSequences(op.input(0), op.input(1), op.integer("time_axis", 0), op.integer("batch_axis", 1)));
 }
 
 constexpr OpKind lookup = OpKind::Lookup;

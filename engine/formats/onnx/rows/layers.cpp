@@ -20,10 +20,6 @@ WindowSpec weightWindow(const NodeReader& op, const Wire& weight) {
     return windowSpec(op, kernel);
 }
 
-Wires withBias(const Wire& x, const Wire& weight, const Wire& bias) {
-    return bias ? Wires{x, weight, bias} : Wires{x, weight};
-}
-
 void lowerConvTranspose(NodeReader& op) {
     const Wire x = op.input(0);
     WindowSpec spec = weightWindow(op, op.input(1));
@@ -107,7 +103,7 @@ void lowerDeformConv(NodeReader& op) {
     const Dim taps = window.volume();
     const Dim places = product(window.outputSize);
     const Wire offsets = reshape(widened(op.input(2)), {images, taps, rank, places});
-    const auto number = [&](const Dim& dim) { return cast(dimScalar(op.builder(), dim), x.dtype()); };
+    const auto number = [&](const Dim& dim) { return dimScalar(op.builder(), dim, x.dtype()); };
     Wires grid;
     for (int axis = rank - 1; axis >= 0; --axis) {
         const Wire regular =

@@ -18,9 +18,9 @@ void lowerBatchNorm(NodeReader& op) {
     if (op.flag("training_mode")) {
         Ints axes = axisRange(2, x.rank());
         axes.push_back(0);
-        const Wire batchMean = mean(x, axes);
-        parameters.mean = reshape(batchMean, {-1});
-        parameters.variance = reshape(meanSquare(x - batchMean, axes), {-1});
+        const Moments moments = momentsOf(x, axes);
+        parameters.mean = reshape(moments.mean, {-1});
+        parameters.variance = reshape(moments.variance, {-1});
         const auto running = [&](const Wire& before, const Wire& current) {
             return before * momentum + cast(current, before.dtype()) * (1 - momentum);
         };
@@ -96,12 +96,6 @@ constexpr DialectRow rows[] = {
 Wire scaleAndShift(const Wire& x, const Wire& scale, const Wire& bias) {
     const Wire scaled = scale ? x * cast(scale, x.dtype()) : x;
     return bias ? scaled + cast(bias, x.dtype()) : scaled;
-}
-
-Wire normalizeGroups(const Wire& x, int64_t groups, float epsilon) {
-    require(groups > 0, "it has {} groups", groups);
-    const Wire grouped = reshape(x, {x.dim(0), groups, x.dim(1) / groups * product(dimsOf(x, 2, x.rank()))});
-    return x.builder().add(Normalize{2, epsilon}, {grouped});
 }
 
 Wire layerNorm(const Wire& x, const Wire& scale, const Wire& bias, int64_t axis, float epsilon, bool centered) {

@@ -1,4 +1,4 @@
-#include <numeric>
+#include <functional>
 #include <set>
 
 #include "engine/formats/onnx/rows/forests.h"
@@ -29,7 +29,11 @@ Wire finalScores(const NodeReader& op, const Wire& scores) {
 }
 
 /// One example may come as a vector.
-Wire examples(const NodeReader& op) { return op.input(0).rank() == 1 ? unsqueeze(op.input(0), {0}) : op.input(0); }
+Wire examples(const NodeReader& op) {
+    const Wire x = op.input(0).rank() == 1 ? unsqueeze(op.input(0), {0}) : op.input(0);
+    requireRank(x, 2, "its input");
+    return x;
+}
 
 Ints integerLabels(const NodeReader& op) {
     return op.integers(op.has("classlabels_ints") ? "classlabels_ints" : "classlabels_int64s");
@@ -50,8 +54,6 @@ Wire labelsOf(const NodeReader& op, const Wire& classes) {
 }
 
 Wire best(const Wire& scores) { return scores.builder().add(ArgReduce{1}, {scores}); }
-
-Wire isAbove(const Wire& x, double threshold) { return apply(Fn::Less, scalarLike(x, threshold), x); }
 
 Wire weightedSums(const NodeReader& op, int64_t count, std::string_view offsets) {
     const Wire x = cast(examples(op), DType::Float32);
@@ -96,34 +98,48 @@ void lowerSvmRegressor(NodeReader& op) {
     op.setOutput(op.flag("one_class") ? cast(isAbove(y, 0), DType::Float32) * 2 - 1 : y);
 }
 
-/// Each pair of classes has a decision, which votes for its first class where it is positive.
-void lowerSvmClassifier(NodeReader& op) {
+/// A [pairs, columns] matrix that is made only when a run needs it, since it grows with the cube of the classes.
+/// fill(row, a, b) writes the row of the classes a < b, which starts as zeros.
+Wire pairMatrix(Builder& builder, int64_t classes, int64_t columns,
+                const std::function<void(float*, int64_t, int64_t)>& fill) {
+    const Ints dims{classes * (classes - 1) / 2, columns};
+    return builder.weight(std::make_shared<Weight>(TensorType{DType::Float32, toShape(dims)}, [=] {
+        Tensor matrix = Tensor::zeros(DType::Float32, dims);
+        for (int64_t a = 0, pair = 0; a < classes && columns > 0; ++a) {
+            for (int64_t b = a + 1; b < classes; ++b) fill(matrix.data<float>() + pair++ * columns, a, b);
+        }
+        return matrix;
+    }));
+}
+
+/// [n, pairs]: a decision for each pair of classes, which is positive where the first class wins.
+Wire svmDecisions(const NodeReader& op, int64_t classes) {
     const Ints sizes = op.integers("vectors_per_class");
+    const std::vector<float> coefficients = op.reals("coefficients");
+    Ints starts{0};
+    for (const int64_t size : sizes) starts.push_back((Dim(starts.back()) + size).value());
+    const int64_t vectors = starts.back();
+    require(classes > 1 && sizes.size() == classes && std::ranges::is_sorted(starts) &&
+                Dim(vectors) * (classes - 1) == std::ssize(coefficients),
+            "Kerf needs support vectors and coefficients for each class");
+    const Wire weights = pairMatrix(op.builder(), classes, vectors, [=](float* row, int64_t a, int64_t b) {
+        for (int64_t i = starts[a]; i < starts[a + 1]; ++i) row[i] = coefficients[(b - 1) * vectors + i];
+        for (int64_t i = starts[b]; i < starts[b + 1]; ++i) row[i] = coefficients[a * vectors + i];
+    });
+    return matMul(svmKernel(op, vectors), weights, false, true) + floatList(op, "rho");
+}
+
+void lowerSvmClassifier(NodeReader& op) {
     const int64_t classes = classCount(op);
     const int64_t pairs = classes * (classes - 1) / 2;
-    Ints starts(sizes.size() + 1);
-    std::partial_sum(sizes.begin(), sizes.end(), starts.begin() + 1);
-    const std::vector<float> coefficients = op.reals("coefficients");
-    require(classes > 1 && sizes.size() == classes && std::ranges::min(sizes) >= 0 &&
-                coefficients.size() == (classes - 1) * starts.back(),
-            "Kerf needs support vectors and coefficients for each class");
-    std::vector<float> weights(starts.back() * pairs), ifPositive(pairs * classes), ifNot(pairs * classes);
-    for (int64_t a = 0, pair = 0; a < classes; ++a) {
-        for (int64_t b = a + 1; b < classes; ++b, ++pair) {
-            for (int64_t i = starts[a]; i < starts[a + 1]; ++i)
-                weights[i * pairs + pair] = coefficients[(b - 1) * starts.back() + i];
-            for (int64_t i = starts[b]; i < starts[b + 1]; ++i)
-                weights[i * pairs + pair] = coefficients[a * starts.back() + i];
-            ifPositive[pair * classes + a] = ifNot[pair * classes + b] = 1;
-        }
-    }
-    const auto times = [&](const Wire& x, int64_t columns, const std::vector<float>& matrix) {
-        return matMul(x, op.builder().constant(Tensor::of({x.dim(1).value(), columns}, matrix)));
+    const Wire decisions = svmDecisions(op, classes);
+    const auto votes = [&](const Wire& wins, bool forFirst) {
+        const auto vote = [=](float* row, int64_t a, int64_t b) { row[forFirst ? a : b] = 1; };
+        return matMul(wins, pairMatrix(op.builder(), classes, classes, vote));
     };
-    const Wire decisions = times(svmKernel(op, starts.back()), pairs, weights) + floatList(op, "rho");
     const Wire wins = cast(isAbove(decisions, 0), DType::Float32);
-    const Wire votes = times(wins, classes, ifPositive);
-    op.setOutput(labelsOf(op, best(votes + times(1 - wins, classes, ifNot))));
+    const Wire forFirst = votes(wins, true);
+    op.setOutput(labelsOf(op, best(forFirst + votes(1 - wins, false))));
     ignore(op, {"prob_b"});
     if (op.reals("prob_a").empty())
         return op.setOutput(1, finalScores(op, classes == 2 ? concat({-decisions, decisions}, 1) : decisions));

@@ -63,7 +63,7 @@ template <Cumulative::Kind kind>
 void lowerCumulative(NodeReader& op) {
     const bool axisIsInput = kind != Cumulative::Kind::LogSumExp;
     const int axis =
-        normalizeAxis(axisIsInput ? int64_t(op.inputValue(1).item()) : op.integer("axis", 0), op.input(0).rank());
+        normalizeAxis(axisIsInput ? integerIn(op.inputValue(1)) : op.integer("axis", 0), op.input(0).rank());
     op.setOutput(op.add(Cumulative{axis, op.flag("exclusive"), op.flag("reverse"), kind}, {op.input(0)}));
 }
 

@@ -84,6 +84,10 @@ Ints listArgument(const NodeReader& op, std::string_view name, int index, int in
     return op.hasInput(index) && op.input(index).type().elements() != 0 ? op.inputInts(index) : Ints();
 }
 
+Wire floatList(const NodeReader& op, std::string_view name) {
+    return op.builder().constant(Tensor::of(op.reals(name)));
+}
+
 Dim inputDim(const NodeReader& op, int index) {
     const Shape dims = op.inputDims(index);
     require(dims.size() == 1, "input {} must be one number, not {}", index, op.input(index).type());
@@ -94,32 +98,13 @@ Wire scalarInput(const NodeReader& op, int index, double fallback, DType dtype) 
     return op.hasInput(index) ? cast(reshape(op.input(index), {}), dtype) : op.builder().scalar(fallback, dtype);
 }
 
-void requireRank(const Wire& x, int rank, std::string_view role) {
-    require(x.rank() == rank, "{} must have {}, and is {}", role, counted(rank, "dim"), x.type());
-}
-
 void requireAbsent(const NodeReader& op, std::initializer_list<int> inputs) {
     for (const int index : inputs) {
         require(!op.hasInput(index), "Kerf does not support its input {} {}", index, inputName(*op.node().row, index));
     }
 }
 
-Wire dimScalar(Builder& builder, const Dim& value) { return reshape(dimValues(builder, {value}), {}); }
-
 Wire widened(const Wire& x) { return isFloat(x.dtype()) && elementBits(x.dtype()) < 32 ? cast(x, DType::Float32) : x; }
-
-Shape dimsOf(const Wire& x, int first, int end) {
-    require(first >= 0 && first <= end && end <= x.rank(), "{} has too few dims", x.type());
-    return {x.shape().begin() + first, x.shape().begin() + end};
-}
-
-Shape joined(std::initializer_list<Shape> parts) {
-    Shape shape;
-    for (const Shape& part : parts) shape.insert(shape.end(), part.begin(), part.end());
-    return shape;
-}
-
-Wire select(const Wire& x, int64_t axis, const Dim& position) { return squeeze(narrow(x, axis, position, 1), {axis}); }
 
 Wire padAxis(const Wire& x, int64_t axis, const Dim& before, const Dim& after, double value) {
     if (before == 0 && after == 0) return x;

@@ -52,17 +52,9 @@ Wire floatList(const NodeReader& op, std::string_view name);
 Dim inputDim(const NodeReader& op, int index);
 /// An optional input of one element, as a scalar of `dtype`.
 Wire scalarInput(const NodeReader& op, int index, double fallback, DType dtype);
-void requireRank(const Wire& x, int rank, std::string_view role);
 
-/// An int64 scalar.
-Wire dimScalar(Builder& builder, const Dim& value);
 /// Floats narrower than 32 bits as Float32, so that a composition rounds only once.
 Wire widened(const Wire& x);
-/// Elements [first, end) of a shape.
-Shape dimsOf(const Wire& x, int first, int end);
-Shape joined(std::initializer_list<Shape> parts);
-/// The element at one position along an axis, which is dropped.
-Wire select(const Wire& x, int64_t axis, const Dim& position);
 /// A negative amount crops.
 Wire padAxis(const Wire& x, int64_t axis, const Dim& before, const Dim& after, double value = 0);
 
@@ -96,8 +88,6 @@ Wire perColumn(const Wire& parameter, const Wire& b);
 Wire gemmOf(const NodeReader& op);
 /// x * scale + bias; either may be no tensor.
 Wire scaleAndShift(const Wire& x, const Wire& scale, const Wire& bias);
-/// Normalizes each of `groups` groups of channels, and gives [N, groups, rest].
-Wire normalizeGroups(const Wire& x, int64_t groups, float epsilon);
 /// Between each row of `a` and each row of `b`.
 Wire squaredDistances(const Wire& a, const Wire& b);
 /// Refuses the node if it has any of these inputs.

@@ -9,7 +9,11 @@ struct Bundle {
     static constexpr std::string_view name = "Bundle";
     bool isOptional = false;
 
-    TensorType infer(TypeSpan /*inputs*/) const { return {DType::Handle}; }
+    TensorType infer(TypeSpan inputs) const {
+        require(isOptional || std::ranges::count(inputs, DType::Handle, &TensorType::dtype) == 0,
+                "a sequence can hold only tensors");
+        return {DType::Handle};
+    }
     Tensors evaluate(Inputs inputs) const {
         return {Tensor::handle(std::make_shared<Tensors>(inputs.begin(), inputs.end()))};
     }
@@ -27,9 +31,11 @@ Wires elementsOf(const Wire& bundle) {
     return elements;
 }
 
+bool isOptional(const Wire& x) { return x.dtype() == DType::Handle && makerOf(x).op.as<Bundle>()->isOptional; }
+
 /// The position at input `index`, or `last` where there is none.
 int64_t positionIn(const NodeReader& op, int index, const Wires& elements, int64_t last) {
-    const auto given = op.hasInput(index) ? int64_t(op.inputValue(index).item()) : last;
+    const auto given = op.hasInput(index) ? integerIn(op.inputValue(index)) : last;
     const int64_t position = given < 0 ? given + std::ssize(elements) : given;
     require(position >= 0 && position <= last, "position {} is out of range for a sequence of {}", given,
             elements.size());
@@ -67,8 +73,7 @@ void lowerSplit(NodeReader& op) {
         const Dim size = sizes[0];
         require(!isLess(size, 1).value_or(false), "it splits into parts of {}", size);
         const Dim count = ceilDiv(x.dim(axis), size);
-        require(count.isConstant(), "it makes a sequence of {} tensors, and Kerf needs that number", count);
-        sizes.assign(count.value(), size);
+        sizes.assign(unrolledCount(count, "parts"), size);
         if (!sizes.empty()) sizes.back() = x.dim(axis) - size * (count - 1);
     }
     Wires parts = split(x, axis, sizes);
@@ -103,13 +108,14 @@ void lowerMap(NodeReader& op) {
 
 void lowerOptional(NodeReader& op) {
     ignore(op, {"type"});
+    require(!op.hasInput(0) || !isOptional(op.input(0)), "its input is optional already");
     op.setOutput(op.add(Bundle{true}, op.hasInput(0) ? Wires{op.input(0)} : Wires()));
 }
 
 /// No tensor where it is empty. Anything that is not optional is its own element.
 Wire optionalElement(const NodeReader& op) {
     const Wire x = op.optionalInput(0);
-    if (!x || x.dtype() != DType::Handle || !makerOf(x).op.as<Bundle>()->isOptional) return x;
+    if (!x || !isOptional(x)) return x;
     const Wires elements = elementsOf(x);
     return elements.empty() ? Wire() : elements[0];
 }

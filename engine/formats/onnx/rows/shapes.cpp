@@ -27,15 +27,6 @@ void lowerSqueeze(NodeReader& op) {
     op.setOutput(squeeze(x, axes));
 }
 
-void lowerTranspose(NodeReader& op) {
-    Ints perm = op.integers("perm");
-    if (perm.empty()) {
-        perm = axisRange(0, op.input(0).rank());
-        std::ranges::reverse(perm);
-    }
-    op.setOutput(transpose(op.input(0), perm));
-}
-
 void lowerConcat(NodeReader& op) {
     Wires parts = op.inputs();
     std::erase_if(parts, [](const Wire& part) { return !part; });
@@ -182,7 +173,8 @@ constexpr DialectRow rows[] = {
     {"Squeeze", shape, "data, axes -> squeezed", "Removes dims of 1.", lowerSqueeze},
     {"Tile", shape, "input, repeats -> output", "Repeats a tensor along each axis.",
      [](NodeReader& op) { op.setOutput(tile(op.input(0), op.inputDims(1))); }},
-    {"Transpose", shape, "data -> transposed", "Reorders axes.", lowerTranspose},
+    {"Transpose", shape, "data -> transposed", "Reorders axes.",
+     [](NodeReader& op) { op.setOutput(transposeOrReverse(op.input(0), op.integers("perm"))); }},
     {"Unsqueeze", shape, "data, axes -> expanded", "Inserts dims of 1.",
      [](NodeReader& op) { op.setOutput(unsqueeze(op.input(0), listArgument(op, "axes", 1, 13))); }},
 };

@@ -8,7 +8,7 @@ namespace {
 
 constexpr double turn = 2 * std::numbers::pi;
 
-Wire realOf(Builder& builder, const Dim& dim) { return cast(dimScalar(builder, dim), DType::Float64); }
+Wire realOf(Builder& builder, const Dim& dim) { return dimScalar(builder, dim, DType::Float64); }
 
 struct Transform {
     Dim length;
@@ -46,9 +46,7 @@ Wire fourier(const Wire& x, const Transform& transform) {
 }
 
 void lowerDft(NodeReader& op) {
-    const int64_t axis = op.opset() < 20  ? op.integer("axis", 1)
-                         : op.hasInput(2) ? int64_t(op.inputValue(2).item())
-                                          : -2;
+    const int64_t axis = op.opset() < 20 ? op.integer("axis", 1) : op.hasInput(2) ? integerIn(op.inputValue(2)) : -2;
     const Wire x = moveAxis(widened(op.input(0)), axis, -2);
     Transform transform{x.dim(-2), op.flag("inverse"), op.flag("onesided")};
     if (transform.inverse && transform.onesided) transform.length = (transform.length - 1) * 2;

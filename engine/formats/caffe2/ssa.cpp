@@ -16,10 +16,6 @@ namespace {
 
 using Names = std::unordered_set<std::string>;
 
-bool contains(const auto& list, const std::string& name) {
-    return std::find(list.begin(), list.end(), name) != list.end();
-}
-
 /// The strings of all the op's arguments of these names.
 Names listedBlobs(const OperatorDef& op, std::initializer_list<std::string_view> argumentNames) {
     Names blobs;
@@ -55,8 +51,26 @@ void addFreeReads(const NetDef& net, Names& reads) {
     }
 }
 
-bool writes(const Graph& net, const std::string& blob) {
-    return std::ranges::any_of(net.outputs, [&](ValueId value) { return net.values[value].source == blob; });
+Names writtenBy(const Graph& net) {
+    Names blobs;
+    for (const ValueId value : net.outputs) blobs.insert(net.values[value].source);
+    return blobs;
+}
+
+/// By their names in its net, the blobs that a Do op binds. Its row reports the bindings that make no sense.
+std::unordered_map<std::string, std::string> outerBlobs(const OperatorDef& op) {
+    std::unordered_map<std::string, std::string> blobs;
+    const Argument* names = findArgument(op.arg(), "inner_blobs");
+    const Argument* indices = findArgument(op.arg(), "outer_blobs_idx");
+    if (!names || !indices) return blobs;
+    // The indices count the inputs and then the outputs, each without the scope.
+    const int inputs = op.input_size() - 1;
+    for (int i = 0; i < std::min(names->strings_size(), indices->ints_size()); ++i) {
+        const int64_t index = indices->ints(i);
+        if (index < 0 || index >= inputs + op.output_size()) continue;
+        blobs.emplace(names->strings(i), index < inputs ? op.input(int(index)) : op.output(int(index) - inputs));
+    }
+    return blobs;
 }
 
 /// What the nets of one file share while they are rewritten.
@@ -203,9 +217,8 @@ private:
 
     Surroundings surroundingsIn(const OperatorDef& op, const NetDef& net) {
         if (sharesWorkspace(op.type())) {
-            const auto needs = [this, &op](const std::string& blob) {
-                return contains(op.output(), blob) || isRead(blob);
-            };
+            const auto needs = [this, outputs = Names(op.output().begin(), op.output().end())](
+                                   const std::string& blob) { return outputs.contains(blob) || isRead(blob); };
             // In a loop, a blob may also hold what an earlier iteration wrote.
             return {[this, needs, &op](const std::string& blob) {
                         return holds(blob) || (op.type() == "While" && needs(blob));
@@ -214,9 +227,8 @@ private:
         }
         if (op.type() == "Do") {
             // The workspace outlives the net, and a gradient op may read any blob in it.
-            return {[this, &op](const std::string& blob) {
-                        const std::string* outer = outerBlob(op, blob);
-                        return outer && holds(*outer);
+            return {[this, outer = outerBlobs(op)](const std::string& blob) {
+                        return outer.contains(blob) && holds(outer.at(blob));
                     },
                     [](const std::string&) { return true; }};
         }
@@ -226,27 +238,12 @@ private:
                 [results](const std::string& blob) { return results.contains(blob); }};
     }
 
-    /// The blob that a Do op binds to one of its net, or null.
-    static const std::string* outerBlob(const OperatorDef& op, const std::string& inner) {
-        const Argument* names = findArgument(op.arg(), "inner_blobs");
-        const Argument* indices = findArgument(op.arg(), "outer_blobs_idx");
-        if (!names || !indices) return nullptr;
-        for (int i = 0; i < std::min(names->strings_size(), indices->ints_size()); ++i) {
-            if (names->strings(i) != inner) continue;
-            // The indices count the inputs and then the outputs, each without the scope.
-            const int64_t index = indices->ints(i);
-            const int inputs = op.input_size() - 1;
-            if (index < 0 || index >= inputs + op.output_size()) return nullptr;
-            return index < inputs ? &op.input(int(index)) : &op.output(int(index) - inputs);
-        }
-        return nullptr;
-    }
-
     std::shared_ptr<Nesting> linkNestedNets(const OperatorDef& op, Node& node) {
         auto nesting = std::make_shared<Nesting>(Nesting{{op.input().begin(), op.input().end()},
                                                          {op.output().begin(), op.output().end()},
                                                          op.input_size(),
                                                          op.is_gradient_op()});
+        m_linkedInputs = Names(op.input().begin(), op.input().end());
         std::vector<NestedNet> nets;
         for (int index = 0; index < op.arg_size(); ++index) {
             if (!holdsNet(op, op.arg(index))) continue;
@@ -260,9 +257,10 @@ private:
         if (sharesWorkspace(op.type())) {
             linkSharedNets(op, nets, node, *nesting);
         } else if (op.type() == "Do") {
+            const auto bound = outerBlobs(op);
             for (const ValueId value : nets[0].graph.inputs) {
-                const std::string* outer = outerBlob(op, nets[0].graph.values[value].source);
-                if (outer && holds(*outer)) addInput(*outer, node, *nesting);
+                const auto outer = bound.find(nets[0].graph.values[value].source);
+                if (outer != bound.end() && holds(outer->second)) addInput(outer->second, node, *nesting);
             }
         } else {
             captureOuterBlobs(op, nets, node);
@@ -293,35 +291,38 @@ private:
 
     void linkSharedNets(const OperatorDef& op, std::vector<NestedNet>& nets, Node& node, Nesting& nesting) {
         const bool isLoop = op.type() == "While";
+        Names outputs(nesting.outputBlobs.begin(), nesting.outputBlobs.end());
         const Graph* condition = nullptr;
         for (const NestedNet& net : nets) {
             if (op.arg(net.attribute).name() == "cond_net") condition = &net.graph;
             for (const ValueId value : net.graph.outputs) {
                 const std::string& blob = net.graph.values[value].source;
-                if (!contains(nesting.outputBlobs, blob)) nesting.outputBlobs.push_back(blob);
+                if (outputs.insert(blob).second) nesting.outputBlobs.push_back(blob);
             }
         }
+        const Names fromCondition = condition ? writtenBy(*condition) : Names();
         for (NestedNet& net : nets) {
             // What a loop writes changes between iterations, so its nets take that as inputs.
-            capture(net.graph, node,
-                    [&](const std::string& blob) { return !isLoop || !contains(nesting.outputBlobs, blob); });
+            capture(net.graph, node, [&](const std::string& blob) { return !isLoop || !outputs.contains(blob); });
             Names reads;
             if (isLoop) addFreeReads(*recordOf<NetRecord>(net.graph)->def, reads);
             for (const ValueId value : net.graph.inputs) {
                 const std::string& blob = net.graph.values[value].source;
-                const bool comesFromCondition = condition && condition != &net.graph && writes(*condition, blob);
+                const bool comesFromCondition = condition != &net.graph && fromCondition.contains(blob);
                 if (reads.contains(blob) && !comesFromCondition) addInput(blob, node, nesting);
             }
         }
+        const bool hasTwoBranches = !isLoop && nets.size() == 2;
+        const Names fromFirst = writtenBy(nets.front().graph);
+        const Names fromLast = writtenBy(nets.back().graph);
         for (const std::string& blob : nesting.outputBlobs) {
-            const bool alwaysWritten =
-                !isLoop && nets.size() == 2 && writes(nets[0].graph, blob) && writes(nets[1].graph, blob);
+            const bool alwaysWritten = hasTwoBranches && fromFirst.contains(blob) && fromLast.contains(blob);
             if (!alwaysWritten && holds(blob)) addInput(blob, node, nesting);
         }
     }
 
     void addInput(const std::string& blob, Node& node, Nesting& nesting) {
-        if (contains(nesting.inputBlobs, blob)) return;
+        if (!m_linkedInputs.insert(blob).second) return;
         nesting.inputBlobs.push_back(blob);
         node.inputs.push_back(read(blob));
     }
@@ -339,11 +340,13 @@ private:
 
     void addNestedOutputs(const OperatorDef& op, Node& node, const Nesting& nesting) {
         const bool worksInPlace = sharesWorkspace(op.type()) || op.type() == "Do";
-        const std::vector<ValueId> reads = node.reads();
+        std::vector<ValueId> reads = node.reads();
+        std::ranges::sort(reads);
         for (const std::string& blob : nesting.outputBlobs) {
             const ValueId previous = blobNamed(blob).current;
             node.outputs.push_back(write(blob));
-            if (worksInPlace && std::ranges::count(reads, previous)) m_graph.values.back().overwrites = previous;
+            if (worksInPlace && std::ranges::binary_search(reads, previous))
+                m_graph.values.back().overwrites = previous;
         }
     }
 
@@ -388,6 +391,7 @@ private:
     std::unordered_map<std::string, Blob> m_blobs;
     std::vector<Version> m_versions;  ///< By ValueId.
     std::optional<Names> m_reads;
+    Names m_linkedInputs;  ///< Of the op whose nested nets are being linked.
 };
 
 }  // namespace

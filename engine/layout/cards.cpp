@@ -4,6 +4,7 @@
 #include <map>
 
 #include "engine/base/text.h"
+#include "engine/graph/stored_tensor.h"
 #include "engine/layout/text_metrics.h"
 
 namespace kerf::layout {
@@ -66,14 +67,6 @@ std::string detailOf(const Node& node) {
     return {};
 }
 
-WeightPtr weightOf(const Graph& graph, ValueId id) {
-    const Value& value = graph.values[id];
-    if (value.producer == noNode) return value.weight;
-    const Node& producer = graph.nodes[value.producer];
-    const Attribute* stored = producer.type == "Constant" ? producer.attribute("value") : nullptr;
-    return stored && stored->as<WeightPtr>() ? *stored->as<WeightPtr>() : nullptr;
-}
-
 /// A few numbers say more than their shape. Empty for anything else.
 std::string elementsText(const Weight& weight) {
     const TensorType& type = weight.type();
@@ -97,7 +90,7 @@ std::string elementsText(const Weight& weight) {
 }
 
 std::string parameterText(const ShownNet& net, ValueId value) {
-    const WeightPtr weight = weightOf(net.graph(), value);
+    const WeightPtr weight = storedTensorOf(net.graph(), value);
     std::string text = weight ? elementsText(*weight) : "";
     const TensorType* type = weight ? &weight->type() : net.type(value);
     if (text.empty()) text = type ? shapeLabel(*type) : net.graph().values[value].source;
@@ -135,6 +128,22 @@ void addParameterRows(const ShownNet& net, const Node& node, std::vector<Row>& r
     }
 }
 
+/// Each name keeps both its ends, since exporters number their dims at the end, and the arithmetic around it stays.
+std::string dimLabel(const Dim& dim, double roomForName) {
+    std::vector<std::string> names = dim.symbols();
+    // The numbers of symbols such as ?1 would read as sizes.
+    if (std::ranges::any_of(names, Symbols::isFresh)) return "?";
+    std::string text = toString(dim);
+    // Longest first, as one name may be part of another.
+    std::ranges::stable_sort(names, std::greater(), &std::string::size);
+    for (const std::string& name : names) {
+        const std::string brief = elided(name, smallFont, roomForName, 0.5);
+        for (size_t at = text.find(name); brief != name && at != text.npos; at = text.find(name, at + brief.size()))
+            text.replace(at, name.size(), brief);
+    }
+    return dim.isConstant() ? text : elided(text, smallFont, 2 * roomForName, 0.5);
+}
+
 }  // namespace
 
 std::string shapeLabel(const TensorType& type) {
@@ -143,11 +152,9 @@ std::string shapeLabel(const TensorType& type) {
     const double room = std::max(170.0 / double(std::max<ptrdiff_t>(names, 1)), 40.0);
     std::vector<std::string> sizes;
     for (const Dim& dim : type.shape) {
-        // The numbers of symbols such as ?1 would read as sizes.
-        const std::string size = std::ranges::any_of(dim.symbols(), Symbols::isFresh) ? "?" : toString(dim);
+        const std::string size = dimLabel(dim, room);
         const bool needsBrackets = type.rank() > 1 && size.find_first_of("+-/", 1) != std::string::npos;
-        const std::string shown = dim.isConstant() ? size : elided(size, smallFont, room, 1);
-        sizes.push_back(needsBrackets ? '(' + shown + ')' : shown);
+        sizes.push_back(needsBrackets ? '(' + size + ')' : size);
     }
     if (type.dtype == DType::Float32) return sizes.empty() ? "scalar" : joined(sizes, "×");
     return std::string(toString(type.dtype)) + (sizes.empty() ? "" : '[' + joined(sizes, "×") + ']');

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "engine/base/text.h"
+#include "engine/base/time_text.h"
 #include "engine/layout/cards.h"
 #include "engine/layout/regions.h"
 #include "engine/layout/text_metrics.h"
@@ -30,10 +31,7 @@ std::vector<int> sharedKeys(const Picture& picture, const KeyOf& keyOf) {
     return keys;
 }
 
-std::string formatMilliseconds(double milliseconds) {
-    return milliseconds < 0.9995 ? fmt::format("{:.3g} µs", milliseconds * 1000)
-                                 : fmt::format("{:.{}f} ms", milliseconds, milliseconds < 100 ? 1 : 0);
-}
+std::string formatMilliseconds(double milliseconds) { return formatTime(Milliseconds(milliseconds)); }
 
 std::string groupLabel(const TransformSubgraph& group) { return fmt::format("{} · {}", group.group_id, group.device); }
 
@@ -101,9 +99,7 @@ private:
             keys.push_back(card.role == Card::Role::Fold ? foldKey : int(card.kind));
         const auto describe = [&](int key) -> Legend::Entry {
             if (key == foldKey) return {"Collapsed", m_palette.fold};
-            std::string label(toString(OpKind(key)));
-            label.front() = char(std::toupper(label.front()));
-            return {label, kindColor(OpKind(key), m_options.theme)};
+            return {std::string(toString(OpKind(key))), kindColor(OpKind(key), m_options.theme)};
         };
         colorByKey("Op kind", keys, describe, "");
     }

@@ -127,7 +127,7 @@ private Q_SLOTS:
         const double milliseconds[] = {0.25, 4, 0, 0};
         const Look time = lookOf(*picture, {.colorBy = ColorBy::Time, .milliseconds = milliseconds});
         COMPARE_TEXT(time.badges[picture->cardOf[0]], "250 µs");
-        COMPARE_TEXT(time.badges[picture->cardOf[1]], "4.0 ms");
+        COMPARE_TEXT(time.badges[picture->cardOf[1]], "4.00 ms");
     }
 
     void marksBoundariesAndExplainsThem() {

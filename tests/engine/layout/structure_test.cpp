@@ -1,3 +1,4 @@
+#include "engine/layout/cards.h"
 #include "engine/layout/finding.h"
 #include "tests/support/cuts.h"
 #include "tests/support/large_nets.h"
@@ -78,6 +79,14 @@ private Q_SLOTS:
         std::vector<std::string> labels;
         for (const Wire& wire : picture->wires) labels.push_back(wire.label);
         COMPARE_TEXT(fmt::format("{}", fmt::join(labels, " ")), "n×3 int64[n×1] ?");
+    }
+
+    void longNamesOfDimsKeepTheirEndsAndArithmetic() {
+        const Dim batch = Dim::symbol("p2o.DynamicDimension.0");
+        const Dim width = Dim::symbol("p2o.DynamicDimension.1");
+        const std::string label = shapeLabel({DType::Float32, {batch, 16, Dim::symbol("height"), width + 1}});
+        QVERIFY2(label.find("n.0×16×height×(p2o") != std::string::npos, label.c_str());
+        QVERIFY2(label.ends_with("n.1+1)") && label.find("Dimension") == std::string::npos, label.c_str());
     }
 
     void findsRepeatedBlocks_data() {

@@ -3,6 +3,7 @@
 #include <QApplication>
 #include <QLineEdit>
 
+#include "widgets/common/strings.h"
 #include "widgets/common/theme.h"
 
 namespace kerf {
@@ -53,8 +54,6 @@ void NetCommands::update() {
             action->setText(enabled ? menuText(command.textFor(m_workbench->document())) : command.text);
     }
 }
-
-QString menuText(QString text) { return text.replace("&", "&&"); }
 
 void commitTyping() {
     QWidget* focused = QApplication::focusWidget();

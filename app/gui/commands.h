@@ -42,8 +42,6 @@ private:
     Workbench* m_workbench = nullptr;
 };
 
-/// Text from a net or a path, so that a menu or a tab does not take an ampersand for a shortcut.
-QString menuText(QString text);
 /// Applies whatever has been typed into the field that has the focus.
 void commitTyping();
 
@@ -54,6 +52,7 @@ void addSurgeryCommands(NetCommands& commands, QMenu* menu);
 void addWholeNetCommands(NetCommands& commands, QMenu* menu);
 void addExportCommands(NetCommands& commands, QMenu* menu);
 
+bool hasSelectedOps(const Document& document);
 /// The selected edge, or else the first output of the one selected op; noValue if there is neither.
 ValueId selectedEdge(const Document& document);
 /// Runs the net as the profile would and on the CPU, and selects the first tensor where the two part.

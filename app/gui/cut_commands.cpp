@@ -7,8 +7,6 @@
 namespace kerf {
 namespace {
 
-bool hasOps(const Document& document) { return !document.selection().ops.empty(); }
-
 /// The type of the selected ops, if they are all of one.
 const std::string* selectedType(const Document& document) {
     const std::vector<NodeId>& ops = document.selection().ops;
@@ -44,7 +42,7 @@ void addPinCommands(NetCommands& commands, QMenu* menu) {
     commands.add(menu, {.text = "Pin to CPU",
                         .keys = QKeySequence("Ctrl+1"),
                         .run = [](Workbench& workbench) { pinSelection(workbench.document(), "cpu"); },
-                        .isEnabled = hasOps,
+                        .isEnabled = hasSelectedOps,
                         .icon = "pin"});
     commands.add(menu, {.text = "Pin to the Target",
                         .keys = QKeySequence("Ctrl+2"),
@@ -52,14 +50,14 @@ void addPinCommands(NetCommands& commands, QMenu* menu) {
                             [](Workbench& workbench) {
                                 pinSelection(workbench.document(), workbench.document().now().plan.target.name);
                             },
-                        .isEnabled = hasOps});
+                        .isEnabled = hasSelectedOps});
     const auto listPlaces = [](QMenu& places, Workbench& workbench) {
         for (const Target& target : placesFor(workbench.document())) {
             places.addAction(menuText(shown(target.name)), &workbench,
                              [&workbench, name = target.name] { pinSelection(workbench.document(), name); });
         }
     };
-    commands.addMenu(menu, "Pin to", listPlaces, hasOps);
+    commands.addMenu(menu, "Pin to", listPlaces, hasSelectedOps);
     commands.add(menu, {.text = "Unpin",
                         .keys = QKeySequence("Ctrl+3"),
                         .run = editing([](const Snapshot& now, const Document& document) {
@@ -75,6 +73,8 @@ void addPinCommands(NetCommands& commands, QMenu* menu) {
 }
 
 }  // namespace
+
+bool hasSelectedOps(const Document& document) { return !document.selection().ops.empty(); }
 
 ValueId selectedEdge(const Document& document) {
     const Selection& selection = document.selection();
@@ -134,7 +134,7 @@ void addSelectCommands(NetCommands& commands, QMenu* menu) {
         {.text = "Whole Group",
          .keys = QKeySequence("Ctrl+G"),
          .run = [](Workbench& workbench) { workbench.document().selectGroups(selectedGroups(workbench.document())); },
-         .isEnabled = hasOps});
+         .isEnabled = hasSelectedOps});
     commands.add(menu, {.text = "Scope…",
                         .run = [](Workbench& workbench) { openSelectScopeDialog(workbench.document(), &workbench); }});
     commands.add(menu, {.text = "Between Tensors…", .run = [](Workbench& workbench) {

@@ -1,4 +1,5 @@
 #include <QMessageBox>
+#include <QProgressDialog>
 
 #include "app/gui/commands.h"
 #include "app/gui/settings.h"
@@ -25,8 +26,18 @@ void exportTo(Workbench& workbench, const Path& path, Exporter exporter) {
 /// An export while an edit is being made would be of the cut before it.
 bool isSettled(const Document& document) { return !document.isEditing(); }
 
+void exportNetOf(Workbench& workbench) { saveNetOf(workbench.document(), &workbench); }
+
+QString netKindOf(const Document& document) {
+    return document.now().optimized ? "Optimized Net…" : document.now().hasEditedNet ? "Edited Net…" : "Net…";
+}
+
 void exportPartsOf(Workbench& workbench) {
-    exportTo(workbench, askFolder(&workbench, "Export Parts into a Folder"), exportParts);
+    askFolderToExport(&workbench, "Export the Parts",
+                      "Writes the cut net, each group as a model that runs alone, and manifest.json. They replace an "
+                      "earlier export in the same folder.",
+                      workbench.document().name() + "_parts",
+                      [&workbench](const Path& folder) { exportTo(workbench, folder, exportParts); });
 }
 
 void exportPlacedNetOf(Workbench& workbench) {
@@ -41,6 +52,29 @@ void exportConfigOf(Workbench& workbench) {
              [](const Partition& partition, const Path& file, const Progress&) { exportAOTConfig(partition, file); });
 }
 
+auto exportingPicture(bool selectionOnly) {
+    return [selectionOnly](Workbench& workbench) {
+        Document& document = workbench.document();
+        const Path path = askFileToSave(&workbench, "Export the Picture", "SVG (*.svg);;PNG (*.png);;PDF (*.pdf)",
+                                        document.name() + ".svg");
+        if (path.empty()) return;
+        document.attempt([&] { document.write(path, workbench.view().pictureWriter(path, selectionOnly)); });
+    };
+}
+
+/// Waits, behind a dialog, until the edits under way have ended. False if the user cancels them.
+bool waitForEdits(Workbench& workbench) {
+    Document& document = workbench.document();
+    if (!document.isEditing()) return true;
+    QProgressDialog dialog("Saving…", "Cancel", 0, 0, &workbench);
+    QObject::connect(&document, &Document::changed, &dialog, [&] {
+        if (!document.isEditing()) dialog.accept();
+    });
+    if (dialog.exec() == QDialog::Accepted) return true;
+    document.cancelWork();
+    return false;
+}
+
 QMessageBox::StandardButton ask(Workbench& workbench, const QString& question, QMessageBox::StandardButtons buttons) {
     QMessageBox box(QMessageBox::NoIcon, "Kerf", question, buttons, &workbench);
     box.setTextFormat(Qt::PlainText);
@@ -50,21 +84,24 @@ QMessageBox::StandardButton ask(Workbench& workbench, const QString& question, Q
 }  // namespace
 
 void addExportCommands(NetCommands& commands, QMenu* menu) {
+    commands.add(menu, {"Net…", {}, exportNetOf, isSettled, netKindOf});
     commands.add(menu, {"Cut Net, Parts and Manifest…", QKeySequence("Ctrl+E"), exportPartsOf, isSettled});
     commands.add(menu, {"Net with Placement…", {}, exportPlacedNetOf, isSettled});
     commands.add(menu, {"AOTConfig and Blocked Positions…", {}, exportConfigOf, isSettled});
     menu->addSeparator();
-    commands.addMenu(menu, "Picture", [](QMenu& pictures, Workbench& workbench) {
-        pictures.addActions(workbench.view().actionSet(GraphView::ActionSet::Export));
-    });
+    commands.add(menu, {"Picture of the Net…", {}, exportingPicture(false)});
+    commands.add(menu, {"Picture of the Selection…", {}, exportingPicture(true), hasSelectedOps});
 }
 
 bool savePlanOf(Workbench& workbench, bool alwaysAsk) {
     Document& document = workbench.document();
+    if (!waitForEdits(workbench)) return false;
     if (document.now().hasEditedNet) {
         const Path net =
             askNetToSave(workbench.document(), &workbench, "Save the Edited Net, for the Plan to Refer To", "_edited");
-        if (net.empty() || !document.attempt([&] { saveEditedNet(document, net); })) return false;
+        if (net.empty()) return false;
+        saveEditedNet(document, net);
+        if (!waitForEdits(workbench) || document.now().hasEditedNet) return false;
     }
     Path path = document.planFile();
     if (alwaysAsk || path.empty())
@@ -76,12 +113,13 @@ bool savePlanOf(Workbench& workbench, bool alwaysAsk) {
 
 bool mayClose(Workbench& workbench) {
     commitTyping();
-    const Document& document = workbench.document();
-    const QString busy = document.isWriting() ? "A file is still being written." : "An edit is still being made.";
-    if ((document.isWriting() || document.isEditing()) &&
-        ask(workbench, busy + " Stop that and close?", QMessageBox::Close | QMessageBox::Cancel) !=
-            QMessageBox::Close) {
-        return false;
+    Document& document = workbench.document();
+    if (document.isWriting() || document.isEditing()) {
+        const QString busy = document.isWriting() ? "A file is still being written." : "An edit is still being made.";
+        if (ask(workbench, busy + " Stop that and close?", QMessageBox::Close | QMessageBox::Cancel) !=
+            QMessageBox::Close)
+            return false;
+        document.cancelWork();
     }
     if (!document.isModified()) return true;
     const auto answer = ask(workbench, QString("Save the changes to %1?").arg(document.name()),

@@ -1,8 +1,11 @@
 #include <QApplication>
 #include <QLoggingCategory>
 #include <QRegularExpression>
+#include <QScopeGuard>
 #include <QSettings>
 #include <QTemporaryDir>
+
+#include <clocale>
 
 #include "app/gui/main_window.h"
 #include "app/gui/settings.h"
@@ -98,6 +101,8 @@ int runWindow(const Arguments& arguments, int argc, char** argv) {
         QLoggingCategory::setFilterRules("default.warning=false");  // That platform lists what it cannot do.
     }
     const QApplication application(argc, argv);
+    const auto jobsEnd = qScopeGuard(&Jobs::waitForThreads);
+    std::setlocale(LC_NUMERIC, "C");  // Qt has just set the user's, and the libraries of devices parse numbers.
     QApplication::setOrganizationName("Kerf");
     QApplication::setApplicationName("Kerf");
     QApplication::setApplicationVersion(KERF_VERSION);

@@ -184,12 +184,11 @@ void MainWindow::offerRecovery() {
     for (const Path& copy : RecoveryFile::leftBehind()) {
         Plan plan;
         const QString error = failureOf([&] { plan = loadPlan(copy); });
-        const QString name = error.isEmpty() ? nameOfNet(plan.net) : "a net";
-        QMessageBox box(QMessageBox::NoIcon, "Kerf",
-                        "Kerf stopped before the changes to the plan of " + name + " were saved.", QMessageBox::Discard,
-                        this);
+        const QString text =
+            error.isEmpty() ? "Kerf stopped before the changes to the plan of " + nameOfNet(plan.net) + " were saved."
+                            : "Kerf stopped before a plan was saved, and its copy cannot be read.\n" + error;
+        QMessageBox box(QMessageBox::NoIcon, "Kerf", text, QMessageBox::Discard, this);
         box.setTextFormat(Qt::PlainText);
-        box.setInformativeText(error.toHtmlEscaped());
         QPushButton* recover = box.addButton("Recover", QMessageBox::AcceptRole);
         recover->setEnabled(error.isEmpty());
         box.setDefaultButton(recover);
@@ -206,8 +205,7 @@ void MainWindow::offerRecovery() {
 }
 
 bool MainWindow::isIdle() const {
-    return m_opening.isIdle() &&
-           (!current() || (current()->document().jobs().isIdle() && !current()->view().isLayingOut()));
+    return m_opening.isIdle() && (!current() || (current()->document().isIdle() && !current()->view().isLayingOut()));
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {

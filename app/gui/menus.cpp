@@ -7,6 +7,7 @@
 
 #include "app/gui/main_window.h"
 #include "app/gui/settings.h"
+#include "app/gui/status_bar.h"
 #include "app/gui/welcome_page.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/file_dialogs.h"
@@ -115,6 +116,8 @@ void MainWindow::addEditMenu(QToolBar* tools) {
     redo->setShortcuts({QKeySequence("Ctrl+Shift+Z"), QKeySequence("Ctrl+Y")});
     redo->setIcon(themedIcon("redo"));
     for (QAction* action : {undo, redo}) {
+        // The tooltip would follow the text, which names ops, and be taken for rich text.
+        action->setToolTip(action->iconText() + "  (" + action->shortcut().toString(QKeySequence::NativeText) + ')');
         menu->addAction(action);
         addTool(tools, action);
     }
@@ -185,8 +188,7 @@ void MainWindow::addCutAndRunMenus(QToolBar* tools) {
                              return bool(document.profile());
                          }});
     run->addSeparator();
-    m_commands.add(
-        run, {"&Cancel", QKeySequence("Ctrl+."), [](Workbench& workbench) { workbench.document().cancelWork(); }});
+    run->addAction("&Cancel", QKeySequence("Ctrl+."), m_status, &StatusBar::cancel);
 
     addTool(tools, capture, "Run");
     addTool(tools, profile, "Profile");

@@ -140,9 +140,7 @@ void addSurgeryCommands(NetCommands& commands, QMenu* menu) {
                                     return bypassOp(now.model, document.selection().ops[0]);
                                 }),
                         hasOneOp});
-    commands.add(menu, {"Save Selection as a Net…", {}, saveSelection, [](const Document& document) {
-                            return !document.selection().ops.empty();
-                        }});
+    commands.add(menu, {"Save Selection as a Net…", {}, saveSelection, hasSelectedOps});
 }
 
 void addWholeNetCommands(NetCommands& commands, QMenu* menu) {
@@ -152,7 +150,6 @@ void addWholeNetCommands(NetCommands& commands, QMenu* menu) {
                editing("Write the input shapes",
                        [](const Snapshot& now, const Document&) { return setInputShapes(now.model, now.plan.shapes); }),
                [](const Document& document) { return !document.now().plan.shapes.empty(); }});
-    commands.add(menu, {"Save Net As…", {}, [](Workbench& workbench) { saveNetOf(workbench.document(), &workbench); }});
     commands.add(menu, {"Convert to ONNX…", {}, convert, [](const Document& document) {
                             return document.now().model.format == Format::Caffe2;
                         }});

@@ -18,12 +18,13 @@ public:
 
     /// Null for none.
     void setWorkbench(Workbench* workbench);
+    /// Stops the work that it shows.
+    void cancel();
 
 private:
     std::optional<Jobs::Status> presentWork() const;
     void showWork();
     void showNet();
-    void cancel();
 
     Jobs& m_opening;
     Workbench* m_workbench = nullptr;

@@ -20,49 +20,67 @@
 namespace kerf {
 namespace {
 
-struct DockSpec {
-    const char* name;
-    Qt::DockWidgetArea area;
-    const char* behind;  ///< The dock whose tabs it joins, if any.
-    QWidget* (*make)(Document&);
-};
+template <QWidget* (*make)(Document&)>
+QWidget* ofDocument(Workbench& workbench) {
+    return make(workbench.document());
+}
 
-constexpr DockSpec dockSpecs[] = {
-    {"Cut", Qt::LeftDockWidgetArea, nullptr, makeCutPanel},
-    {"Groups", Qt::LeftDockWidgetArea, nullptr, makeGroupsPanel},
-    {"Blockers", Qt::LeftDockWidgetArea, "Groups", makeBlockersPanel},
-    {"Reasons", Qt::LeftDockWidgetArea, "Groups", makeReasonsPanel},
-    {"Inspector", Qt::RightDockWidgetArea, nullptr, makeInspector},
-    {"Outline", Qt::RightDockWidgetArea, "Inspector", nullptr},
-    {"Profile", Qt::BottomDockWidgetArea, nullptr, makeProfilePanel},
-    {"Tuning", Qt::BottomDockWidgetArea, "Profile", makeTuningPanel},
-    {"Optimizer", Qt::BottomDockWidgetArea, "Profile", makeOptimizePanel},
-    {"Values", Qt::BottomDockWidgetArea, "Profile", makeValuesPanel},
-    {"Problems", Qt::BottomDockWidgetArea, "Profile", makeProblemsPanel},
-};
+QWidget* cutPanelOf(Workbench& workbench) {
+    return makeCutPanel(workbench.document(), [&workbench] { workbench.showInputShapes(); });
+}
 
-/// Gives a dock its first size, whatever its panel holds and whether or not that is hidden.
-class Holder final : public QWidget {
-public:
-    explicit Holder(QWidget* panel) {
-        makeColumn(this)->addWidget(panel);
-        layout()->setSizeConstraint(QLayout::SetNoConstraint);
-    }
-    QSize sizeHint() const override {
-        return {std::clamp(window()->width() * 21 / 100, 290, 345), std::clamp(window()->height() / 3, 240, 380)};
-    }
-    QSize minimumSizeHint() const override { return {240, 90}; }
-};
-
-QWidget* makeOutlinePanel(GraphView* view) {
+QWidget* outlinePanelOf(Workbench& workbench) {
     auto* tree = new OutlineTree;
     tree->setAccessibleName("Outline");
-    tree->setView(view);
+    tree->setView(&workbench.view());
     auto* panel = new QWidget;
     setRole(panel, "panel");
     makeColumn(panel, 1)->addWidget(tree);
     return panel;
 }
+
+struct DockSpec {
+    const char* name;
+    Qt::DockWidgetArea area;
+    const char* behind;  ///< The dock whose tabs it joins, if any.
+    QWidget* (*make)(Workbench&);
+};
+
+constexpr DockSpec dockSpecs[] = {
+    {"Cut", Qt::LeftDockWidgetArea, nullptr, cutPanelOf},
+    {"Groups", Qt::LeftDockWidgetArea, nullptr, ofDocument<makeGroupsPanel>},
+    {"Blockers", Qt::LeftDockWidgetArea, "Groups", ofDocument<makeBlockersPanel>},
+    {"Reasons", Qt::LeftDockWidgetArea, "Groups", ofDocument<makeReasonsPanel>},
+    {"Inspector", Qt::RightDockWidgetArea, nullptr, ofDocument<makeInspector>},
+    {"Outline", Qt::RightDockWidgetArea, "Inspector", outlinePanelOf},
+    {"Profile", Qt::BottomDockWidgetArea, nullptr, ofDocument<makeProfilePanel>},
+    {"Tuning", Qt::BottomDockWidgetArea, "Profile", ofDocument<makeTuningPanel>},
+    {"Optimizer", Qt::BottomDockWidgetArea, "Profile", ofDocument<makeOptimizePanel>},
+    {"Values", Qt::BottomDockWidgetArea, "Profile", ofDocument<makeValuesPanel>},
+    {"Problems", Qt::BottomDockWidgetArea, "Profile", ofDocument<makeProblemsPanel>},
+};
+
+/// The content of a dock. It gives the dock its first size, and makes its panel only when that is first seen, since
+/// styling every panel would hold up the opening of a net.
+class Holder final : public QWidget {
+public:
+    explicit Holder(std::function<QWidget*()> make) : m_make(std::move(make)) {
+        makeColumn(this)->setSizeConstraint(QLayout::SetNoConstraint);
+    }
+
+    void setPanelVisible(bool visible) {
+        if (visible && !m_panel) layout()->addWidget(m_panel = m_make());
+        if (m_panel) m_panel->setVisible(visible);
+    }
+    QSize sizeHint() const override {
+        return {std::clamp(window()->width() * 21 / 100, 290, 345), std::clamp(window()->height() / 3, 240, 380)};
+    }
+    QSize minimumSizeHint() const override { return {240, 90}; }
+
+private:
+    std::function<QWidget*()> m_make;
+    QWidget* m_panel = nullptr;
+};
 
 }  // namespace
 
@@ -87,7 +105,6 @@ Workbench::Workbench(std::unique_ptr<Document> document)
     connect(m_document.get(), &Document::failed, m_banner, &Banner::showError);
     connect(m_document.get(), &Document::noticed, m_banner, &Banner::showNotice);
     connect(m_view, &GraphView::layoutFailed, m_banner, &Banner::showError);
-    connect(m_view, &GraphView::exportFailed, m_banner, &Banner::showError);
     connect(m_view, &GraphView::selectionChanged, this, [this] { takeSelection(noValue); });
     connect(m_view, &GraphView::shownGraphChanged, this, [this] { takeSelection(noValue); });
     connect(m_view, &GraphView::valueClicked, this, &Workbench::takeSelection);
@@ -120,11 +137,11 @@ void Workbench::addDocks() {
         auto* added = m_docks.emplace_back(new QDockWidget(spec.name, this));
         added->setObjectName(spec.name);
         added->setFeatures(QDockWidget::DockWidgetMovable);
-        QWidget* panel = spec.make ? spec.make(*m_document) : makeOutlinePanel(m_view);
-        added->setWidget(new Holder(panel));
+        auto* holder = new Holder([this, &spec] { return spec.make(*this); });
+        added->setWidget(holder);
         // Qt only moves a dock behind another tab off the window. Hiding its panel lets that rest.
-        panel->hide();
-        connect(added, &QDockWidget::visibilityChanged, panel, &QWidget::setVisible);
+        connect(added, &QDockWidget::visibilityChanged, this,
+                [holder](bool visible) { holder->setPanelVisible(visible); });
         connect(added, &QDockWidget::dockLocationChanged, this, &Workbench::updateTitleBars, Qt::QueuedConnection);
     }
     resetDocks();
@@ -196,7 +213,7 @@ void Workbench::showPanel(const QString& name, bool focus) {
     showArea(dockWidgetArea(wanted), true);
     wanted->show();
     wanted->raise();
-    wanted->widget()->layout()->itemAt(0)->widget()->show();
+    static_cast<Holder*>(wanted->widget())->setPanelVisible(true);
     if (!focus) return;
     for (QWidget* child : wanted->widget()->findChildren<QWidget*>()) {
         const bool takesKeys = (child->focusPolicy() & Qt::StrongFocus) == Qt::StrongFocus;

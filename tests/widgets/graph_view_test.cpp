@@ -60,6 +60,7 @@ struct Viewer {
         QWheelEvent event(position, position, {}, {0, angle}, {}, modifiers, Qt::NoScrollPhase, false);
         QApplication::sendEvent(&canvas, &event);
     }
+    void exportTo(const Path& path, bool selectionOnly = false) const { view.pictureWriter(path, selectionOnly)({}); }
 
     NodeId op(std::string_view output) const {
         return view.shownGraph()->values[view.shownGraph()->findValue(output)].producer;
@@ -321,6 +322,19 @@ private Q_SLOTS:
         QVERIFY(user.shows("v40") && user.rectOf("v41").left() > user.rectOf("v40").right());
     }
 
+    void keepsWhatItShowsClearOfTheOverlays() {
+        std::string text = "input v float32[4]\n";
+        for (int i = 0; i < 20; ++i) text += fmt::format("s{} = Relu(v); v = Tanh(s{})\n", i, i);
+        Viewer user(parseNet(
+            text +
+            "a = Abs(v); b = Neg(v); c = Exp(v); d = Sin(v); e = Cos(v); f = Erf(v); y = Sum(a, b, c, d, e, f)"));
+        for (const char* name : {"s0", "a", "f"}) {
+            user.view.centerOn(user.op(name));
+            QVERIFY2(user.rectOf(name).left() > user.find("Legend").geometry().right(), name);
+            QVERIFY2(user.rectOf(name).right() < user.find("Minimap").geometry().left(), name);
+        }
+    }
+
     void showsTheFirstScreenBeforeTheRest() {
         Viewer user(parseNet(diamond), Collapse::None);
         std::set<int> sizes;
@@ -445,7 +459,7 @@ private Q_SLOTS:
         const ScratchFolder folder;
         saveModel(parseNet(diamond), folder / "net.onnx");
         Viewer user(loadModel(folder / "net.onnx"));
-        for (const char* name : {"a.svg", "a.png", "a.PDF"}) user.view.exportPicture(toQString(folder / name));
+        for (const char* name : {"a.svg", "a.png", "a.PDF"}) user.exportTo(folder / name);
         QCOMPARE(runKerf({"render", folder / "net.onnx", "-o", folder / "b.svg"}).exitCode, 0);
         QVERIFY(readFile(folder / "a.svg") == readFile(folder / "b.svg"));
         const layout::Point corner = user.picture().cards[user.picture().cardOf[user.op("y")]].rect.center();
@@ -453,14 +467,14 @@ private Q_SLOTS:
                  GraphView::colorOf(OpKind::Activation, Theme::Light));
         QVERIFY(readFile(folder / "a.PDF").starts_with("%PDF"));
 
-        VERIFY_ERROR(user.view.exportPicture(toQString(folder / "a.svg"), true), "no op is selected");
+        VERIFY_ERROR(user.exportTo(folder / "a.svg", true), "no op is selected");
         user.click(user.titleOf("left"));
-        user.view.exportPicture(toQString(folder / "a.svg"), true);
+        user.exportTo(folder / "a.svg", true);
         VERIFY_CONTAINS(readFile(folder / "a.svg"), ">Tanh<");
         QVERIFY(readFile(folder / "a.svg").find("Sigmoid") == std::string::npos);
-        VERIFY_ERROR(user.view.exportPicture(toQString(folder / "a.gif")), ".svg, .png or .pdf");
+        VERIFY_ERROR(user.exportTo(folder / "a.gif"), ".svg, .png or .pdf");
         user.open(largeNet("chain", 1500));
-        VERIFY_ERROR(user.view.exportPicture(toQString(folder / "a.png")), "too large for a PNG");
+        VERIFY_ERROR(user.exportTo(folder / "a.png"), "too large for a PNG");
     }
 };
 

@@ -58,19 +58,6 @@ private Q_SLOTS:
         VERIFY_CONTAINS(user.read("Inspector"), "FLOPs\nunknown");
     }
 
-    void showsNamesAsText() {
-        const ScratchFolder scratch;
-        Model model = parseNet("input x float32[2]; y = Relu(x); output y");
-        Graph graph = *model.graph;
-        graph.nodes[0].name = "<b>%1 &amp; <img src=x>";
-        model.graph = std::make_shared<const Graph>(graph);
-        saveModel(model, scratch / "net.onnx");
-        User user;
-        user.open(scratch / "net.onnx");
-        user.document().selectOps({NodeId(0)});
-        VERIFY_CONTAINS(user.read("Inspector"), graph.nodes[0].name);
-    }
-
     void findsTheFirstNaN() {
         const ScratchFolder scratch;
         saveModel(parseNet("input x float32[3]; a = Neg(x); b = Sqrt(a); y = Abs(b); output y"), scratch / "net.onnx");

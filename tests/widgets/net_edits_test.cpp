@@ -29,7 +29,7 @@ private Q_SLOTS:
         user.press(QKeySequence("Ctrl+1"));
         user.click("Optimize");
         QCOMPARE(countOf(user.now().graph(), "SpatialBN"), 0);
-        VERIFY_CONTAINS(user.read("Totals"), "Ops 32 → 30");
+        VERIFY_CONTAINS(user.read("Totals"), "Ops\u00a032\u00a0→\u00a030");
         QVERIFY(user.now().optimized->verification->outcome == Verification::Outcome::Passed);
         COMPARE_TEXT(user.deviceOf("words/fc"), "cpu");
         user.clickRow("Rewrites", "stem/bn");
@@ -52,6 +52,11 @@ private Q_SLOTS:
         user.willChooseFile(scratch / "optimized.pb");
         user.click("Save Net");
         QCOMPARE(loadModel(scratch / "optimized.pb").graph->nodes.size(), 31);
+
+        user.willChooseFile(scratch / "exported.pb");
+        user.command("export optimized net");
+        VERIFY_CONTAINS(user.message(), "Verified");
+        QVERIFY(readFile(scratch / "exported.pb") == readFile(scratch / "optimized.pb"));
 
         user.click("Restore");
         QCOMPARE(user.now().graph().nodes.size(), 32);

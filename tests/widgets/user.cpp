@@ -2,6 +2,8 @@
 
 #include <QtWidgets>
 
+#include "engine/formats/model_io.h"
+#include "tests/support/nets.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/card_list.h"
 #include "widgets/common/strings.h"
@@ -236,5 +238,10 @@ void User::settle() {
 }
 
 Path sampleNet() { return sourceFolder() / "resources/samples/keyword_spotter"; }
+
+Path savedNet(const Path& path, std::string_view text) {
+    saveModel(parseNet(text), path);
+    return path;
+}
 
 }  // namespace kerf::test

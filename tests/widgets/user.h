@@ -5,8 +5,6 @@
 #include "app/gui/main_window.h"
 #include "tests/support/suite.h"
 
-class QTreeView;
-
 namespace kerf::test {
 
 /// Works a new window with mouse and keys, finding controls by their accessible names, as a screen reader would.
@@ -67,5 +65,7 @@ private:
 };
 
 Path sampleNet();
+/// Saves a net that is given as for parseNet(), and gives `path` back.
+Path savedNet(const Path& path, std::string_view text);
 
 }  // namespace kerf::test

@@ -3,7 +3,6 @@
 #include "app/gui/settings.h"
 #include "engine/formats/model_io.h"
 #include "engine/runtime/devices/default_device.h"
-#include "tests/support/nets.h"
 #include "tests/widgets/user.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/charts/chart.h"
@@ -15,11 +14,6 @@ using namespace kerf;
 using namespace kerf::test;
 
 namespace {
-
-Path savedNet(const Path& path, std::string_view text) {
-    saveModel(parseNet(text), path);
-    return path;
-}
 
 constexpr std::string_view twoOps = "input x float32[2,4]; a = Relu(x); y = Tanh(a); output y";
 
@@ -63,13 +57,14 @@ private Q_SLOTS:
         VERIFY_CONTAINS(user.read("Op times"), "stem/conv | Conv | " + defaultDevice()->name());
         QVERIFY(user.document().profile()->profile.total.median.count() > 0);
 
-        user.willChooseFile(scratch.path());
         user.press(QKeySequence("Ctrl+E"));
+        QVERIFY(user.read("Folder").ends_with("/keyword_spotter_parts"));
+        user.type("Folder", toQString(scratch / "new"));
         VERIFY_CONTAINS(user.message(), "Wrote");
         const QJsonArray parts =
-            QJsonDocument::fromJson(readFile(scratch / "manifest.json").c_str())["parts"].toArray();
+            QJsonDocument::fromJson(readFile(scratch / "new/manifest.json").c_str())["parts"].toArray();
         QCOMPARE(parts.size(), 3);
-        COMPARE_TEXT(loadModel(scratch / toPath(parts[1]["path"].toString())).graph->nodes.at(0).type, "Swish");
+        COMPARE_TEXT(loadModel(scratch / "new" / toPath(parts[1]["path"].toString())).graph->nodes.at(0).type, "Swish");
     }
 
     void linksTheProfileAndThePicture() {
@@ -189,10 +184,44 @@ private Q_SLOTS:
                            "input x float32[1,1,n]; weight w float32[1,1,4000]; y = Conv(x, w); output y"));
         user.click("Profile");
         VERIFY_CONTAINS(user.message(), "Edit > Input Shapes");
+        user.click("Optimize");
+        VERIFY_CONTAINS(user.read("Verification"), "Edit > Input Shapes");
+
+        // With no Enter, so the profile has to wait for the new shapes.
         user.press(QKeySequence("Ctrl+I"));
-        user.type("Shape of x", "1,1,4096");
-        user.click("Profile");
-        QVERIFY(user.document().profile());
+        user.type("Shape of x", "1,1,4096", false);
+        user.press(QKeySequence("Ctrl+P"));
+        QVERIFY2(user.document().profile(), user.message().c_str());
+    }
+
+    void leadsFromAnOpenSizeToACut() {
+        const ScratchFolder scratch;
+        User user;
+        user.open(
+            savedNet(scratch / "net.onnx", "input x float32[2,n]; a = Relu(x); b = Tanh(a); y = Relu(b); output y"));
+        VERIFY_CONTAINS(user.read("Unbounded input"), "\"x\"");
+        user.clickTab("Reasons");
+        QCOMPARE(user.find<QListWidget>("Reasons").count(), 1);
+        VERIFY_CONTAINS(user.read("Reasons"), "3 ops with open shapes");
+
+        user.click("Set Shapes");
+        QVERIFY(user.find("Shape of x").hasFocus());
+        user.type("Shape of x", "2,1000");
+        COMPARE_TEXT(user.read("FLOPs offloaded"), "100%");
+        COMPARE_TEXT(user.read("Estimated time, change"), "");
+        VERIFY_ERROR(user.find("Unbounded input"), "is showing");
+    }
+
+    void showsEveryFigureAndPassWhole() {
+        User user;
+        user.window().resize(1200, 800);
+        user.open(sampleNet());
+        user.type("Blocked ops", "Conv");
+        user.click("Optimize");
+        for (const char* name : {"Estimated time, change", "Bytes crossing, change", "freeze-initializers"}) {
+            const QWidget& widget = user.find(name);
+            QVERIFY2(widget.visibleRegion().boundingRect().width() >= widget.sizeHint().width(), name);
+        }
     }
 
     void tabsKeepTheirOwnEdits() {

@@ -16,10 +16,11 @@ using namespace layout;
 namespace {
 
 constexpr double closestZoom = 4;
-
 constexpr double hitReach = 6;
 constexpr double viewMargin = 40;
 constexpr double minimapRoom = 100;
+/// From the side of the view to the middle of a card that the legend does not cover.
+constexpr double legendRoom = 240;
 constexpr double wheelNotch = 120;
 constexpr Milliseconds frameBudget{10};
 
@@ -127,12 +128,15 @@ Camera Canvas::lookingAt(Point point, double zoom) const {
     const Rect all = m_picture->flowDown(m_picture->bounds);
     const double room = m_picture->flowDown(Point{double(width()), double(height())}).x / zoom;
     const double covered = minimapRoom / zoom;
-    Point center = m_picture->flowDown(point);
+    const Point sight = m_picture->flowDown(point);
+    Point center = sight;
     // The far side of the picture stays clear of the minimap, as long as that does not push out the near side.
     const double nearest = room / 2;
     const double farthest = all.right + covered - room / 2;
     center.x = farthest > nearest + covered ? std::clamp(center.x, nearest, farthest)
                                             : std::max(all.center().x, std::min(farthest, nearest));
+    const double slack = std::max(room / 2 - legendRoom / zoom, 0.0);
+    center.x = std::clamp(center.x, sight.x - slack, sight.x + slack);
     return {m_picture->flowDown(center), zoom};
 }
 

@@ -45,7 +45,8 @@ public:
     void moveTo(Camera camera, Motion motion = Motion::Jump);
     /// The whole picture if it can be read, and otherwise its beginning. Resizing keeps to that until the camera moves.
     void showStart();
-    /// A camera on `point`, unless the picture is narrow enough to be seen from side to side.
+    /// A camera that shows as much of the picture's breadth as it can, with `point` clear of the legend and the
+    /// minimap.
     Camera lookingAt(layout::Point point, double zoom) const;
     bool isAtStart() const { return m_atStart; }
     void panBy(QPointF pixels, Motion motion);

@@ -169,8 +169,6 @@ void GraphView::setCollapse(Collapse mode) {
 
 Direction GraphView::direction() const { return scene().settings().direction; }
 
-ColorBy GraphView::colorBy() const { return scene().settings().colorBy; }
-
 Collapse GraphView::collapse() const { return scene().settings().collapse; }
 
 GraphPtr GraphView::shownGraph() const { return scene().net() ? scene().net()->graphPtr() : nullptr; }
@@ -209,8 +207,8 @@ bool GraphView::isLayingOut() const { return scene().isLayingOut(); }
 
 void GraphView::cancelLayout() { scene().cancelLayout(); }
 
-void GraphView::exportPicture(const QString& path, bool selectionOnly) const {
-    scene().exportTo(toPath(path), selectionOnly)({});
+std::function<void(const Progress&)> GraphView::pictureWriter(const Path& path, bool selectionOnly) const {
+    return scene().pictureWriter(path, selectionOnly);
 }
 
 QList<QAction*> GraphView::actionSet(ActionSet set) const { return m_private->actions.of(set); }

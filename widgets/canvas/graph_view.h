@@ -4,9 +4,12 @@
 #include <QList>
 #include <QWidget>
 
+#include <functional>
 #include <memory>
 #include <vector>
 
+#include "engine/base/files.h"
+#include "engine/base/progress.h"
 #include "engine/graph/graph.h"
 #include "engine/layout/appearance.h"
 #include "engine/lowering/dialect.h"
@@ -36,7 +39,6 @@ public:
         Find,       ///< Find, next, previous.
         Trace,      ///< On the selection: upstream, downstream, paths, neighbourhood; and the whole net again.
         History,    ///< Back, forward, leave a nested net.
-        Export,     ///< The picture or the selection, as SVG, PNG or PDF. They ask for a file.
     };
 
     explicit GraphView(QWidget* parent = nullptr);
@@ -55,7 +57,6 @@ public:
     void setColorBy(ColorBy colorBy);
     void setCollapse(Collapse collapse);
     Direction direction() const;
-    ColorBy colorBy() const;
     Collapse collapse() const;
 
     /// The net itself, or the nested net that the user has entered.
@@ -78,8 +79,9 @@ public:
     bool isLayingOut() const;
     void cancelLayout();
 
-    /// The extension chooses SVG, PNG or PDF. Throws an Error.
-    void exportPicture(const QString& path, bool selectionOnly = false) const;
+    /// Work for any thread that saves the picture, or one of the selection alone, as it is now. The extension chooses
+    /// SVG, PNG or PDF. Both this and the work throw Errors.
+    std::function<void(const Progress&)> pictureWriter(const Path& path, bool selectionOnly = false) const;
     QList<QAction*> actionSet(ActionSet set) const;
     /// Where an op of shownGraph() is drawn, in this widget's coordinates. Empty if it is not laid out.
     QRect rectOf(NodeId node) const;
@@ -95,7 +97,6 @@ Q_SIGNALS:
     /// The whole picture is there. Unless it is cancelled or replaced, a layout ends with this or layoutFailed().
     void layoutFinished();
     void layoutFailed(const QString& message);
-    void exportFailed(const QString& message);
 
     /// The user changed the selection.
     void selectionChanged();
@@ -107,7 +108,7 @@ Q_SIGNALS:
     void shownGraphChanged();
     /// The direction, colouring or collapse mode changed.
     void optionsChanged();
-    /// A line for the status bar, such as "Saved net.svg" or "No path joins these ops".
+    /// A line for the status bar, such as "No path joins these ops".
     void message(const QString& text);
 
 protected:

@@ -4,7 +4,6 @@
 #include <QScopedValueRollback>
 
 #include "engine/base/text.h"
-#include "engine/layout/buckets.h"
 #include "widgets/canvas/navigator.h"
 #include "widgets/common/strings.h"
 

@@ -142,7 +142,7 @@ Breadcrumbs::Breadcrumbs(QWidget* parent) : QLabel(parent) {
 void Breadcrumbs::setSteps(const std::vector<std::string>& steps) {
     QStringList parts;
     for (const std::string& step : steps) {
-        const QString text = escaped(elided(step, nameFont, 200));
+        const QString text = shown(elided(step, nameFont, 200)).toHtmlEscaped();
         parts << (&step == &steps.back()
                       ? "<b>" + text + "</b>"
                       : QString("<a href='%1' style='text-decoration:none'>").arg(parts.size()) + text + "</a>");

@@ -26,6 +26,10 @@ void paintPage(QPaintDevice& device, const layout::Picture& picture, const layou
     drawPage(surface, picture, look, pageOf(picture, look));
 }
 
+void writeSvg(QIODevice& file, const layout::Picture& picture, const layout::Look& look) {
+    file.write(QByteArray::fromStdString(svgOf(picture, look)));
+}
+
 void writePng(QIODevice& file, const layout::Picture& picture, const layout::Look& look) {
     const layout::Rect page = pageOf(picture, look);
     const double scale = std::min({2.0, longestImage / std::max(page.width(), page.height()),
@@ -52,14 +56,15 @@ void writePdf(QIODevice& file, const layout::Picture& picture, const layout::Loo
 
 }  // namespace
 
-void savePicture(const layout::Picture& picture, const layout::Look& look, const Path& path) {
+void savePicture(const layout::Picture& picture, const layout::Look& look, const Path& path, const Progress& progress) {
     const std::string extension = lowercase(path.extension().string());
-    if (extension == ".svg") return writeFile(path, svgOf(picture, look));
-    require(extension == ".png" || extension == ".pdf", "{}: a picture must be a .svg, .png or .pdf file",
-            path.string());
+    require(extension == ".svg" || extension == ".png" || extension == ".pdf",
+            "{}: a picture must be a .svg, .png or .pdf file", path.string());
+    progress.report("Drawing");
     QBuffer buffer;
     buffer.open(QIODevice::WriteOnly);
-    (extension == ".png" ? writePng : writePdf)(buffer, picture, look);
+    (extension == ".svg" ? writeSvg : extension == ".png" ? writePng : writePdf)(buffer, picture, look);
+    progress.checkCancelled();
     writeFile(path, {buffer.data().constData(), size_t(buffer.data().size())});
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "engine/base/files.h"
+#include "engine/base/progress.h"
 #include "engine/layout/look.h"
 
 namespace kerf {
 
 /// The extension chooses SVG, PNG or PDF. Safe from any thread. Throws an Error.
-void savePicture(const layout::Picture& picture, const layout::Look& look, const Path& path);
+void savePicture(const layout::Picture& picture, const layout::Look& look, const Path& path, const Progress& progress);
 
 }  // namespace kerf

@@ -236,7 +236,7 @@ void Scene::whenLaidOut(std::function<void()> work) {
 }
 
 void Scene::cancelLayout() {
-    if (isLayingOut()) abandonLayout("The layout was cancelled. Choose a way to collapse the net to lay it out again.");
+    if (isLayingOut()) abandonLayout("The layout was cancelled. File > Reload starts it again.");
 }
 
 /// The state goes back to what the canvas shows, if that is still of this net.
@@ -255,7 +255,7 @@ void Scene::abandonLayout(const QString& placeholder) {
     Q_EMIT changed();
 }
 
-std::function<void(const Progress&)> Scene::exportTo(const Path& path, bool selectionOnly) const {
+std::function<void(const Progress&)> Scene::pictureWriter(const Path& path, bool selectionOnly) const {
     require(picture() != nullptr, "there is no picture to export yet");
     require(!selectionOnly || !m_state.selection.empty(), "no op is selected");
     PictureOptions options = picture()->options;
@@ -265,7 +265,7 @@ std::function<void(const Progress&)> Scene::exportTo(const Path& path, bool sele
         const PicturePtr picture = layOut(net, options, *graphviz, progress);
         const std::span<const double> ownTimes(times.data(), look.milliseconds.size());
         savePicture(*picture, lookOf(*picture, {look.theme, look.colorBy, look.cut ? cut.get() : nullptr, ownTimes}),
-                    path);
+                    path, progress);
     };
 }
 

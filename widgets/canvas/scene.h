@@ -73,8 +73,8 @@ public:
     /// Null while the canvas has none of net(), so that ids in it always hold.
     const layout::Picture* picture() const;
     layout::LookOptions lookOptions() const;
-    /// Work for any thread that saves the picture, or one of the selection alone, as it is now.
-    std::function<void(const Progress&)> exportTo(const Path& path, bool selectionOnly) const;
+    /// As GraphView::pictureWriter().
+    std::function<void(const Progress&)> pictureWriter(const Path& path, bool selectionOnly) const;
 
     bool isLayingOut() const { return !m_jobs.isIdle(); }
     /// Calls `work` once the layout under way, if any, has arrived. A later call takes its place.

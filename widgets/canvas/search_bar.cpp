@@ -10,7 +10,6 @@
 #include "engine/layout/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
-#include "widgets/common/theme.h"
 
 namespace kerf {
 namespace {
@@ -34,13 +33,9 @@ SearchBar::SearchBar(QWidget* parent)
       m_list(new QListWidget) {
     setRole(this, "popup");
     setAutoFillBackground(true);
-    const auto makeTool = [this](const QString& icon, const QString& name, const std::function<void()>& onClick) {
-        auto* button = new QToolButton;
-        button->setIcon(themedIcon(icon));
-        button->setToolTip(name);
-        button->setAccessibleName(name);
+    const auto makeTool = [](const QString& icon, const QString& name, const std::function<void()>& onClick) {
+        QToolButton* button = makeIconButton(icon, name, onClick);
         button->setFocusPolicy(Qt::NoFocus);
-        connect(button, &QToolButton::clicked, this, onClick);
         return button;
     };
     m_count->setWordWrap(false);

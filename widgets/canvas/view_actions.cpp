@@ -4,8 +4,6 @@
 #include <QActionGroup>
 
 #include "widgets/canvas/search_bar.h"
-#include "widgets/common/file_dialogs.h"
-#include "widgets/common/strings.h"
 
 namespace kerf {
 
@@ -19,7 +17,6 @@ ViewActions::ViewActions(GraphView& view, Canvas& canvas, Scene& scene, Navigato
     addStructure();
     addFinding(search);
     addKeyboardMoves();
-    addExport();
 }
 
 bool ViewActions::showsMinimap() const { return m_minimap->isChecked(); }
@@ -183,29 +180,6 @@ void ViewActions::addKeyboardMoves() {
             m_navigator.glimpse({m_scene.net()->drawnNodes().back()});
     });
     add({}, {}, {QKeySequence(Qt::CTRL | Qt::Key_A)}, [this] { m_navigator.selectAll(); });
-}
-
-void ViewActions::addExport() {
-    add(
-        Set::Export, "Picture of the &Net…", {}, [this] { exportPicture(false); },
-        [this] { return m_scene.picture() != nullptr; });
-    add(
-        Set::Export, "Picture of the &Selection…", {}, [this] { exportPicture(true); },
-        [this] { return !m_scene.state().selection.empty(); });
-    connect(&m_exports, &Jobs::failed, &m_view, &GraphView::exportFailed);
-}
-
-void ViewActions::exportPicture(bool selectionOnly) {
-    const Path path = askFileToSave(&m_view, "Export the Picture", "SVG (*.svg);;PNG (*.png);;PDF (*.pdf)", "net.svg");
-    if (path.empty()) return;
-    const QString failure = failureOf([&] {
-        m_exports.start(toQString(path),
-                        [this, path, save = m_scene.exportTo(path, selectionOnly)](const Progress& progress) {
-                            save(progress);
-                            return [this, path] { Q_EMIT m_view.message("Saved " + toQString(path)); };
-                        });
-    });
-    if (!failure.isEmpty()) Q_EMIT m_view.exportFailed(failure);
 }
 
 }  // namespace kerf

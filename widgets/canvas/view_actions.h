@@ -43,8 +43,6 @@ private:
     void addStructure();
     void addFinding(SearchBar& search);
     void addKeyboardMoves();
-    void addExport();
-    void exportPicture(bool selectionOnly);
 
     GraphView& m_view;
     Canvas& m_canvas;
@@ -53,7 +51,6 @@ private:
     std::map<Set, QList<QAction*>> m_sets;
     QAction* m_minimap = nullptr;
     QAction* m_legend = nullptr;
-    Jobs m_exports;
 };
 
 }  // namespace kerf

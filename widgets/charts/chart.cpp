@@ -99,6 +99,7 @@ Chart::Chart(const QString& name, QWidget* parent) : QWidget(parent), m_plot(new
     setMinimumSize(160, 110);
     makeColumn(this)->addWidget(m_plot);
     m_plot->setFocusPolicy(Qt::NoFocus);
+    m_plot->setLocale(QLocale::c());  // Every other number in the window has a decimal point.
     m_plot->addLayer("marks", m_plot->layer("main"));
     m_plot->axisRect()->setMinimumMargins({12, 10, 16, 8});
     m_plot->axisRect()->setRangeDrag(Qt::Horizontal);

@@ -82,7 +82,7 @@ private:
     const CardList& m_list;
 };
 
-CardList::CardList(const QString& name, QWidget* parent) : QListWidget(parent) {
+CardList::CardList(const QString& name) {
     setAccessibleName(name);
     setItemDelegate(new Delegate(*this));
     setWordWrap(true);
@@ -98,22 +98,11 @@ void CardList::setCards(std::vector<Card> cards, size_t total) {
     for (const Card& card : m_cards) addItem((card.title + '\n' + card.detail).trimmed());
 }
 
-void CardList::setEmptyText(const QString& text) {
-    m_emptyText = text;
-    setAccessibleDescription(text);
-    viewport()->update();
-}
-
 QRect CardList::buttonRect(int row) const { return buttonIn(visualItemRect(item(row)), m_cards[row], fontMetrics()); }
 
 void CardList::call(int row, std::function<void()> Card::* action) {
     // A copy, since the action may replace the cards.
     if (const auto copy = row < 0 ? nullptr : m_cards[row].*action) copy();
-}
-
-void CardList::paintEvent(QPaintEvent* event) {
-    QListWidget::paintEvent(event);
-    if (m_cards.empty()) paintEmptyText(viewport(), m_emptyText);
 }
 
 void CardList::keyPressEvent(QKeyEvent* event) {
@@ -128,12 +117,6 @@ void CardList::mouseReleaseEvent(QMouseEvent* event) {
     const int row = indexAt(event->pos()).row();
     if (row < 0 || event->button() != Qt::LeftButton) return;
     call(row, buttonRect(row).contains(event->pos()) ? &Card::onButton : &Card::onChosen);
-}
-
-void paintEmptyText(QWidget* viewport, const QString& text) {
-    QPainter painter(viewport);
-    painter.setPen(themeColors().muted);
-    painter.drawText(viewport->rect().adjusted(24, 8, -24, -8), Qt::AlignCenter | Qt::TextWordWrap, text);
 }
 
 }  // namespace kerf

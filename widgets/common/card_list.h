@@ -5,6 +5,8 @@
 #include <functional>
 #include <vector>
 
+#include "widgets/common/empty_text.h"
+
 namespace kerf {
 
 struct Card {
@@ -16,21 +18,19 @@ struct Card {
 };
 
 /// A list of sentences that wrap, each with a button if it needs one.
-class CardList : public QListWidget {
+class CardList : public WithEmptyText<QListWidget> {
 public:
     /// Callers with more than this to say need make only the first ones.
     static constexpr size_t mostCards = 300;
 
-    explicit CardList(const QString& name, QWidget* parent = nullptr);
+    explicit CardList(const QString& name);
 
     /// `total`, where it is larger than the list, adds a line that says how many more there are.
     void setCards(std::vector<Card> cards, size_t total = 0);
-    void setEmptyText(const QString& text);
     /// In the viewport.
     QRect buttonRect(int row) const;
 
 protected:
-    void paintEvent(QPaintEvent* event) override;
     void keyPressEvent(QKeyEvent* event) override;
     void mouseReleaseEvent(QMouseEvent* event) override;
 
@@ -39,10 +39,6 @@ private:
     void call(int row, std::function<void()> Card::* action);
 
     std::vector<Card> m_cards;
-    QString m_emptyText;
 };
-
-/// Writes what a view has to say while it is empty.
-void paintEmptyText(QWidget* viewport, const QString& text);
 
 }  // namespace kerf

@@ -1,8 +1,13 @@
 #include "widgets/common/file_dialogs.h"
 
+#include <QBoxLayout>
 #include <QFileDialog>
+#include <QLineEdit>
+#include <QPushButton>
 #include <QSettings>
 
+#include "engine/base/error.h"
+#include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
 
 namespace kerf {
@@ -12,11 +17,13 @@ constexpr const char* folderKey = "lastFolder";
 
 QString lastFolder() { return QSettings().value(folderKey).toString(); }
 
-Path answerOf(QFileDialog& dialog) {
-    if (dialog.exec() != QDialog::Accepted) return {};
-    const QString path = dialog.selectedFiles().value(0);
+Path remembered(const QString& path) {
     QSettings().setValue(folderKey, QFileInfo(path).absolutePath());
     return toPath(path);
+}
+
+Path answerOf(QFileDialog& dialog) {
+    return dialog.exec() == QDialog::Accepted ? remembered(dialog.selectedFiles().value(0)) : Path();
 }
 
 }  // namespace
@@ -43,6 +50,25 @@ Path askFolder(QWidget* parent, const QString& title) {
     dialog.setFileMode(QFileDialog::Directory);
     dialog.setOption(QFileDialog::ShowDirsOnly);
     return answerOf(dialog);
+}
+
+void askFolderToExport(QWidget* parent, const QString& title, const QString& explanation, const QString& suggestion,
+                       std::function<void(const Path&)> use) {
+    QLineEdit* field = makeLineEdit("Folder", "A folder, new or not");
+    field->setMinimumWidth(440);
+    field->setText(QDir(lastFolder()).absoluteFilePath(suggestion));
+    field->selectAll();
+    const auto browse = [field, title] {
+        if (const Path folder = askFolder(field, title); !folder.empty()) field->setText(toQString(folder));
+    };
+    openDialog(parent, title, explanation, makeRow({field, makeButton("Browse…", {}, browse)}), "Export",
+               [field, use = std::move(use)] {
+                   QString folder = field->text().trimmed();
+                   require(!folder.isEmpty(), "Name a folder.");
+                   if (folder.startsWith("~/")) folder.replace(0, 1, QDir::homePath());
+                   use(remembered(QDir::cleanPath(QDir(lastFolder()).absoluteFilePath(folder))));
+               });
+    field->setFocus();
 }
 
 }  // namespace kerf

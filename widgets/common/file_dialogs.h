@@ -2,6 +2,8 @@
 
 #include <QString>
 
+#include <functional>
+
 #include "engine/base/files.h"
 
 class QWidget;
@@ -13,5 +15,8 @@ Path askFileToOpen(QWidget* parent, const QString& title, const QString& filters
 /// A name typed with no extension gets that of `suggestion`.
 Path askFileToSave(QWidget* parent, const QString& title, const QString& filters, const QString& suggestion);
 Path askFolder(QWidget* parent, const QString& title);
+/// Asks for a folder that need not exist yet, and returns at once. An Error from `use` is shown in the dialog.
+void askFolderToExport(QWidget* parent, const QString& title, const QString& explanation, const QString& suggestion,
+                       std::function<void(const Path&)> use);
 
 }  // namespace kerf

@@ -13,13 +13,13 @@ namespace kerf {
 struct Jobs::Job {
     QString title;
     std::stop_source stop;
-    // The worker writes these two before it ends, and the GUI thread reads them afterwards.
-    Delivery delivery;
-    QString error;
+    OnError onError;
 
     std::mutex mutex;  ///< Guards what follows.
     std::string stage;
     double fraction = -1;
+    Delivery delivery;
+    QString error;
 
     void run(const Work& work) {
         const auto listen = [this](std::string_view newStage, double newFraction) {
@@ -27,11 +27,15 @@ struct Jobs::Job {
             stage = newStage;
             fraction = newFraction;
         };
-        error = failureOf([&] { delivery = work({stop.get_token(), listen}); });
+        Delivery result;
+        QString failure = failureOf([&] { result = work({stop.get_token(), listen}); });
+        const std::scoped_lock lock(mutex);
+        delivery = std::move(result);
+        error = std::move(failure);
     }
 };
 
-Jobs::Jobs(QObject* parent) : QObject(parent) {
+Jobs::Jobs() {
     m_ticker.setInterval(100);
     connect(&m_ticker, &QTimer::timeout, this, &Jobs::statusChanged);
 }
@@ -44,25 +48,31 @@ void Jobs::start(const QString& title, Work work, OnError onError) {
     cancel(title);
     const auto job = std::make_shared<Job>();
     job->title = title;
+    job->onError = std::move(onError);
     m_running.push_back(job);
 
     QThread* thread = QThread::create([job, work = std::move(work)] { job->run(work); });
     // Closing a net must not wait for work that is slow to stop. Only the application does, as it ends.
     thread->setParent(QCoreApplication::instance());
-    connect(thread, &QThread::finished, this, [this, job, onError = std::move(onError)] { finish(job, onError); });
+    connect(thread, &QThread::finished, this, [this, job] { finish(job); });
     connect(thread, &QThread::finished, thread, &QObject::deleteLater);
     thread->start();
     announce();
 }
 
-void Jobs::finish(const std::shared_ptr<Job>& job, const OnError& onError) {
+void Jobs::finish(const std::shared_ptr<Job>& job) {
     if (std::erase(m_running, job) == 0) return;
-    if (job->delivery) job->error = failureOf(job->delivery);
-    if (!job->error.isEmpty()) {
-        if (onError) {
-            onError(job->error);
+    std::unique_lock lock(job->mutex);
+    const Delivery delivery = std::move(job->delivery);
+    QString error = std::move(job->error);
+    lock.unlock();
+
+    if (delivery) error = failureOf(delivery);
+    if (!error.isEmpty()) {
+        if (job->onError) {
+            job->onError(error);
         } else {
-            Q_EMIT failed(job->error);
+            Q_EMIT failed(error);
         }
     }
     announce();
@@ -77,7 +87,11 @@ void Jobs::cancel(const QString& title) {
 }
 
 void Jobs::cancelAll() {
-    while (!isIdle()) cancel(m_running.back()->title);
+    for (const std::shared_ptr<Job>& job : std::exchange(m_running, {})) {
+        job->stop.request_stop();
+        if (job->onError) job->onError("Cancelled.");
+    }
+    announce();
 }
 
 bool Jobs::isRunning(const QString& title) const {
@@ -89,6 +103,10 @@ std::optional<Jobs::Status> Jobs::status() const {
     Job& job = *m_running.front();
     const std::scoped_lock lock(job.mutex);
     return Status{job.stage.empty() ? job.title : job.title + ": " + shown(job.stage), job.fraction};
+}
+
+void Jobs::waitForThreads() {
+    for (QThread* thread : qApp->findChildren<QThread*>(Qt::FindDirectChildrenOnly)) thread->wait();
 }
 
 void Jobs::announce() {

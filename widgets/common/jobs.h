@@ -28,18 +28,23 @@ public:
         double fraction;  ///< Negative where unknown.
     };
 
-    explicit Jobs(QObject* parent = nullptr);
+    Jobs();
     ~Jobs() override;
 
     /// Replaces any job of the same title. Without `onError`, a failure goes to failed().
     void start(const QString& title, Work work, OnError onError = {});
     void cancel(const QString& title);
+    /// For the user's Cancel: a job's `onError`, if it has one, is told, so that nothing goes on waiting for it.
     void cancelAll();
 
     bool isRunning(const QString& title) const;
     bool isIdle() const { return m_running.empty(); }
     /// That of the oldest job.
     std::optional<Status> status() const;
+
+    /// Waits for the threads of all jobs, cancelled ones included. They may use Qt, so the application must outlive
+    /// them.
+    static void waitForThreads();
 
 Q_SIGNALS:
     /// A job started, got further or ended.
@@ -48,7 +53,7 @@ Q_SIGNALS:
 
 private:
     struct Job;
-    void finish(const std::shared_ptr<Job>& job, const OnError& onError);
+    void finish(const std::shared_ptr<Job>& job);
     void announce();
 
     std::vector<std::shared_ptr<Job>> m_running;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "engine/base/text.h"
+#include "engine/base/time_text.h"
 #include "engine/transform/shape_inference.h"
 
 namespace kerf {
@@ -19,24 +20,15 @@ QString estimateText(const Estimate& estimate, const std::string& text) {
 
 QString shown(std::string_view text) { return QString::fromStdString(printable(text)); }
 
-QString escaped(std::string_view text) { return shown(text).toHtmlEscaped(); }
-
 QString toolTipOf(const QString& plainText) {
     return plainText.isEmpty() ? plainText : "<p style='white-space:pre-wrap'>" + plainText.toHtmlEscaped() + "</p>";
 }
 
+QString menuText(QString plainText) { return plainText.replace("&", "&&"); }
+
 QString countText(int64_t count, std::string_view noun) { return shown(counted(count, noun)); }
 
-QString timeText(Milliseconds time) {
-    const auto inUnit = [](double value, const char* unit) {
-        return QString::number(value, 'f', value < 9.995 ? 2 : value < 99.95 ? 1 : 0) + ' ' + unit;
-    };
-    const double milliseconds = time.count();
-    if (milliseconds == 0) return "0";
-    if (milliseconds < 1e-5) return "<0.01 µs";
-    if (milliseconds < 0.9995) return inUnit(milliseconds * 1000, "µs");
-    return milliseconds < 999.5 ? inUnit(milliseconds, "ms") : inUnit(milliseconds / 1000, "s");
-}
+QString timeText(Milliseconds time) { return shown(formatTime(time)); }
 
 QString shareText(double share) {
     const double percent = share * 100;

@@ -12,11 +12,18 @@
 #include <algorithm>
 #include <numeric>
 
-#include "widgets/common/card_list.h"
 #include "widgets/common/strings.h"
 #include "widgets/common/theme.h"
 
 namespace kerf {
+namespace {
+
+/// A spreadsheet would take text that starts with one of these for a formula, or for a quoted one.
+QString pastedAsText(const QString& text) {
+    return !text.isEmpty() && QStringView(u"=+-@\"").contains(text.front()) ? '\'' + text : text;
+}
+
+}  // namespace
 
 class Table::Model final : public QAbstractTableModel {
 public:
@@ -118,8 +125,7 @@ private:
     Model& m_model;
 };
 
-Table::Table(const QString& name, const std::vector<Column>& columns, QWidget* parent)
-    : QTreeView(parent), m_model(new Model(columns, this)) {
+Table::Table(const QString& name, const std::vector<Column>& columns) : m_model(new Model(columns, this)) {
     setAccessibleName(name);
     setModel(m_model);
     setItemDelegate(new Delegate(*m_model));
@@ -144,12 +150,6 @@ void Table::setRows(int count, CellAt cellAt) {
     if (position == 0) return;
     doItemsLayout();
     verticalScrollBar()->setValue(position);
-}
-
-void Table::setEmptyText(const QString& text) {
-    m_emptyText = text;
-    setAccessibleDescription(text);
-    viewport()->update();
 }
 
 std::vector<int> Table::chosenRows() const {
@@ -182,11 +182,6 @@ void Table::choose(const std::vector<int>& rows) {
     if (selection.empty()) return;
     selectionModel()->setCurrentIndex(selection[0].topLeft(), QItemSelectionModel::NoUpdate);
     scrollTo(selection[0].topLeft());
-}
-
-void Table::paintEvent(QPaintEvent* event) {
-    QTreeView::paintEvent(event);
-    if (m_model->rowCount() == 0) paintEmptyText(viewport(), m_emptyText);
 }
 
 int Table::widthOf(const Column& column) const {
@@ -227,7 +222,10 @@ void Table::copySelection() const {
     for (const QItemSelectionRange& range : selectionModel()->selection()) {
         for (int row = range.top(); row <= range.bottom(); ++row) {
             QStringList cells;
-            for (int i = 0; i < m_model->columnCount(); ++i) cells << m_model->cell(m_model->index(row, i)).text;
+            for (int i = 0; i < m_model->columnCount(); ++i) {
+                const QString cell = m_model->cell(m_model->index(row, i)).text;
+                cells << (m_model->columns()[i].isNumber ? cell : pastedAsText(cell));
+            }
             text += cells.join('\t') + '\n';
         }
     }

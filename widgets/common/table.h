@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "widgets/common/empty_text.h"
+
 namespace kerf {
 
 struct Cell {
@@ -18,7 +20,7 @@ struct Cell {
 };
 
 /// A sortable list whose cells are made as they are shown. Rows keep the caller's numbers, whatever the sort.
-class Table : public QTreeView {
+class Table : public WithEmptyText<QTreeView> {
     Q_OBJECT
 
 public:
@@ -30,12 +32,10 @@ public:
     };
     using CellAt = std::function<Cell(int row, int column)>;
 
-    Table(const QString& name, const std::vector<Column>& columns, QWidget* parent = nullptr);
+    Table(const QString& name, const std::vector<Column>& columns);
 
     /// `cellAt` must own what it reads. The sort and the scroll position are kept.
     void setRows(int count, CellAt cellAt);
-    /// What to say while there are no rows.
-    void setEmptyText(const QString& text);
 
     std::vector<int> chosenRows() const;
     /// Selects rows and shows the first, with no signal.
@@ -46,7 +46,6 @@ Q_SIGNALS:
     void chosen();
 
 protected:
-    void paintEvent(QPaintEvent* event) override;
     void resizeEvent(QResizeEvent* event) override;
     void keyPressEvent(QKeyEvent* event) override;
     void selectionChanged(const QItemSelection& selected, const QItemSelection& deselected) override;
@@ -58,7 +57,6 @@ private:
     void copySelection() const;
 
     Model* m_model;
-    QString m_emptyText;
     bool m_choosing = false;
 };
 

@@ -2,6 +2,7 @@
 #include "engine/formats/profiles/profile_io.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/dialogs/dialogs.h"
+#include "widgets/document/net_edits.h"
 #include "widgets/document/runs.h"
 
 namespace kerf {
@@ -23,11 +24,15 @@ Path askNetToSave(const Document& document, QWidget* parent, const QString& titl
 }
 
 void saveNetOf(Document& document, QWidget* parent) {
-    const Path path =
-        askNetToSave(document, parent, "Save Net As", document.now().optimized ? "_optimized" : "_edited");
+    const char* suffix = document.now().optimized ? "_optimized" : document.now().hasEditedNet ? "_edited" : "_copy";
+    const Path path = askNetToSave(document, parent, "Export the Net", suffix);
     if (path.empty() || !document.attempt([&] { document.requireSettled(); })) return;
+    const auto notes = std::make_shared<std::vector<std::string>>();
+    if (const auto& optimized = document.now().optimized; optimized && optimized->verification)
+        notes->push_back(toString(*optimized->verification));
     document.write(
-        path, [path, model = document.now().model](const Progress& progress) { saveModel(model, path, progress); });
+        path, [path, model = document.now().model](const Progress& progress) { saveModel(model, path, progress); },
+        notes);
 }
 
 void importProfileInto(Document& document, QWidget* parent) {

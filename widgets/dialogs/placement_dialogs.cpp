@@ -38,7 +38,7 @@ void openTuneDialog(Document& document, QWidget* parent) {
     QBoxLayout* column = makeColumn(nullptr, 0, 8);
     std::vector<std::pair<QCheckBox*, Target>> choices;
     for (const Target& target : placesFor(document)) {
-        auto* box = new QCheckBox(shown(target.name).replace("&", "&&"));
+        auto* box = new QCheckBox(menuText(shown(target.name)));
         box->setAccessibleName(shown(target.name));
         box->setToolTip(toolTipOf(shown(target.description)));
         box->setChecked(target.name == "cpu" || target.name == (preferDevices ? "dnnl" : plan.target.name));

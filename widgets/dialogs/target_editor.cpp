@@ -8,6 +8,7 @@
 #include <QSyntaxHighlighter>
 #include <QTimer>
 
+#include "engine/base/text.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"
@@ -99,7 +100,8 @@ private:
     void save() {
         const QString error = failureOf([this] {
             const Target target = parseTarget(text());
-            const Path path = askFileToSave(this, "Save Rule File", ruleFilters, shown(target.name) + ".pbtxt");
+            const Path path =
+                askFileToSave(this, "Save Rule File", ruleFilters, shown(percentEncoded(target.name)) + ".pbtxt");
             if (!path.empty()) writeFile(path, text());
         });
         if (!error.isEmpty()) say(error, "error");

@@ -13,7 +13,7 @@ namespace kerf {
 class Document::Swap final : public QUndoCommand {
 public:
     Swap(Document& document, SnapshotPtr next, const QString& title)
-        : QUndoCommand(title), m_document(document), m_other(std::move(next)) {}
+        : QUndoCommand(menuText(title)), m_document(document), m_other(std::move(next)) {}
 
     void redo() override {
         // Edits that still wait were meant for the snapshot that an undo or redo leaves.
@@ -39,7 +39,7 @@ Document::Document(Snapshot snapshot, Path planFile)
 Document::~Document() { m_undoStack.disconnect(); }
 
 void Document::findDevices() {
-    m_jobs.start("Looking for devices", [this](const Progress&) -> Jobs::Delivery {
+    m_deviceSearch.start("Looking for devices", [this](const Progress&) -> Jobs::Delivery {
         return [this, devices = listDevices()] {
             m_devices.clear();
             for (const DeviceInfo& device : devices) {
@@ -79,6 +79,11 @@ void Document::requireSettled() const {
     require(!isEditing(), "An edit is still being made. Wait for it, or cancel it.");
 }
 
+void Document::afterEdits(std::function<void()> work) {
+    if (!isEditing()) return work();
+    m_afterEdits.push_back(std::move(work));
+}
+
 void Document::reload() {
     const auto open = [](const Snapshot& base, const Progress& progress) { return openSnapshot(base.plan, progress); };
     enqueue({"Reload", open, false});
@@ -91,7 +96,10 @@ void Document::enqueue(QueuedEdit edit) {
 
 void Document::startNextEdit() {
     Q_EMIT changed(StatusChange);
-    if (m_queue.empty()) return;
+    if (m_queue.empty()) {
+        for (const std::function<void()>& work : std::exchange(m_afterEdits, {})) work();
+        return;
+    }
     const auto deliver = [this](Snapshot next) {
         const QueuedEdit edit = m_queue.front();
         const bool staysSaved = !edit.modifies && !isModified();
@@ -116,6 +124,7 @@ void Document::dropEdits() {
     if (m_queue.empty()) return;
     m_jobs.cancel(m_queue.front().title);
     m_queue.clear();
+    m_afterEdits.clear();
     Q_EMIT changed(StatusChange);
 }
 
@@ -128,13 +137,18 @@ bool Document::attempt(const std::function<void()>& work) {
 
 void Document::write(const Path& path, std::function<void(const Progress&)> work,
                      const std::shared_ptr<const std::vector<std::string>>& notes) {
-    m_writingJob = "Writing " + toQString(path);
-    m_jobs.start(m_writingJob, [this, path, notes, work = std::move(work)](const Progress& progress) -> Jobs::Delivery {
+    const QString title = "Writing " + toQString(path);
+    m_writingJobs << title;
+    m_jobs.start(title, [this, path, notes, work = std::move(work)](const Progress& progress) -> Jobs::Delivery {
         work(progress);
         return [this, path, notes] {
-            Q_EMIT noticed("Wrote " + toQString(path) + (notes ? '\n' + noticeOf(*notes) : QString()));
+            Q_EMIT noticed(("Wrote " + toQString(path) + '\n' + (notes ? noticeOf(*notes) : QString())).trimmed());
         };
     });
+}
+
+bool Document::isWriting() const {
+    return std::ranges::any_of(m_writingJobs, [this](const QString& title) { return m_jobs.isRunning(title); });
 }
 
 void Document::cancelWork() {

@@ -74,6 +74,8 @@ public:
     bool isEditing() const { return !m_queue.empty(); }
     /// Throws an Error while an edit is being made, for work that must start from its result.
     void requireSettled() const;
+    /// Calls `work` once the edits under way, if any, have ended. Cancelling or undoing drops it with them.
+    void afterEdits(std::function<void()> work);
     /// Reads the net's files again, keeping the plan.
     void reload();
 
@@ -113,7 +115,8 @@ public:
     /// Runs `work`, which writes `path`, in the background, and says when it is done, with any `notes` that it left.
     void write(const Path& path, std::function<void(const Progress&)> work,
                const std::shared_ptr<const std::vector<std::string>>& notes = {});
-    bool isWriting() const { return m_jobs.isRunning(m_writingJob); }
+    bool isWriting() const;
+    bool isIdle() const { return m_jobs.isIdle() && m_deviceSearch.isIdle(); }
     /// Stops every job, and drops the edits that wait.
     void cancelWork();
 
@@ -140,15 +143,17 @@ private:
     SnapshotPtr m_previous;
     Path m_planFile;
     std::deque<QueuedEdit> m_queue;  ///< The first is running.
+    std::vector<std::function<void()>> m_afterEdits;
     Selection m_selection;
     std::vector<std::string> m_devices{"cpu"};
     RunSettings m_runSettings;
     std::vector<ProfileRunPtr> m_profiles;
     bool m_showsProfileDevices = false;
     std::shared_ptr<const Activations> m_activations;
-    QString m_writingJob;
+    QStringList m_writingJobs;
     QUndoStack m_undoStack;
     Jobs m_jobs;
+    Jobs m_deviceSearch;  ///< Apart, so that Cancel leaves it alone.
 };
 
 Q_DECLARE_OPERATORS_FOR_FLAGS(Document::Changes)

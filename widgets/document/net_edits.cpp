@@ -65,14 +65,15 @@ void editNet(Document& document, const QString& title, const std::function<Model
 }
 
 void saveEditedNet(Document& document, const Path& path) {
-    document.requireSettled();
-    saveModel(document.now().model, path);
-    Plan plan = document.now().plan;
-    plan.net = path;
-    plan.init.clear();
-    plan.fingerprint.clear();
-    plan.passes.clear();
-    document.push("Save the edited net", openSnapshot(std::move(plan)));
+    document.editInBackground("Save the edited net", [path](const Snapshot& base, const Progress& progress) {
+        saveModel(base.model, path, progress);
+        Plan plan = base.plan;
+        plan.net = path;
+        plan.init.clear();
+        plan.fingerprint.clear();
+        plan.passes.clear();
+        return openSnapshot(std::move(plan), progress);
+    });
 }
 
 std::vector<NodeId> opsFrom(const Origins& origins, const std::vector<NodeId>& sources) {

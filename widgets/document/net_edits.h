@@ -23,7 +23,7 @@ void optimizeNet(Document& document, const QString& title, OptimizeOptions optio
 /// `edit` runs at once, so its Error reaches the caller.
 void editNet(Document& document, const QString& title, const std::function<Model(const Snapshot&)>& edit);
 
-/// Saves an edited net, and makes that file the plan's net. Throws an Error.
+/// An edit that saves the edited net, and makes that file the plan's net.
 void saveEditedNet(Document& document, const Path& path);
 
 /// The ops of an optimized net that came from any of these ops of its source. Where they left nothing behind,

@@ -45,18 +45,13 @@ std::vector<ValueId> valuesToKeep(const Shapes& shapes) {
     return values;
 }
 
-/// A net may take only some sizes, and not say so. A failure then tells where to give them.
 template <class Run>
 auto advisingOnSizes(const Snapshot& snapshot, const RunSettings& settings, const Run& run) {
     try {
         return run();
     } catch (const Error& error) {
-        for (const ValueId input : snapshot.graph().inputs) {
-            const std::string& name = snapshot.graph().values[input].source;
-            const TensorType* type = snapshot.shapes().type(input);
-            require(!type || isConstant(type->shape) || settings.inputs.contains(name),
-                    "{}. Kerf chose the size of \"{}\"; give your own under Edit > Input Shapes.", error.what(), name);
-        }
+        const std::string advice = adviceOnSizes(snapshot, settings);
+        require(advice.empty(), "{}. {}", error.what(), advice);
         throw;
     }
 }
@@ -86,16 +81,25 @@ Activations capture(const Snapshot& snapshot, const RunSettings& settings, const
     return activations;
 }
 
-void addRun(Document& document, const std::function<void(ProfileRun&, const Progress&)>& fill) {
-    document.jobs().start(
-        "Profiling", [&document, fill, snapshot = document.snapshot()](const Progress& progress) -> Jobs::Delivery {
-            const auto run = std::make_shared<ProfileRun>(ProfileRun{.snapshot = snapshot});
-            fill(*run, progress);
-            return [&document, run] {
-                run->number = document.profiles().empty() ? 1 : document.profiles().back()->number + 1;
-                document.addProfile(run);
-            };
+/// `work` gets the snapshot that the edits under way lead to: the user may have typed a shape just before.
+void startOnceEdited(Document& document, const QString& title,
+                     const std::function<Jobs::Delivery(const SnapshotPtr&, const Progress&)>& work) {
+    document.afterEdits([&document, title, work] {
+        document.jobs().start(title, [work, snapshot = document.snapshot()](const Progress& progress) {
+            return work(snapshot, progress);
         });
+    });
+}
+
+void addRun(Document& document, const std::function<void(ProfileRun&, const Progress&)>& fill) {
+    startOnceEdited(document, "Profiling", [&document, fill](const SnapshotPtr& snapshot, const Progress& progress) {
+        const auto run = std::make_shared<ProfileRun>(ProfileRun{.snapshot = snapshot});
+        fill(*run, progress);
+        return [&document, run] {
+            run->number = document.profiles().empty() ? 1 : document.profiles().back()->number + 1;
+            document.addProfile(run);
+        };
+    });
 }
 
 }  // namespace
@@ -122,6 +126,16 @@ std::vector<ScopeBlob> blobsInScope(const Tensor& handle) {
         }
     }
     return blobs;
+}
+
+std::string adviceOnSizes(const Snapshot& snapshot, const RunSettings& settings) {
+    for (const ValueId input : snapshot.graph().inputs) {
+        const std::string& name = snapshot.graph().values[input].source;
+        const TensorType* type = snapshot.shapes().type(input);
+        if (type && !isConstant(type->shape) && !settings.inputs.contains(name))
+            return fmt::format("Kerf chose the size of \"{}\"; give your own under Edit > Input Shapes.", name);
+    }
+    return {};
 }
 
 NamedTensors inputsFor(const Snapshot& snapshot, const RunSettings& settings) {
@@ -166,13 +180,12 @@ void runOnInputs(Document& document, NamedTensors inputs) {
 }
 
 void startCapture(Document& document) {
-    document.jobs().start("Running",
-                          [&document, snapshot = document.snapshot(),
-                           settings = document.runSettings()](const Progress& progress) -> Jobs::Delivery {
-                              auto activations =
-                                  std::make_shared<const Activations>(capture(*snapshot, settings, progress));
-                              return [&document, activations] { document.setActivations(activations); };
-                          });
+    const auto work = [&document, settings = document.runSettings()](const SnapshotPtr& snapshot,
+                                                                     const Progress& progress) {
+        const auto activations = std::make_shared<const Activations>(capture(*snapshot, settings, progress));
+        return [&document, activations] { document.setActivations(activations); };
+    };
+    startOnceEdited(document, "Running", work);
 }
 
 }  // namespace kerf

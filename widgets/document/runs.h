@@ -4,7 +4,7 @@
 #include "engine/runtime/profile.h"
 #include "widgets/document/document.h"
 
-/// Running a document's net in the background, with its run settings.
+/// Running a document's net in the background, with its run settings, once the edits under way are made.
 namespace kerf {
 
 struct ProfileRun {
@@ -43,6 +43,8 @@ struct ScopeBlob {
 /// What each workspace of a Caffe2 scope held after a run, scopes inside it included. Empty for any other tensor.
 std::vector<ScopeBlob> blobsInScope(const Tensor& handle);
 
+/// A net may take only some sizes, and not say so. Where Kerf has to choose one, this tells where to give it.
+std::string adviceOnSizes(const Snapshot& snapshot, const RunSettings& settings);
 /// The given inputs, with the others drawn.
 NamedTensors inputsFor(const Snapshot& snapshot, const RunSettings& settings);
 Schedule scheduleFor(const Snapshot& snapshot, const RunSettings& settings, std::vector<std::string>* notes = nullptr);

@@ -3,6 +3,7 @@
 #include <QComboBox>
 #include <QTextBrowser>
 
+#include "engine/graph/stored_tensor.h"
 #include "widgets/common/controls.h"
 #include "widgets/document/runs.h"
 #include "widgets/inspector/pages.h"
@@ -12,15 +13,6 @@
 
 namespace kerf {
 namespace {
-
-/// The weight behind a value, or the one in the attribute of an op that reads nothing, such as ONNX's Constant.
-WeightPtr storedTensorOf(const Graph& graph, ValueId id) {
-    const Value& value = graph.values[id];
-    if (value.weight || value.producer == noNode) return value.weight;
-    const Node& node = graph.nodes[value.producer];
-    const bool isLiteral = node.type == "Constant" && node.attributes.size() == 1 && node.attributes[0].as<WeightPtr>();
-    return isLiteral ? *node.attributes[0].as<WeightPtr>() : nullptr;
-}
 
 class Inspector final : public Panel {
 public:
@@ -36,9 +28,12 @@ public:
         column->addWidget(m_tensorView, 3);
         m_scopeBlob->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
         connect(m_scopeBlob, &QComboBox::activated, this, [this](int index) { showBlob(m_scopeBlobs[index]); });
-        connect(
-            m_text, &QTextBrowser::anchorClicked, this,
-            [this](const QUrl& url) { follow(url.scheme(), url.path().toInt()); }, Qt::QueuedConnection);
+        connect(m_text, &QTextBrowser::anchorClicked, this, [this](const QUrl& url) {
+            // Following a link replaces the page, so it waits until the click is over. An edit may arrive before that.
+            QTimer::singleShot(0, this, [this, url, snapshot = this->document().snapshot()] {
+                if (snapshot == this->document().snapshot()) follow(url.scheme(), url.path().toInt());
+            });
+        });
         connect(
             m_text->document()->documentLayout(), &QAbstractTextDocumentLayout::documentSizeChanged, this,
             [this] { fitText(); }, Qt::QueuedConnection);

@@ -12,8 +12,9 @@ namespace kerf {
 namespace {
 
 /// Names and values of any length come from files.
-QString clipped(std::string_view text, size_t longest = 400) {
-    return text.size() > longest ? shown(text.substr(0, longest)) + "…" : shown(text);
+QString clipped(std::string_view text, int longest = 400) {
+    const QString whole = shown(text);
+    return whole.size() > longest ? whole.left(longest) + "…" : whole;
 }
 
 template <class Items, class Describe>

@@ -1,6 +1,7 @@
 #include <QBoxLayout>
 #include <QComboBox>
 #include <QLabel>
+#include <QPushButton>
 #include <QToolButton>
 
 #include "widgets/common/controls.h"
@@ -47,11 +48,18 @@ constexpr Choice choices[] = {
 
 class CutPanel final : public Panel {
 public:
-    explicit CutPanel(Document& document) : Panel(document), m_config(new ConfigForm(document)) {
+    CutPanel(Document& document, std::function<void()> showInputShapes)
+        : Panel(document), m_config(new ConfigForm(document)) {
         auto* content = new QWidget;
         QBoxLayout* column = makeColumn(content, 12, 4);
         column->addWidget(m_summary);
-        column->addSpacing(4);
+        m_unbounded->setAccessibleName("Unbounded input");
+        m_unbounded->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+        auto* shapesRow = new QWidget;
+        shapesRow->setLayout(makeRow(
+            {m_unbounded, makeButton("Set Shapes…", "Type the shapes of the inputs", std::move(showInputShapes))}));
+        shapesRow->layout()->setContentsMargins(0, 0, 0, 4);
+        column->addWidget(shapesRow);
         for (const Choice& choice : choices) column->addWidget(makeChoiceRow(choice));
         column->addLayout(makeRow({
             makeHeading("Target"),
@@ -95,10 +103,23 @@ private:
         if (changes & (Document::CutChange | Document::StatusChange) && !document().isEditing()) showTarget();
         if (!(changes & Document::CutChange)) return;
         m_summary->compare(now(), document().previous().get());
+        showUnboundedInput();
         for (size_t i = 0; i < m_choices.size(); ++i) {
             m_choices[i]->setText(choices[i].describe(now().plan));
             m_choices[i]->parentWidget()->setVisible(!m_choices[i]->text().isEmpty());
         }
+    }
+
+    void showUnboundedInput() {
+        const std::vector<ValueId>& inputs = now().graph().inputs;
+        const auto found = std::ranges::find_if(inputs, [this](ValueId input) {
+            const TensorType* type = now().shapes().type(input);
+            return type && !boundsOf(type->shape);
+        });
+        m_unbounded->parentWidget()->setVisible(found != inputs.end());
+        if (found == inputs.end()) return;
+        const QString name = fontMetrics().elidedText(shown(now().graph().values[*found].source), Qt::ElideMiddle, 110);
+        m_unbounded->setText("The size of \"" + name + "\" has no bound.");
     }
 
     void showTarget() {
@@ -120,6 +141,7 @@ private:
 
     const std::vector<std::string> m_builtInNames = targetNames();
     CutSummaryView* m_summary = new CutSummaryView;
+    QLabel* m_unbounded = makeLabel({}, "warning");
     std::vector<QLabel*> m_choices;
     QComboBox* m_target = makeComboBox("Target");
     QLabel* m_description = makeLabel({}, "muted");
@@ -128,6 +150,8 @@ private:
 
 }  // namespace
 
-QWidget* makeCutPanel(Document& document) { return new CutPanel(document); }
+QWidget* makeCutPanel(Document& document, std::function<void()> showInputShapes) {
+    return new CutPanel(document, std::move(showInputShapes));
+}
 
 }  // namespace kerf

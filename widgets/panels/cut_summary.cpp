@@ -42,23 +42,20 @@ bool hasExactFlops(const CutSummary& summary) {
 CutSummaryView::CutSummaryView() {
     auto* grid = new QGridLayout(this);
     grid->setContentsMargins(0, 0, 0, 0);
-    grid->setVerticalSpacing(10);
+    grid->setVerticalSpacing(2);
     for (int i = 0; i < std::ssize(measures); ++i) {
         const Tile tile = m_tiles[i] = {makeLabel({}, "figure"), makeLabel()};
         tile.value->setAccessibleName(measures[i].name);
         tile.value->setWordWrap(false);
         tile.change->setAccessibleName(QString(measures[i].name) + ", change");
         tile.change->setWordWrap(false);
-        tile.change->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-        tile.change->setContentsMargins(0, 4, 0, 0);
 
         auto* box = new QWidget;
         box->setToolTip(measures[i].toolTip);
         QBoxLayout* column = makeColumn(box);
         column->addWidget(makeLabel(measures[i].name, "muted"));
-        QBoxLayout* row = makeRow({tile.value});
-        row->addWidget(tile.change, 1);
-        column->addLayout(row);
+        column->addWidget(tile.value);
+        column->addWidget(tile.change);
         grid->addWidget(box, i / 2, i % 2);
         grid->setColumnStretch(i % 2, 1);
     }
@@ -73,7 +70,9 @@ void CutSummaryView::compare(const Snapshot& now, const Snapshot* before) {
                                    : measure.moreIsBetter       ? "~"
                                                                 : "≥ ") +
                                   measure.text(value));
-        if (measure.text(value) == measure.text(earlier)) {
+        // The step from a lower limit to a true figure is no gain or loss.
+        const bool compares = before && measure.isExact(before->summary) == measure.isExact(now.summary);
+        if (!compares || measure.text(value) == measure.text(earlier)) {
             m_tiles[i].change->clear();
             continue;
         }

@@ -1,5 +1,7 @@
 #include <QBoxLayout>
 
+#include <ranges>
+
 #include "widgets/common/card_list.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
@@ -14,6 +16,29 @@ namespace {
 constexpr const char* nothingFallsBack =
     "Every op is on the target.\nChoose a stricter one above to see what it refuses.";
 
+using Cause = Fallback::Cause;
+
+/// The ops off the target, in sets of one type and reason, the largest first. Constants that only follow their readers
+/// come last. One open shape gives every op after it a reason of its own, so all such ops make one set.
+std::vector<std::vector<NodeId>> alikeFallbacks(const Graph& graph, const Cut& cut) {
+    using Key = std::pair<std::string_view, std::string_view>;
+    std::map<Key, size_t> positions;
+    std::vector<std::vector<NodeId>> sets;
+    for (int node = 0; node < std::ssize(cut.fallbacks); ++node) {
+        const std::optional<Fallback>& fallback = cut.fallbacks[node];
+        if (!fallback) continue;
+        const Key key =
+            fallback->cause == Cause::UnboundedShape ? Key() : Key(graph.nodes[node].type, fallback->reason);
+        const auto [entry, isNew] = positions.try_emplace(key, sets.size());
+        if (isNew) sets.emplace_back();
+        sets[entry->second].push_back(NodeId(node));
+    }
+    std::ranges::stable_sort(sets, std::greater(), [&](const std::vector<NodeId>& ops) {
+        return std::pair(cut.fallbacks[ops[0]]->cause != Cause::WithReader, ops.size());
+    });
+    return sets;
+}
+
 class ReasonsPanel final : public Panel {
 public:
     explicit ReasonsPanel(Document& document) : Panel(document) {
@@ -24,26 +49,22 @@ public:
 private:
     void refresh(Document::Changes changes) override {
         if (!(changes & Document::CutChange)) return;
-        const Graph& graph = now().graph();
-        const auto& fallbacks = now().cut->fallbacks;
-        std::map<std::pair<std::string_view, std::string_view>, size_t> positions;
-        std::vector<std::vector<NodeId>> alike;
-        for (int node = 0; node < std::ssize(fallbacks); ++node) {
-            if (!fallbacks[node]) continue;
-            const auto [entry, isNew] =
-                positions.try_emplace({graph.nodes[node].type, fallbacks[node]->reason}, alike.size());
-            if (isNew) alike.emplace_back();
-            alike[entry->second].push_back(NodeId(node));
-        }
-        std::ranges::stable_sort(alike, std::greater(), &std::vector<NodeId>::size);
-
+        const std::vector<std::vector<NodeId>> sets = alikeFallbacks(now().graph(), *now().cut);
         std::vector<Card> cards;
-        for (const std::vector<NodeId>& ops : std::span(alike).first(std::min(alike.size(), CardList::mostCards))) {
-            const QString title = ops.size() == 1 ? shown(graph.describe(ops[0]))
-                                                  : countText(std::ssize(ops), graph.nodes[ops[0]].type + " op");
-            cards.push_back({title, shown(fallbacks[ops[0]]->reason), [this, ops] { document().selectOps(ops); }});
-        }
-        m_list->setCards(std::move(cards), alike.size());
+        for (const std::vector<NodeId>& ops : sets | std::views::take(CardList::mostCards))
+            cards.push_back(cardOf(ops));
+        m_list->setCards(std::move(cards), sets.size());
+    }
+
+    Card cardOf(const std::vector<NodeId>& ops) const {
+        const Graph& graph = now().graph();
+        const Fallback& first = *now().cut->fallbacks[ops[0]];
+        const auto select = [this, ops] { document().selectOps(ops); };
+        if (ops.size() == 1) return {shown(graph.describe(ops[0])), shown(first.reason), select};
+        if (first.cause == Cause::UnboundedShape)
+            return {countText(std::ssize(ops), "op") + " with open shapes", "at the first, " + shown(first.reason),
+                    select};
+        return {countText(std::ssize(ops), graph.nodes[ops[0]].type + " op"), shown(first.reason), select};
     }
 
     CardList* m_list = new CardList("Reasons");
@@ -64,18 +85,18 @@ private:
             return;
         }
         m_list->setEmptyText("Trying what could be allowed…");
-        document().jobs().start(
-            job, [this, snapshot = document().snapshot()](const Progress& progress) -> Jobs::Delivery {
-                return [this, snapshot, blockers = rankBlockers(snapshot->partitioner, snapshot->plan, progress)] {
-                    if (snapshot == document().snapshot()) list(blockers);
-                };
-            });
+        const auto work = [this, snapshot = document().snapshot()](const Progress& progress) -> Jobs::Delivery {
+            return [this, snapshot, blockers = rankBlockers(snapshot->partitioner, snapshot->plan, progress)] {
+                if (snapshot == document().snapshot()) list(blockers);
+            };
+        };
+        document().jobs().start(job, work, [this](const QString& error) { m_list->setEmptyText(error); });
     }
 
     void list(const std::vector<Blocker>& blockers) {
         const bool isExact = hasExactFlops(now().summary);
         std::vector<Card> cards;
-        for (const Blocker& blocker : std::span(blockers).first(std::min(blockers.size(), CardList::mostCards))) {
+        for (const Blocker& blocker : blockers | std::views::take(CardList::mostCards)) {
             cards.push_back({
                 .title = shown(blocker.text),
                 .detail =

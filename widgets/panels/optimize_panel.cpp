@@ -2,6 +2,7 @@
 #include <QCheckBox>
 #include <QLabel>
 #include <QPushButton>
+#include <QStyle>
 
 #include "engine/runtime/devices/default_device.h"
 #include "widgets/common/card_list.h"
@@ -18,7 +19,8 @@ namespace {
 
 QString totalsText(const NetTotals& before, const NetTotals& after) {
     const auto change = [](const char* name, const QString& from, const QString& to) {
-        return name + (from == to ? ' ' + to : ' ' + from + " → " + to);
+        // A line may break between figures, and not within one.
+        return QString(name + (from == to ? ' ' + to : ' ' + from + " → " + to)).replace(' ', QChar::Nbsp);
     };
     return QStringList{
         change("Ops", QString::number(before.ops), QString::number(after.ops)),
@@ -61,7 +63,10 @@ public:
             {makeButton(
                  "Apply Passes", "Optimize the net, and check its answers", [this] { apply("Optimize"); }, "primary"),
              m_onceOptimized[0], m_onceOptimized[1], nullptr, m_onceOptimized[2], m_onceOptimized[3]}));
-        column->addWidget(makeSplit(Qt::Horizontal, makeScrollable(switches), 1, results, 4), 1);
+        QWidget* passList = makeScrollable(switches);
+        passList->ensurePolished();
+        passList->setMinimumWidth(switches->sizeHint().width() + style()->pixelMetric(QStyle::PM_ScrollBarExtent));
+        column->addWidget(makeSplit(Qt::Horizontal, passList, 1, results, 4), 1);
     }
 
 private:
@@ -124,12 +129,20 @@ private:
         for (size_t i = 0; i < m_switches.size(); ++i)
             m_switches[i]->setChecked(std::ranges::count(passes, allPasses()[i].name, &Pass::name) > 0);
         showTotals();
-        const std::optional<Verification>& verification = m_shown->verification;
-        m_verdict->setText(verification ? shown(toString(*verification))
-                                        : "Replayed from the plan. Apply the passes to verify them here.");
-        setRole(m_verdict,
-                verification && verification->outcome == Verification::Outcome::Passed ? "better" : "warning");
+        showVerdict(m_shown->verification);
         listRewrites();
+    }
+
+    void showVerdict(const std::optional<Verification>& verification) {
+        const bool passed = verification && verification->outcome == Verification::Outcome::Passed;
+        std::string text =
+            verification ? toString(*verification) : "Replayed from the plan. Apply Passes verifies it here.";
+        if (verification && verification->outcome == Verification::Outcome::NotRun) {
+            const std::string advice = adviceOnSizes(now(), document().runSettings());
+            text += ". " + (advice.empty() ? "Apply Passes tries again." : advice);
+        }
+        m_verdict->setText(shown(text));
+        setRole(m_verdict, passed ? "better" : "warning");
     }
 
     void listRewrites() {

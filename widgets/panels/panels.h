@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 class QWidget;
 
 /// The panels around the picture. Each follows its document, which must outlive it.
@@ -8,7 +10,7 @@ namespace kerf {
 class Document;
 
 /// The summary, the target, the AOTConfig form and the edits made by hand.
-QWidget* makeCutPanel(Document& document);
+QWidget* makeCutPanel(Document& document, std::function<void()> showInputShapes);
 QWidget* makeGroupsPanel(Document& document);
 QWidget* makeBlockersPanel(Document& document);
 /// Why ops are off the target.

@@ -3,6 +3,8 @@
 #include <QLineEdit>
 #include <QRegularExpression>
 
+#include <ranges>
+
 #include "engine/base/text.h"
 #include "engine/graph/missing_weight.h"
 #include "widgets/common/card_list.h"
@@ -52,6 +54,7 @@ private:
             const TensorType* type = now().shapes().type(input);
             showText(field, hint == now().plan.shapes.end() ? QString() : hintText(hint->second));
             field->setPlaceholderText(type ? hintText(*type) : "unknown");
+            field->setToolTip(toolTipOf(shown(now().graph().values[input].source) + ": " + field->placeholderText()));
         }
     }
 
@@ -68,7 +71,7 @@ private:
 
     QLineEdit* addFieldFor(ValueId input) {
         const std::string name = now().graph().values[input].source;
-        QLineEdit* field = makeLineEdit("Shape of " + shown(name), "unknown", toolTipOf("The shape of " + shown(name)));
+        QLineEdit* field = makeLineEdit("Shape of " + shown(name), "unknown");
         QLabel* label = makeLabel(fontMetrics().elidedText(shown(name), Qt::ElideMiddle, 150));
         label->setWordWrap(false);
         m_form->addRow(label, field);
@@ -86,7 +89,7 @@ private:
     void listProblems() {
         const std::vector<Problem>& problems = now().shapes().problems;
         std::vector<Card> cards;
-        for (const Problem& problem : std::span(problems).first(std::min(problems.size(), CardList::mostCards))) {
+        for (const Problem& problem : problems | std::views::take(CardList::mostCards)) {
             Card& card = cards.emplace_back(Card{shown(problem.message), shown(problem.advice)});
             card.onChosen = [this, node = problem.node, value = problem.value] {
                 document().select(node == noNode ? Selection{.value = value} : Selection{.ops = {node}});
@@ -103,7 +106,7 @@ private:
             };
         }
         const std::vector<std::string>& warnings = now().model.warnings;
-        for (const std::string& warning : std::span(warnings).first(std::min(warnings.size(), CardList::mostCards))) {
+        for (const std::string& warning : warnings | std::views::take(CardList::mostCards)) {
             cards.push_back({shown(warning), "Found while reading the file"});
         }
         m_list->setCards(std::move(cards), problems.size() + warnings.size());

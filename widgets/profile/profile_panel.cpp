@@ -17,6 +17,9 @@
 namespace kerf {
 namespace {
 
+/// As a share of the median.
+constexpr double unsteadySpread = 0.2;
+
 enum Column { Name, Detail, DeviceName, Time, Share, Change };
 
 Cell changeCell(const ProfileRow& row) {
@@ -163,6 +166,8 @@ private:
         QStringList warnings;
         if (!run->isImported && run->snapshot->plan != now().plan) warnings << "Measured before the last edit";
         if (!run->notes.empty()) warnings << shown(run->notes[0]);
+        if (!run->isImported && total.spread > unsteadySpread * total.median)
+            warnings << "The times vary widely; the machine may be busy";
         m_warning->setText(warnings.join(" · "));
         m_devicesShown->setVisible(run->isImported);
         m_devicesShown->setChecked(document().showsProfileDevices());

@@ -5,35 +5,53 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
-#include <system_error>
+#include <tuple>
 
 #include "engine/base/error.h"
+#include "engine/base/replacement.h"
+#include "engine/base/system_error.h"
 
 namespace kerf {
 namespace {
 
-std::string lastSystemError() { return std::generic_category().message(errno); }
-
 int64_t modificationTime(const struct stat& status) {
     return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
-}
-
-/// Saving over a symbolic link replaces the file that it points to, as an editor would.
-Path destinationOf(const Path& path) {
-    std::error_code error;
-    const Path resolved = weakly_canonical(path, error);
-    return error ? path : resolved;
 }
 
 /// Opens `file`, runs `work` on it, and reports any failure as one to write `shownAs`.
 template <class Work>
 void withWritable(const Path& file, int flags, const Path& shownAs, const Work& work) {
     const int descriptor = open(file.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
-    const bool done = descriptor >= 0 && work(descriptor);
-    const std::string cause = done ? "" : lastSystemError();
-    if (descriptor >= 0) close(descriptor);
-    require(done, "cannot write {}: {}", shownAs.string(), cause);
+    std::string cause = descriptor >= 0 && work(descriptor) ? "" : lastSystemError();
+    // A network file system may report a full disk only now.
+    if (descriptor >= 0 && close(descriptor) != 0 && cause.empty()) cause = lastSystemError();
+    require(cause.empty(), "cannot write {}: {}", shownAs.string(), cause);
+}
+
+/// A rename would replace even a file that is marked read-only, so that is refused here.
+void requireReplaceable(const Path& path) {
+    struct stat old{};
+    if (stat(path.c_str(), &old) != 0 && errno == ENOENT) return;
+    if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0)
+        fail("cannot write {}: {}", path.string(), lastSystemError());
+    require(S_ISREG(old.st_mode), "cannot write {}: it is not a file", path.string());
+}
+
+/// Keeps the disk close behind a large file, as the flush at its end cannot be cancelled.
+bool keepDiskUp(int descriptor, uint64_t appended) {
+    constexpr uint64_t stride = 32 << 20;
+    const uint64_t size = lseek(descriptor, 0, SEEK_END);
+    if (size / stride == (size - appended) / stride) return true;
+    return sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE) == 0 ||
+           errno == ENOSYS;
+}
+
+/// As far as this user may.
+void copyOwnership(const Path& from, int descriptor) {
+    struct stat old{};
+    if (stat(from.c_str(), &old) != 0) return;
+    if (fchown(descriptor, old.st_uid, old.st_gid) != 0) std::ignore = fchown(descriptor, -1, old.st_gid);
+    fchmod(descriptor, old.st_mode & 0777);
 }
 
 }  // namespace
@@ -90,50 +108,40 @@ FileTransaction::~FileTransaction() {
 }
 
 void FileTransaction::append(const Path& path, std::string_view bytes) {
-    // The temporary's name follows from the path and from a mark that the transaction's files share, so finding it
-    // again takes no search.
-    const auto now = std::chrono::system_clock::now().time_since_epoch().count();
-    const std::string mark =
-        m_pending.empty() ? fmt::format(".kerf-{}-{:x}", gettid(), now) : m_pending[0].temporary.stem().string();
-    const Path destination = destinationOf(absolute(path));
-    const Path temporary = destination.parent_path() / fmt::format("{}.{:x}", mark, hash_value(destination));
+    // The temporary's name follows from the path and from that of the first, so finding it again takes no search.
+    const Path destination = destinationOf(path);
+    const Path temporary = temporaryFor(destination, m_pending.empty() ? Path() : m_pending[0].temporary);
     int flags = O_APPEND;
     if (std::error_code error; !exists(temporary, error)) {
         create_directories(destination.parent_path(), error);
         require(!error, "cannot write {}: {}", path.string(), error.message());
-        const std::filesystem::file_status old = status(destination, error);
-        require(error != std::errc::filename_too_long, "cannot write {}: {}", path.string(), error.message());
-        require(!exists(old) || is_regular_file(old), "cannot write {}: it is not a file", path.string());
+        requireReplaceable(path);
         m_pending.push_back({path, temporary});
         flags = O_CREAT | O_EXCL;
     }
     withWritable(temporary, flags, path, [&](int descriptor) {
-        while (!bytes.empty()) {
-            const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+        for (std::string_view rest = bytes; !rest.empty();) {
+            const ssize_t count = write(descriptor, rest.data(), rest.size());
             if (count < 0 && errno != EINTR) return false;
-            bytes.remove_prefix(std::max<ssize_t>(count, 0));
+            rest.remove_prefix(std::max<ssize_t>(count, 0));
         }
-        return true;
+        return keepDiskUp(descriptor, bytes.size());
     });
 }
 
 void FileTransaction::commit() {
     // Flushing a file takes milliseconds, so many files are flushed with their whole file system instead.
     const bool areMany = m_pending.size() > 64;
-    // All that can fail for want of space happens before the first rename.
+    std::vector<Replacement> replacements;
     for (const Pending& file : m_pending) {
         withWritable(file.temporary, 0, file.path, [&](int descriptor) {
-            struct stat old{};
-            if (stat(file.path.c_str(), &old) == 0) fchmod(descriptor, old.st_mode & 0777);
+            copyOwnership(file.path, descriptor);
             return (!areMany ? fsync(descriptor) : &file == &m_pending.back() ? syncfs(descriptor) : 0) == 0;
         });
-    }
-    for (const Pending& file : m_pending) {
-        if (rename(file.temporary.c_str(), destinationOf(absolute(file.path)).c_str()) != 0) {
-            fail("cannot write {}: {}", file.path.string(), lastSystemError());
-        }
+        replacements.push_back({file.temporary, destinationOf(file.path)});
     }
     m_pending.clear();
+    replaceTogether(replacements);
 }
 
 void writeFile(const Path& path, std::string_view bytes) {

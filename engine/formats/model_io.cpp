@@ -67,6 +67,18 @@ Path netInFolder(const Path& folder) {
          nets[0].filename().string(), nets[1].filename().string());
 }
 
+void write(const Model& model, const Path& path, Path (*dataPathFor)(const Path&), FileTransaction& files,
+           const Progress& progress) {
+    std::error_code ignored;
+    const std::string extension = is_directory(path, ignored) ? "" : lowercase(path.extension().string());
+    const bool isCaffe2File = extension == ".pb" || extension == ".pbtxt";
+    require(model.format == Format::Onnx ? !isCaffe2File : extension != ".onnx",
+            "cannot write {}: the net is in {} format", path.string(), model.format);
+    if (model.format == Format::Caffe2) return caffe2::write(model, path, files, progress);
+    const Path file = extension == ".onnx" ? path : path / "model.onnx";
+    onnx::write(model, file, dataPathFor(file), files, progress);
+}
+
 }  // namespace
 
 Model loadModel(const Path& path, const LoadOptions& options) {
@@ -85,18 +97,13 @@ Model loadModel(const Path& path, const LoadOptions& options) {
 }
 
 void writeModel(const Model& model, const Path& path, FileTransaction& files, const Progress& progress) {
-    std::error_code ignored;
-    const std::string extension = is_directory(path, ignored) ? "" : lowercase(path.extension().string());
-    const bool isCaffe2File = extension == ".pb" || extension == ".pbtxt";
-    require(model.format == Format::Onnx ? !isCaffe2File : extension != ".onnx",
-            "cannot write {}: the net is in {} format", path.string(), model.format);
-    if (model.format == Format::Caffe2) return caffe2::write(model, path, files, progress);
-    onnx::write(model, extension == ".onnx" ? path : path / "model.onnx", files, progress);
+    write(model, path, onnx::usualDataPath, files, progress);
 }
 
 void saveModel(const Model& model, const Path& path, const Progress& progress) {
     FileTransaction files;
-    writeModel(model, path, files, progress);
+    // The folder is the user's, where other models may read the usual data file.
+    write(model, path, onnx::freeDataPath, files, progress);
     progress.checkCancelled();
     files.commit();
 }

@@ -16,7 +16,13 @@ bool isNamedAsInit(const Path& path);
 
 namespace onnx {
 Model read(const Path& path, const LoadOptions& options);
-void write(const Model& model, const Path& path, FileTransaction& files, const Progress& progress);
+/// Weights go to `dataPath`, which lies beside `path`, if they cannot stay in the message or in the files that held
+/// them.
+void write(const Model& model, const Path& path, const Path& dataPath, FileTransaction& files,
+           const Progress& progress);
+inline Path usualDataPath(const Path& model) { return model.string() + ".data"; }
+/// The usual path, or a numbered one where a file there belongs to anything but the model that is being replaced.
+Path freeDataPath(const Path& model);
 }  // namespace onnx
 
 }  // namespace kerf

@@ -1,5 +1,6 @@
 #include <climits>
 
+#include "engine/base/large_writes.h"
 #include "engine/base/text.h"
 #include "engine/formats/caffe2/net_files.h"
 #include "engine/formats/caffe2/net_writer.h"
@@ -16,19 +17,20 @@ bool isTextPath(const Path& path) {
 /// Writes one message in pieces, which protobuf merges when it reads them, so that only one weight is in memory.
 class MessageFile {
 public:
-    MessageFile(FileTransaction& files, Path path) : m_files(files), m_path(std::move(path)) {}
+    MessageFile(FileTransaction& files, Path path, const Progress& progress)
+        : m_files(files), m_path(std::move(path)), m_progress(progress) {}
 
     void append(google::protobuf::Message& piece) {
         const size_t size = piece.ByteSizeLong();
         m_size += size;
         require(m_size <= INT_MAX, "{} would pass 2 GB, which is the most that a Caffe2 file can hold",
                 m_path.string());
-        if (!isTextPath(m_path)) return m_files.append(m_path, piece.SerializePartialAsString());
+        if (!isTextPath(m_path)) return appendInPieces(m_files, m_path, piece.SerializePartialAsString(), m_progress);
         piece.DiscardUnknownFields();
         require(piece.ByteSizeLong() == size,
                 "{} would lose fields that Kerf does not know, as text cannot hold those; save it as .pb",
                 m_path.string());
-        m_files.append(m_path, textOf(piece));
+        appendInPieces(m_files, m_path, textOf(piece), m_progress);
     }
 
     void appendOp(const OperatorDef& op, const NetSource& source) {
@@ -40,6 +42,7 @@ public:
 private:
     FileTransaction& m_files;
     Path m_path;
+    const Progress& m_progress;
     size_t m_size = 0;
 };
 
@@ -105,6 +108,16 @@ void writeNeededBlobs(const Graph& graph, const WrittenNet& written, const Neede
     }
 }
 
+/// Saving over a net replaces its weights too, but a net of another name must not take them from it.
+void requireSourceKept(const Model& model, const Path& netPath, const Path& initPath) {
+    std::error_code missing;
+    for (const Path& file : model.files) {
+        require(!equivalent(file, initPath, missing) || equivalent(model.files[0], netPath, missing),
+                "saving {} would replace {}, which {} needs; choose another name", netPath.string(), initPath.string(),
+                model.files[0].string());
+    }
+}
+
 InputTypes inputTypesOf(const Graph& graph, const std::vector<std::string>& blobs) {
     InputTypes types;
     for (const ValueId input : graph.inputs) {
@@ -122,7 +135,7 @@ void write(const Model& model, const Path& path, FileTransaction& files, const P
     const Path netPath = isFolder ? path / "predict_net.pb" : path;
     const auto* record = recordOf<ModelRecord>(model);
     const bool isUntouched = record && record->untouched == model.graph;
-    MessageFile netFile(files, netPath);
+    MessageFile netFile(files, netPath, progress);
     progress.report("Writing the net");
 
     if (isUntouched && record->plan && !isFolder && model.files.size() == 1) {
@@ -135,12 +148,13 @@ void write(const Model& model, const Path& path, FileTransaction& files, const P
 
     // Files of these names that are left over from another net would be read with this one, so they are replaced.
     const Path initPath = initPathFor(netPath);
-    MessageFile initFile(files, initPath);
+    MessageFile initFile(files, initPath, progress);
     std::error_code unreadable;
     if (isUntouched && record->init) {
         writeWholeInitNet(*record->init, initFile, progress);
     } else if (const NeededBlobs needed = neededBlobs(*model.graph, written.blobs);
                !needed.empty() || isFolder || exists(initPath, unreadable)) {
+        requireSourceKept(model, netPath, initPath);
         writeNeededBlobs(*model.graph, written, needed, initFile, progress);
     }
     const Path infoPath = valueInfoPathFor(netPath);

@@ -5,6 +5,7 @@
 
 #include <limits>
 
+#include "engine/base/large_writes.h"
 #include "engine/base/text.h"
 #include "engine/formats/onnx/tensors.h"
 
@@ -21,10 +22,11 @@ std::string chunkAt(const InputFile& file, uint64_t offset) {
     return file.read(offset, std::min(chunkBytes, file.size() - offset));
 }
 
-bool holdsSameBytes(const Path& path, const InputFile& file) {
+bool holdsSameBytes(const Path& path, const InputFile& file, const Progress& progress) {
     const InputFile other(path);
     if (other.size() != file.size()) return false;
     for (uint64_t offset = 0; offset < file.size(); offset += chunkBytes) {
+        progress.report("Comparing weights", double(offset) / double(file.size()));
         if (chunkAt(other, offset) != chunkAt(file, offset)) return false;
     }
     return true;
@@ -38,7 +40,7 @@ bool copyExternalData(const ExternalData& data, const Path& path, FileTransactio
         if (target == path.lexically_normal()) return false;
         if (std::error_code unreadable; !exists(target, unreadable)) {
             missing[target] = location;
-        } else if (!holdsSameBytes(target, *data.open(location))) {
+        } else if (!holdsSameBytes(target, *data.open(location), progress)) {
             return false;
         }
     }
@@ -56,12 +58,12 @@ bool copyExternalData(const ExternalData& data, const Path& path, FileTransactio
 /// The one file beside a model that takes its large tensors.
 class DataFile {
 public:
-    DataFile(const Path& model, FileTransaction& files) : m_path(model.string() + ".data"), m_files(files) {}
+    DataFile(Path path, FileTransaction& files) : m_path(std::move(path)), m_files(files) {}
 
-    void store(TensorProto& tensor, const std::string& bytes) {
+    void store(TensorProto& tensor, const std::string& bytes, const Progress& progress) {
         const int64_t padding = (alignment - m_size % alignment) % alignment;
         if (padding > 0) m_files.append(m_path, std::string(padding, '\0'));
-        m_files.append(m_path, bytes);
+        appendInPieces(m_files, m_path, bytes, progress);
         const auto describe = [&](const char* key, const std::string& value) {
             StringStringEntryProto& entry = *tensor.add_external_data();
             entry.set_key(key);
@@ -81,7 +83,7 @@ private:
 };
 
 /// Writes a message whose sizes are cached, without a second copy of its weights in memory.
-void streamTo(const ModelProto& model, const Path& path, FileTransaction& files) {
+void streamTo(const ModelProto& model, const Path& path, FileTransaction& files, const Progress& progress) {
     struct Sink final : google::protobuf::io::CopyingOutputStream {
         std::function<void(std::string_view)> append;
         std::exception_ptr failure;
@@ -96,7 +98,7 @@ void streamTo(const ModelProto& model, const Path& path, FileTransaction& files)
             return !failure;
         }
     } sink;
-    sink.append = [&](std::string_view bytes) { files.append(path, bytes); };
+    sink.append = [&](std::string_view bytes) { appendInPieces(files, path, bytes, progress); };
     {
         constexpr int bufferBytes = 128 << 10;
         google::protobuf::io::CopyingOutputStreamAdaptor buffer(&sink, bufferBytes);
@@ -170,16 +172,16 @@ bool TensorStorage::needsExternalData(const ModelProto& model) const {
     return bytes > messageLimit;
 }
 
-void TensorStorage::write(ModelProto& model, const Source* whole, const Path& path, FileTransaction& files,
-                          const Progress& progress) const {
+void TensorStorage::write(ModelProto& model, const Source* whole, const Path& path, const Path& dataPath,
+                          FileTransaction& files, const Progress& progress) const {
     const bool keepsLayout = whole && copyExternalData(whole->external, path, files, progress);
     const bool spills = !keepsLayout && needsExternalData(model);
-    DataFile data(path, files);
+    DataFile data(dataPath, files);
     for (size_t i = 0; i < m_tensors.size(); ++i) {
         progress.report("Writing weights", double(i) / double(m_tensors.size()));
         const Pending& tensor = m_tensors[i];
         if (spills && tensor.size() >= smallestExternal) {
-            data.store(*tensor.message, tensor.takeBytes());
+            data.store(*tensor.message, tensor.takeBytes(), progress);
         } else if (tensor.weight || (spills && isExternal(*tensor.message))) {
             tensor.message->set_raw_data(tensor.takeBytes());
         } else if (tensor.message->has_kerf_deferred() && !restoreRawData(*tensor.source, *tensor.message)) {
@@ -189,7 +191,7 @@ void TensorStorage::write(ModelProto& model, const Source* whole, const Path& pa
     const size_t bytes = model.ByteSizeLong();
     require(bytes <= messageLimit, "the model takes {} without its weights, which is more than an ONNX file can hold",
             formatBytes(double(bytes)));
-    streamTo(model, path, files);
+    streamTo(model, path, files, progress);
 }
 
 }  // namespace kerf::onnx

@@ -22,7 +22,7 @@ public:
 
     /// Completes the tensors, and writes `model` to `path`. `whole` is the source of which it is an unchanged copy, if
     /// any: its external data then keeps its layout.
-    void write(ModelProto& model, const Source* whole, const Path& path, FileTransaction& files,
+    void write(ModelProto& model, const Source* whole, const Path& path, const Path& dataPath, FileTransaction& files,
                const Progress& progress) const;
     /// Completes the tensors that a person could read, and empties the others.
     void keepSmallOnly() const;

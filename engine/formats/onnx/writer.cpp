@@ -320,11 +320,12 @@ const Source* buildMessage(const Model& model, ModelProto& message, TensorStorag
 
 }  // namespace
 
-void write(const Model& model, const Path& path, FileTransaction& files, const Progress& progress) {
+void write(const Model& model, const Path& path, const Path& dataPath, FileTransaction& files,
+           const Progress& progress) {
     ModelProto message;
     TensorStorage storage;
     const Source* whole = buildMessage(model, message, storage);
-    storage.write(message, whole, path, files, progress);
+    storage.write(message, whole, path, dataPath, files, progress);
 }
 
 std::string netText(const Model& model) {

@@ -13,4 +13,6 @@ foreach(schema ${schemas})
 endforeach()
 target_include_directories(kerf_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 target_compile_options(kerf_proto PRIVATE -w)
+# Without it, protobuf logs an error for each name that is not UTF-8, which nets may have.
+target_compile_definitions(kerf_proto PRIVATE NDEBUG)
 target_link_libraries(kerf_proto PUBLIC protobuf::libprotobuf)

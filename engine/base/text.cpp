@@ -1,12 +1,13 @@
 #include "engine/base/text.h"
 
 #include <fmt/format.h>
-#include <google/protobuf/stubs/common.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <numeric>
+
+#include "engine/base/escapes.h"
 
 namespace kerf {
 namespace {
@@ -75,24 +76,13 @@ std::string percentEncoded(std::string_view name) {
     return encoded;
 }
 
-std::string percentDecoded(std::string_view text) {
-    std::string decoded;
-    for (size_t i = 0; i < text.size(); ++i) {
-        unsigned char byte = 0;
-        const char* digits = text.begin() + i + 1;
-        const bool escaped =
-            text[i] == '%' && i + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-        decoded += escaped ? char(byte) : text[i];
-        i += escaped ? 2 : 0;
-    }
-    return decoded;
-}
+std::string percentDecoded(std::string_view text) { return hexDecoded(text, "%"); }
 
 std::string printable(std::string_view name) {
-    const bool isUtf8 = google::protobuf::internal::IsStructurallyValidUTF8(name.begin(), int(name.size()));
+    const bool isValid = isUtf8(name);
     std::string shown;
     for (const unsigned char byte : name) {
-        if (byte < 32 || byte == 127 || (byte > 127 && !isUtf8)) {
+        if (byte < 32 || byte == 127 || (byte > 127 && !isValid)) {
             shown += fmt::format("\\x{:02X}", byte);
         } else {
             shown += char(byte);
@@ -105,6 +95,7 @@ std::optional<std::string> nearestName(std::string_view word, std::span<const st
     std::optional<std::string> nearest;
     size_t best = word.size() / 3 + 2;
     for (const std::string& candidate : candidates) {
+        if (std::abs(std::ssize(word) - std::ssize(candidate)) >= best) continue;
         const size_t distance = editDistance(lowercase(word), lowercase(candidate));
         if (distance < best) std::tie(best, nearest) = std::pair(distance, candidate);
     }

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "engine/base/large_writes.h"
+#include "engine/base/limits.h"
 #include "engine/base/text.h"
 #include "engine/ops/movement.h"
 
@@ -35,6 +37,22 @@ std::string_view headerField(std::string_view header, std::string_view key, char
     return header.substr(start + 1, header.find_first_of(close, start + 1) - start - 1);
 }
 
+Ints dimsIn(std::string_view header) {
+    Ints dims;
+    for (std::string& text : splitList(headerField(header, "shape", '(', ")"), ',')) {
+        if (text.ends_with('L')) text.pop_back();  // Python 2 marked long integers.
+        dims.push_back(parseInteger(text).value_or(-1));
+        require(dims.back() >= 0, "its shape has a dim of \"{}\"", text);
+        require(dims.size() <= limits::rank, "it has more than {} axes", limits::rank);
+    }
+    // Strides multiply the other dims even where one is 0.
+    Ints nonZero = dims;
+    std::erase(nonZero, 0);
+    require(product(nonZero) <= limits::tensorBytes, "shape {} is past the limit of {}", dims,
+            formatBytes(limits::tensorBytes));
+    return dims;
+}
+
 Tensor readArray(const InputFile& file) {
     require(file.size() >= 12 && file.read(0, magic.size()) == magic, "it is not a .npy file");
     const std::string start = file.read(magic.size(), 6);
@@ -48,13 +66,10 @@ Tensor readArray(const InputFile& file) {
     const auto* type = std::ranges::find_if(
         typeCodes, [&](const auto& entry) { return !code.empty() && entry.first == code.substr(1); });
     require(type != typeCodes.end(), "Kerf cannot read arrays of type {}", code);
-    Ints dims;
-    for (const std::string& dim : splitList(headerField(header, "shape", '(', ")"), ',')) {
-        dims.push_back(parseInteger(dim).value_or(-1));
-    }
-    const Dim bytes = Dim(product(dims)) * elementSize(type->second);
+    Ints dims = dimsIn(header);
+    const int64_t bytes = product(dims) * elementSize(type->second);
     const uint64_t available = file.size() - headerAt - headerSize;
-    require(bytes.value() <= int64_t(available), "it is cut short: shape {} needs {} bytes, and it has {}", dims, bytes,
+    require(bytes <= int64_t(available), "it is cut short: shape {} needs {} bytes, and it has {}", dims, bytes,
             available);
 
     const bool columnMajor = trimmed(headerField(header, "fortran_order", ':', ",}")) == "True";
@@ -64,7 +79,10 @@ Tensor readArray(const InputFile& file) {
     const int wordSize = elementSize(tensor.dtype()) / (code[1] == 'c' ? 2 : 1);
     for (int64_t at = 0; code[0] == '>' && at < tensor.bytes(); at += wordSize)
         std::reverse(tensor.raw() + at, tensor.raw() + at + wordSize);
-    if (!columnMajor) return tensor;
+    // NumPy takes any byte but 0 for true.
+    for (int64_t at = 0; tensor.dtype() == DType::Bool && at < tensor.bytes(); ++at)
+        tensor.data<bool>()[at] = uint8_t(tensor.raw()[at]) != 0;
+    if (!columnMajor || tensor.rank() < 2) return tensor;
     Transpose reverse;
     for (int axis = tensor.rank() - 1; axis >= 0; --axis) reverse.perm.push_back(axis);
     return Op(reverse).evaluate(Tensors{tensor})[0];
@@ -119,10 +137,11 @@ NamedTensors readTensorFolder(const Path& folder) {
     return tensors;
 }
 
-void writeTensorFolder(const Path& folder, const NamedTensors& tensors) {
+void writeTensorFolder(const Path& folder, const NamedTensors& tensors, const Progress& progress) {
     FileTransaction files;
     for (const auto& [name, tensor] : tensors) {
-        files.append(folder / fileNameFor(name), withContext(name, [&] { return npyBytes(tensor); }));
+        appendInPieces(files, folder / fileNameFor(name), withContext(name, [&] { return npyBytes(tensor); }),
+                       progress);
     }
     files.commit();
 }

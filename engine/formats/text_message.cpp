@@ -28,6 +28,7 @@ void parseTextMessage(std::string_view text, google::protobuf::Message& message)
     google::protobuf::TextFormat::Parser parser;
     parser.RecordErrorsTo(&error);
     parser.AllowPartialMessage(true);
+    parser.AllowCaseInsensitiveField(true);
     parser.SetRecursionLimit(100);
     std::string lines(withoutByteOrderMark(text));
     // Only a line feed ends a comment, so with bare carriage returns one would swallow the rest.

@@ -20,8 +20,8 @@ Message parse(const std::string& bytes) {
         require(message.ParsePartialFromString(bytes), "it is not an AOTConfig, or it is cut short");
         return message;
     }
-    parseTextMessage(withoutByteOrderMark(bytes), message);
-    for (const std::string& line : splitList(bytes, '\n')) {
+    parseTextMessage(bytes, message);
+    for (const std::string& line : splitList(withoutByteOrderMark(bytes), '\n')) {
         if (!line.starts_with(unknownFieldsComment)) continue;
         Message unknown;
         require(unknown.ParsePartialFromString(percentDecoded(line.substr(unknownFieldsComment.size()))),

@@ -3,27 +3,31 @@
 #include <set>
 
 #include "engine/base/text.h"
-#include "engine/graph/nested.h"
+#include "engine/graph/graph.h"
 #include "engine/partition/aot_config.h"
 
 namespace kerf {
 
-/// The op types that an AOTConfig keeps on the CPU, in any letter case.
-class BlockedTypes {
+/// Op types, in any letter case.
+class TypeSet {
 public:
-    explicit BlockedTypes(const AOTConfig& config) {
-        for (const std::string& type : splitList(config.blockedOps, ',')) m_types.insert(lowercase(type));
+    template <class Names>
+    explicit TypeSet(const Names& types) {
+        for (const std::string& type : types) m_types.insert(lowercase(type));
     }
 
     bool contains(const std::string& type) const { return m_types.contains(lowercase(type)); }
-    /// A blocked op in the node's nested nets, which keeps the node on the CPU too. Null if there is none.
-    const Node* nestedIn(const Node& node) const {
-        return m_types.empty() ? nullptr
-                               : findWithin(node, [&](const Node& op) { return &op != &node && contains(op.type); });
-    }
+    /// An op of one of the types in the node's nested nets. Null if there is none.
+    const Node* nestedIn(const Node& node) const;
 
 private:
     std::set<std::string> m_types;
 };
+
+/// These stay on the CPU, and so does an op whose nested nets hold one.
+TypeSet blockedTypesOf(const AOTConfig& config);
+
+/// A line for each blocked type that no op of the net has, with the nearest that one has, if any is close.
+std::vector<std::string> absentBlockedTypes(const AOTConfig& config, const Graph& graph);
 
 }  // namespace kerf

@@ -24,7 +24,7 @@ std::optional<Remedy> remedyFor(const Partitioner& net, Plan plan, Cause cause, 
     const std::string& type = net.graph().nodes[ops[0]].type;
     switch (cause) {
     case Cause::BlockedType: {
-        const BlockedTypes blocked(plan.config);
+        const TypeSet blocked = blockedTypesOf(plan.config);
         const Node* inner = blocked.contains(type) ? nullptr : blocked.nestedIn(net.graph().nodes[ops[0]]);
         const std::string& lifted = inner ? inner->type : type;
         return Remedy{"Allowing " + lifted, allowType(net, std::move(plan), lifted)};

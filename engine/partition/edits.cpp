@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/base/text.h"
+#include "engine/partition/blocked_types.h"
 #include "engine/partition/placer.h"
 
 namespace kerf {
@@ -106,8 +107,9 @@ Edit pinOps(const Partitioner& net, Plan plan, std::span<const NodeId> ops, cons
     std::vector<NodeId> refused;
     std::string why;
     const std::shared_ptr<const Support> support = net.facts().supportOf(device);
+    const TypeSet allowedTypes(plan.allowedTypes);
     for (const NodeId op : ops) {
-        const bool allowed = device.name == plan.target.name && plan.allowedTypes.contains(graph.nodes[op].type);
+        const bool allowed = device.name == plan.target.name && allowedTypes.contains(graph.nodes[op].type);
         const std::optional<Fallback> refusal = support->refusal(op, allowed);
         if (refusal && refused.empty()) why = fmt::format("{}: {}", graph.describe(op), refusal->reason);
         (refusal ? refused : pinned).push_back(op);

@@ -1,9 +1,8 @@
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <regex>
 #include <utility>
 
+#include "engine/formats/json.h"
 #include "engine/formats/model_io.h"
 #include "engine/partition/broadcast.h"
 #include "engine/partition/cut_transformer.h"
@@ -12,8 +11,6 @@
 
 namespace kerf {
 namespace {
-
-using Json = nlohmann::json;
 
 constexpr std::string_view manifestName = "manifest.json";
 
@@ -133,16 +130,23 @@ Json entryFor(const TransformSubgraph& group, const Graph& part, const std::stri
 }
 
 /// The models that the manifest of an earlier export lists, as far as they have the names that Kerf gives.
-std::set<std::string> earlierExport(const Path& folder) {
-    if (!std::filesystem::is_regular_file(folder / manifestName)) return {};
-    const Json manifest = Json::parse(readFile(folder / manifestName), nullptr, false).flatten();
+std::set<std::string> modelsIn(const Json& manifest) {
     const std::regex ownName(R"((part_\d{1,9}|cut_net)(\.onnx)?)");
-    std::set<std::string> names;
-    for (const auto& [key, value] : manifest.items()) {
-        const bool isPath = key == "/cut_net" || (key.starts_with("/parts/") && key.ends_with("/path"));
-        if (isPath && value.is_string() && std::regex_match(value.get<std::string>(), ownName)) names.insert(value);
-    }
+    std::set<std::string> names{manifest.value("cut_net", "")};
+    for (const Json& part : manifest.at("parts")) names.insert(part.at("path").get<std::string>());
+    std::erase_if(names, [&](const std::string& name) { return !std::regex_match(name, ownName); });
     return names;
+}
+
+std::set<std::string> earlierExport(const Path& folder) {
+    const Path manifest = folder / manifestName;
+    if (std::error_code missing; !is_regular_file(manifest, missing)) return {};
+    try {
+        return withJsonErrors([&] { return modelsIn(parseJson(readFile(manifest))); });
+    } catch (const Error&) {
+        fail("the export would replace {}, which is not that of an earlier export; choose another folder",
+             manifest.string());
+    }
 }
 
 /// A folder that holds anything else stays.
@@ -201,7 +205,8 @@ void exportParts(const Partition& partition, const Path& folder, const Progress&
     }
     if (exported.plan.pipeline.stages == 0)
         manifest["cut_net"] = write(CutTransformer(partition).transform(progress), "cut_net" + extension);
-    files.append(folder / manifestName, manifest.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
+    files.append(folder / manifestName, jsonText(manifest));
+    progress.checkCancelled();
     files.commit();
     for (const std::string& name : stale) removeModel(folder / name);
 }

@@ -5,10 +5,8 @@
 #include "engine/formats/caffe2/annotations.h"
 #include "engine/formats/model_io.h"
 #include "engine/formats/onnx/records.h"
-#include "engine/partition/aot_config_file.h"
 #include "engine/partition/broadcast.h"
 #include "engine/partition/new_nodes.h"
-#include "engine/transform/backend_transformer_base.h"
 
 namespace kerf {
 namespace {
@@ -17,7 +15,6 @@ namespace {
 std::pair<std::string, std::string> copyOpsFor(DeviceTypeProto type) {
     if (type == DeviceTypeProto::CUDA || type == DeviceTypeProto::HIP) return {"CopyCPUToGPU", "CopyGPUToCPU"};
     if (type == DeviceTypeProto::IDEEP) return {"CopyCPUToIDEEP", "CopyIDEEPToCPU"};
-
     return {"CopyFromCPUInput", "EnsureCPUOutput"};
 }
 
@@ -125,37 +122,6 @@ void exportPlacedNet(const Partition& partition, const Path& path, const Progres
     const Partition exported = withBroadcastsInGroups(partition);
     saveModel(exported.model.format == Format::Onnx ? annotatedOnnx(exported) : Caffe2Placer(exported).place(), path,
               progress);
-}
-
-Path blockedPositionsPath(const Path& aotConfig) { return Path(aotConfig).replace_extension(".blocked_positions.txt"); }
-
-void exportAOTConfig(const Partition& partition, const Path& path) {
-    // Caffe2 goes by `net_pos`, which is the position unless the net came with its own.
-    const Model annotated = BackendTransformerBase::annotateOpIndex(partition.model);
-    std::set<int> positions;
-    for (int op = 0; op < partition.cut.groupOf.size(); ++op) {
-        if (partition.cut.groups[partition.cut.groupOf[op]].needed) continue;
-        const Attribute* position = annotated.graph->nodes[op].attribute("net_pos");
-        positions.insert(position && position->as<int64_t>() ? int(*position->as<int64_t>()) : op);
-    }
-    // A type that a pin has sent to the target would be blocked again.
-    AOTConfig config = partition.plan.config;
-    std::vector<std::string> blocked = splitList(config.blockedOps, ',');
-    const size_t lifted = std::erase_if(blocked, [&](const std::string& type) {
-        return std::ranges::any_of(partition.plan.pins, [&](const auto& pin) {
-            return pin.second != "cpu" && lowercase(pin.first.type) == lowercase(type);
-        });
-    });
-    if (lifted > 0) config.blockedOps = fmt::to_string(fmt::join(blocked, ","));
-    const auto isUnderMinOps = [&](const TransformSubgraph& group) {
-        return group.needed && group.nodes.size() < config.minOps;
-    };
-    if (std::ranges::any_of(partition.cut.groups, isUnderMinOps)) config.minOps = 1;
-
-    FileTransaction files;
-    files.append(path, aotConfigBytes(config, path));
-    files.append(blockedPositionsPath(path), positionsText(positions) + "\n");
-    files.commit();
 }
 
 }  // namespace kerf

@@ -12,13 +12,10 @@ namespace {
 
 using Cause = Fallback::Cause;
 
-/// By index into NetFacts::types(). Letter case does not matter.
-template <class Names>
-std::vector<bool> typesAmong(const NetFacts& net, const Names& names) {
-    std::set<std::string> lowered;
-    for (const std::string& name : names) lowered.insert(lowercase(name));
+/// By index into NetFacts::types().
+std::vector<bool> typesAmong(const NetFacts& net, const TypeSet& types) {
     std::vector<bool> among;
-    for (const std::string& type : net.types()) among.push_back(lowered.contains(lowercase(type)));
+    for (const std::string& type : net.types()) among.push_back(types.contains(type));
     return among;
 }
 
@@ -27,7 +24,7 @@ std::vector<bool> typesAmong(const NetFacts& net, const Names& names) {
 Placer::Placer(const NetFacts& net, const Plan& plan, std::span<const Target> more)
     : m_net(net),
       m_plan(plan),
-      m_allowedTypes(typesAmong(net, plan.allowedTypes)),
+      m_allowedTypes(typesAmong(net, TypeSet(plan.allowedTypes))),
       m_roles(net.opCount(), Role::Free),
       m_fallbacks(net.opCount()) {
     listDevices(more);
@@ -44,8 +41,8 @@ Placer::Placer(const NetFacts& net, const Plan& plan, std::span<const Target> mo
     for (const auto& [ref, device] : plan.tuned) {
         if (const NodeId op = net.find(ref); op != noNode) place(op, indexOf(device), Cause::Tuned, "tuning put it on");
     }
-    const std::vector<bool> blockedTypes = typesAmong(net, splitList(plan.config.blockedOps, ','));
-    const BlockedTypes blocked(plan.config);
+    const TypeSet blocked = blockedTypesOf(plan.config);
+    const std::vector<bool> blockedTypes = typesAmong(net, blocked);
     for (int op = 0; op < net.opCount(); ++op) {
         const Node& node = net.graph().nodes[op];
         if (blockedTypes[net.typeOf(op)]) {

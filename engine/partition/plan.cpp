@@ -88,15 +88,21 @@ void Plan::setTarget(const Target& next) {
 }
 
 std::set<int> parsePositions(std::string_view text) {
-    std::set<int> positions;
+    std::vector<std::pair<int, int>> ranges;
     for (const std::string& range : splitList(text, ',')) {
         const size_t dash = range.find('-');
-        const std::optional<int64_t> first = parseInteger(trimmed(range.substr(0, dash)));
-        const std::optional<int64_t> last =
-            dash == std::string::npos ? first : parseInteger(trimmed(range.substr(dash + 1)));
+        const std::optional<int64_t> first = parseInteger(range.substr(0, dash));
+        const std::optional<int64_t> last = dash == std::string::npos ? first : parseInteger(range.substr(dash + 1));
         require(first && last && *first <= *last, "\"{}\" is neither a position nor a range such as 0-3", range);
         require(*last < limits::ops, "position {} is past the end of any net", *last);
-        for (int64_t position = *first; position <= *last; ++position) positions.insert(positions.end(), int(position));
+        ranges.emplace_back(*first, *last);
+    }
+    // In order, so that ranges which overlap cost no more than one.
+    std::ranges::sort(ranges);
+    std::set<int> positions;
+    int next = 0;
+    for (const auto& [first, last] : ranges) {
+        for (next = std::max(next, first); next <= last; ++next) positions.insert(positions.end(), next);
     }
     return positions;
 }

@@ -3,6 +3,7 @@
 
 #include "engine/base/text.h"
 #include "engine/formats/deferred.h"
+#include "engine/formats/format_version.h"
 #include "engine/partition/plan.h"
 #include "engine/partition/target_message.h"
 
@@ -11,22 +12,28 @@ namespace {
 
 constexpr uint32_t planVersion = 1;
 constexpr std::string_view versionField = "kerf_plan";
+/// A cut takes a pass over the net for each.
+constexpr size_t mostDevices = 256;
 
 using Pins = google::protobuf::RepeatedPtrField<pb::Plan::Pin>;
 
 /// With links resolved, since ".." in a stored path leaves the real folder.
 Path folderOf(const Path& file) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(file).parent_path());
+    std::error_code error;
+    const Path folder = weakly_canonical(absolute(file, error).parent_path(), error);
+    require(!error, "cannot reach {}: {}", file.string(), error.message());
+    return folder;
 }
 
 /// The number after "kerf_plan:", where that is the first thing in the text but for comments.
 std::optional<int64_t> versionOf(std::string_view text) {
-    for (const std::string& line : splitList(withoutByteOrderMark(text), '\n')) {
-        if (line.starts_with('#')) continue;
-        const std::vector<std::string> parts = splitList(line.substr(0, line.find('#')), ':');
-        return parts.size() == 2 && parts[0] == versionField ? parseInteger(parts[1]) : std::nullopt;
-    }
-    return std::nullopt;
+    text = trimmed(withoutByteOrderMark(text));
+    while (text.starts_with('#')) text = trimmed(text.substr(std::min(text.find_first_of("\r\n"), text.size())));
+    const size_t colon = text.find(':');
+    if (colon == std::string_view::npos || lowercase(trimmed(text.substr(0, colon))) != versionField)
+        return std::nullopt;
+    text = trimmed(text.substr(colon + 1));
+    return parseInteger(text.substr(0, text.find_first_not_of("0123456789")));
 }
 
 Placement placementOf(const Pins& pins, const Plan& plan) {
@@ -39,6 +46,7 @@ Placement placementOf(const Pins& pins, const Plan& plan) {
         if (device.empty()) device = plan.targetNamed(lowercase(trimmed(pin.device()))).name;
         placement[{pin.op(), pin.type()}] = device;
     }
+    require(devices.size() <= mostDevices, "it puts ops on more than {} devices", mostDevices);
     return placement;
 }
 
@@ -63,7 +71,11 @@ Plan planOf(const pb::Plan& message, const Path& folder) {
         .cutEdges = {message.cut_edge().begin(), message.cut_edge().end()},
         .pipeline = {intOf(message.stages()), int64Of(message.stage_memory_bytes())}};
 
-    for (const pb::Target& target : message.define_target()) plan.otherTargets.push_back(fromMessage(target));
+    std::set<std::string> names;
+    for (const pb::Target& target : message.define_target()) {
+        const std::string& name = plan.otherTargets.emplace_back(fromMessage(target)).name;
+        require(names.insert(name).second, "the target \"{}\" is defined twice", name);
+    }
     const std::string name = message.has_target() ? lowercase(trimmed(message.target())) : plan.target.name;
     const auto defined = std::ranges::find(plan.otherTargets, name, &Target::name);
     plan.target = defined == plan.otherTargets.end() ? plan.targetNamed(name) : *defined;
@@ -126,9 +138,9 @@ Plan loadPlan(const Path& path) {
     return withContext(path.string(), [&] {
         // The version comes first, so that a newer file is not refused for a field that this Kerf does not know.
         const std::optional<int64_t> version = versionOf(text);
-        require(version.has_value(), "it is not a plan, which starts with \"{}: {}\"", versionField, planVersion);
-        require(version == planVersion, "it is a plan of version {}, and this Kerf reads version {}", *version,
+        require(version.has_value(), "it is not a plan, which is UTF-8 text that starts with \"{}: {}\"", versionField,
                 planVersion);
+        requireKnownVersion("plan", *version, planVersion);
         pb::Plan message;
         parseTextMessage(text, message);
         return planOf(message, folderOf(path));
@@ -142,7 +154,7 @@ void savePlan(const Plan& plan, const Path& path) {
 
 bool isPlanFile(const Path& path) {
     constexpr uint64_t head = 4096;
-    if (!std::filesystem::is_regular_file(path)) return false;
+    if (std::error_code missing; !is_regular_file(path, missing)) return false;
     const InputFile file(path);
     return versionOf(file.read(0, std::min(head, file.size()))).has_value();
 }

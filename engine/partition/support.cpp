@@ -1,8 +1,8 @@
 #include "engine/partition/support.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "engine/base/real_number.h"
 #include "engine/base/text.h"
 #include "engine/graph/nested.h"
 #include "engine/partition/net_facts.h"
@@ -170,9 +170,8 @@ private:
         // Attributes hold single precision, so the rule's numbers are rounded to that.
         const auto number = [&](double value) {
             const auto isIt = [&](const std::string& choice) {
-                float parsed = 0;
-                const auto [end, error] = std::from_chars(choice.data(), choice.data() + choice.size(), parsed);
-                return error == std::errc() && parsed == float(value);
+                const std::optional<double> parsed = parseReal(choice);
+                return parsed && float(*parsed) == float(value);
             };
             return (rule.oneOf.empty() || std::ranges::any_of(rule.oneOf, isIt)) &&
                    float(value) >= float(rule.min.value_or(value)) && float(value) <= float(rule.max.value_or(value));

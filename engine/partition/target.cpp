@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
 #include <cmath>
 
 #include "engine/base/error.h"
+#include "engine/base/escapes.h"
 #include "engine/base/limits.h"
 #include "engine/base/text.h"
 #include "engine/formats/deferred.h"
@@ -109,9 +111,17 @@ std::optional<int> countIf(bool present, uint32_t count) {
     return present ? std::optional<int>(std::min<int64_t>(count, limits::ops)) : std::nullopt;
 }
 
-double figureOf(std::string_view field, double value) {
-    require(std::isfinite(value) && value >= 0, "{} must be a number that is not negative, and is {}", field, value);
+/// Within these bounds, no estimate of a time overflows. 0 stands for unknown.
+double figureOf(std::string_view field, double value, double least = 1, double most = 1e30) {
+    require(value == 0 || (value >= least && value <= most), "{} must be 0, or from {:g} to {:g}, and is {}", field,
+            least, most, value);
     return value;
+}
+
+/// Attributes are compared in single precision.
+std::optional<double> limitIf(bool present, double limit) {
+    require(std::isinf(limit) || std::abs(limit) <= FLT_MAX, "{} is no limit for an attribute", limit);
+    return present ? std::optional(limit) : std::nullopt;
 }
 
 OpRule ruleOf(const pb::Target::Op& message) {
@@ -127,8 +137,8 @@ OpRule ruleOf(const pb::Target::Op& message) {
         require(!trimmed(attribute.name()).empty(), "an attribute has no name");
         rule.attributes.push_back({.name = std::string(trimmed(attribute.name())),
                                    .oneOf = wordsOf(attribute.one_of()),
-                                   .min = attribute.has_min() ? std::optional(attribute.min()) : std::nullopt,
-                                   .max = attribute.has_max() ? std::optional(attribute.max()) : std::nullopt,
+                                   .min = limitIf(attribute.has_min(), attribute.min()),
+                                   .max = limitIf(attribute.has_max(), attribute.max()),
                                    .forbidden = attribute.forbidden()});
     }
     return rule;
@@ -163,7 +173,7 @@ Target fromMessage(const pb::Target& message) {
         .maxRank = countIf(message.has_max_rank(), message.max_rank()),
         .hardware = {figureOf("memory_bytes", message.memory_bytes()), figureOf("peak_flops", message.peak_flops()),
                      figureOf("bandwidth", message.bandwidth()), figureOf("link_speed", message.link_speed()),
-                     figureOf("launch_seconds", message.launch_seconds())}};
+                     figureOf("launch_seconds", message.launch_seconds(), 1e-15, 1e3)}};
     require(!target.name.empty(), "a target needs a name, as in name: \"my_npu\"");
     if (message.has_device_type()) {
         const std::optional<DeviceTypeProto> type = parseDeviceType(message.device_type());
@@ -204,11 +214,15 @@ pb::Target toMessage(const Target& target) {
 
 std::string messageText(const google::protobuf::Message& message, bool oneLine) {
     google::protobuf::TextFormat::Printer printer;
-    printer.SetUseUtf8StringEscaping(true);
     printer.SetSingleLineMode(oneLine);
     printer.SetUseShortRepeatedPrimitives(true);
     std::string text;
-    printer.PrintToString(message, &text);
+    // A name that is not UTF-8 would not survive an editor, so then all but ASCII is escaped.
+    for (const bool keepsUtf8 : {true, false}) {
+        printer.SetUseUtf8StringEscaping(keepsUtf8);
+        printer.PrintToString(message, &text);
+        if (isUtf8(text)) break;
+    }
     return text;
 }
 
@@ -247,7 +261,7 @@ std::optional<Target> builtInTarget(std::string_view spelling) {
 
 Target findTarget(std::string_view nameOrFile) {
     if (std::optional<Target> target = builtInTarget(nameOrFile)) return std::move(*target);
-    if (std::filesystem::exists(nameOrFile)) {
+    if (std::error_code missing; std::filesystem::exists(nameOrFile, missing)) {
         const std::string text = readFile(nameOrFile);
         return withContext(nameOrFile, [&] { return parseTarget(text); });
     }
@@ -260,7 +274,7 @@ Target findTarget(std::string_view nameOrFile) {
 
 Target parseTarget(std::string_view text) {
     pb::Target message;
-    parseTextMessage(withoutByteOrderMark(text), message);
+    parseTextMessage(text, message);
     return fromMessage(message);
 }
 

@@ -1,3 +1,5 @@
+#include "engine/base/escapes.h"
+#include "engine/base/limits.h"
 #include "engine/base/text.h"
 #include "engine/transform/shape_inference.h"
 
@@ -26,6 +28,17 @@ Dim parseDim(const std::string& text, const std::string& input) {
     return Dim::symbol(text);
 }
 
+/// Writes as \xNN what would otherwise end the name, or be trimmed from it.
+std::string escapedName(std::string_view name) {
+    std::string text;
+    for (size_t i = 0; i < name.size(); ++i) {
+        const bool isOuterSpace = name[i] == ' ' && (i == 0 || i + 1 == name.size());
+        const bool isMarkup = name[i] == ',' || name[i] == '#' || name[i] == '\\';
+        text += isOuterSpace || isMarkup ? fmt::format("\\x{:02X}", int(name[i])) : std::string(1, name[i]);
+    }
+    return printable(text);
+}
+
 }  // namespace
 
 ShapeHints parseShapeHints(std::string_view text) {
@@ -38,8 +51,9 @@ ShapeHints parseShapeHints(std::string_view text) {
             type.dtype = *parseDType(fields.back());
             fields.pop_back();
         }
+        require(fields.size() <= limits::rank + 1, "\"{}\" has more than {} axes", fields[0], limits::rank);
         for (size_t i = 1; i < fields.size(); ++i) type.shape.push_back(parseDim(fields[i], fields[0]));
-        require(hints.emplace(fields[0], type).second, "\"{}\" is given twice", fields[0]);
+        require(hints.emplace(hexDecoded(fields[0], "\\x"), type).second, "\"{}\" is given twice", fields[0]);
     }
     return hints;
 }
@@ -47,7 +61,7 @@ ShapeHints parseShapeHints(std::string_view text) {
 std::string toString(const ShapeHints& hints) {
     std::string text;
     for (const auto& [name, type] : hints) {
-        text += (text.empty() ? "" : "#") + name;
+        text += (text.empty() ? "" : "#") + escapedName(name);
         for (const Dim& dim : type.shape) {
             text += "," + toString(dim);
             if (!dim.isConstant() && dim.bound()) text += fmt::format("<={}", *dim.bound());

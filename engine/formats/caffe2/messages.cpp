@@ -101,7 +101,6 @@ void setValues(Argument& argument, const Tensor& tensor, std::string_view opType
 void parseFile(const Path& path, NetSource& source, google::protobuf::Message& message) {
     constexpr uint64_t sampleBytes = 4096;
     const InputFile file(path);
-    const google::protobuf::LogSilencer namesNeedNotBeUtf8;
     if (!looksLikeText(file.read(0, std::min(file.size(), sampleBytes)))) return source.files.parse(path, message);
     try {
         parseTextMessage(readTextFile(path), message);

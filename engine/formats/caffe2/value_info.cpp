@@ -1,17 +1,14 @@
-#include <nlohmann/json.hpp>
-
 #include <cmath>
 
 #include "engine/base/limits.h"
 #include "engine/formats/caffe2/data_types.h"
 #include "engine/formats/caffe2/net_files.h"
+#include "engine/formats/json.h"
 
 // An entry is "name": [type code, [dims]]. Kerf adds two things: a dim may be a name, and an Int8 tensor has a third
 // element, [scale, zero point].
 namespace kerf::caffe2 {
 namespace {
-
-using Json = nlohmann::json;
 
 bool isWhole(const Json& number) {
     constexpr double largest = 1e15;
@@ -48,16 +45,12 @@ Json jsonOf(const Dim& dim) {
 }  // namespace
 
 InputTypes parseValueInfo(std::string_view text) {
+    const Json entries = parseJson(text);
+    require(entries.is_object(), "expected an object of input names");
     InputTypes types;
-    try {
-        const Json entries = Json::parse(text, nullptr, true, /*ignore_comments=*/true);
-        require(entries.is_object(), "expected an object of input names");
-        for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
-            types[entry.key()] =
-                withContext(fmt::format("\"{}\"", entry.key()), [&] { return typeFrom(entry.value()); });
-        }
-    } catch (const Json::exception& error) {
-        throw Error(error.what());
+    for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
+        const auto read = [&] { return typeFrom(entry.value()); };
+        types[entry.key()] = withContext(fmt::format("\"{}\"", entry.key()), [&] { return withJsonErrors(read); });
     }
     return types;
 }
@@ -71,7 +64,7 @@ std::string valueInfoText(const InputTypes& types) {
         Json& entry = entries[name] = Json::array({codeOf(type.dtype), dims});
         if (type.quantization) entry.push_back({type.quantization->scale, type.quantization->zeroPoint});
     }
-    return entries.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+    return jsonText(entries, -1);
 }
 
 }  // namespace kerf::caffe2

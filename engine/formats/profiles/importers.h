@@ -1,13 +1,12 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
+#include "engine/formats/json.h"
 #include "engine/runtime/profile.h"
 
 /// Each gives the steps of a profile, with the nodes that each served, and its totals and conditions.
 namespace kerf {
 
-Profile importOnnxRuntimeProfile(const nlohmann::json& events, const Graph& graph);
+Profile importOnnxRuntimeProfile(const Json& events, const Graph& graph);
 /// ProfDAGProtos, binary or text, with one entry for each op.
 Profile importProfDag(std::string_view bytes, const Graph& graph);
 

@@ -1,6 +1,5 @@
-#include <nlohmann/json.hpp>
-
 #include <deque>
+#include <utility>
 
 #include "engine/base/text.h"
 #include "engine/formats/profiles/importers.h"
@@ -12,7 +11,8 @@ namespace {
 struct Kernel {
     std::string name, type, provider;
     int64_t index = 0;                  ///< The runtime numbers the nodes that it makes in the order of the net.
-    std::vector<Milliseconds> times{};  ///< One for each run.
+    std::vector<Milliseconds> times{};  ///< One for each run that it took part in.
+    size_t lastRun = SIZE_MAX;
     NodeId node = noNode;
 };
 
@@ -115,32 +115,33 @@ private:
     std::vector<bool> m_taken;
 };
 
-std::string textOf(const nlohmann::json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
+std::string textOf(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
 
 }  // namespace
 
-Profile importOnnxRuntimeProfile(const nlohmann::json& events, const Graph& graph) {
+Profile importOnnxRuntimeProfile(const Json& events, const Graph& graph) {
     constexpr std::string_view suffix = "_kernel_time";
     std::vector<Kernel> kernels;
     std::map<std::string, size_t> positions;
     std::vector<Milliseconds> runs;
     Profile profile{.conditions = {{"runtime", "ONNX Runtime"}}};
-    for (const nlohmann::json& event : events) {
+    for (const Json& event : events) {
         const std::string name = event.at("name");
-        const Milliseconds time(event.value("dur", 0.0) / 1000);
+        const Milliseconds time(event.contains("dur") ? amountAt(event, "dur") / 1000 : 0);
         if (name == "model_run") runs.push_back(time);
         if (name == "session_initialization" || name.starts_with("model_loading")) profile.setup += time;
         if (event.value("cat", "") != "Node" || !name.ends_with(suffix)) continue;
-        const nlohmann::json& details = event.at("args");
-        const std::string index = textOf(details.value("node_index", nlohmann::json("-1")));
+        const Json& details = event.at("args");
+        const std::string index = textOf(details.value("node_index", Json("-1")));
         const auto [entry, isNew] = positions.emplace(name + index, kernels.size());
         if (isNew) {
             kernels.push_back({name.substr(0, name.size() - suffix.size()), details.at("op_name"),
                                details.value("provider", "ONNX Runtime"), parseInteger(index).value_or(-1)});
         }
         // A node in a loop appears many times in one run.
-        kernels[entry->second].times.resize(runs.size() + 1);
-        kernels[entry->second].times.back() += time;
+        Kernel& kernel = kernels[entry->second];
+        if (std::exchange(kernel.lastRun, runs.size()) != runs.size()) kernel.times.emplace_back();
+        kernel.times.back() += time;
     }
     require(!kernels.empty(), "it is JSON, but holds no node times of ONNX Runtime");
     Matcher(graph).match(kernels);

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "engine/base/text.h"
 #include "engine/formats/deferred.h"
 #include "engine/formats/profiles/importers.h"
@@ -16,6 +18,7 @@ Profile importProfDag(std::string_view bytes, const Graph& graph) {
     Profile profile{.conditions = {{"runtime", "Caffe2"}, {"total", "the sum of the ops' means"}}};
     const auto add = [&](const std::string& label, std::string_view position, std::string_view type,
                          Milliseconds time) {
+        require(std::isfinite(time.count()) && time.count() >= 0, "it is damaged: {} takes {} ms", label, time.count());
         TimedStep step{.label = label, .device = "Caffe2", .time = time};
         // An op with an engine is "Conv(CUDNN)".
         const size_t engine = type.find('(');

@@ -1,24 +1,22 @@
 #include "engine/formats/profiles/profile_io.h"
 
-#include <nlohmann/json.hpp>
+#include <cfloat>
+#include <climits>
 
 #include "engine/base/text.h"
+#include "engine/formats/format_version.h"
 #include "engine/formats/profiles/importers.h"
 #include "engine/transform/shape_inference.h"
 
 namespace kerf {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr int fileVersion = 1;
 constexpr std::array<std::string_view, 3> kindNames = {"compute", "copy", "layout"};
 
-std::string dumped(const Json& json) { return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n"; }
-
 /// Quoted, and never taken by a spreadsheet for a formula.
 std::string csvCell(std::string_view text) {
-    std::string cell = text.find_first_of("=+-@") == 0 ? "\"'" : "\"";
+    std::string cell = trimmed(text).find_first_of("=+-@") == 0 ? "\"'" : "\"";
     for (const char letter : printable(text)) cell.append(letter == '"' ? 2 : 1, letter);
     return cell + '"';
 }
@@ -66,20 +64,18 @@ std::string traceText(const Profile& profile) {
                           {"args", {{"ops", ops}, {"bytes", step.bytes}}}});
         microseconds += step.time.count() * 1000;
     }
-    return dumped({{"traceEvents", events}, {"displayTimeUnit", "ms"}});
+    return jsonText({{"traceEvents", events}, {"displayTimeUnit", "ms"}});
 }
 
 /// The node for each op of the file: the one at its position if that has its name and type, or else one that has.
 std::vector<NodeId> matchOps(const Json& ops, const Graph& graph) {
-    const auto keyOf = [&](size_t node) {
-        return Json::array({graph.label(NodeId(node)), graph.nodes[node].type})
-            .dump(-1, ' ', false, Json::error_handler_t::replace);
-    };
-    std::unordered_map<std::string, NodeId> byKey;
+    using Key = std::pair<std::string_view, std::string_view>;
+    const auto keyOf = [&](size_t node) { return Key(graph.label(NodeId(node)), graph.nodes[node].type); };
+    std::map<Key, NodeId> byKey;
     for (size_t node = 0; node < graph.nodes.size(); ++node) byKey.emplace(keyOf(node), NodeId(node));
     std::vector<NodeId> nodes;
     for (const Json& op : ops) {
-        const std::string key = Json::array({op.at("name"), op.at("type")}).dump();
+        const Key key(op.at("name").get_ref<const std::string&>(), op.at("type").get_ref<const std::string&>());
         const size_t position = nodes.size();
         nodes.push_back(position < graph.nodes.size() && keyOf(position) == key ? NodeId(position)
                         : byKey.contains(key)                                   ? byKey.at(key)
@@ -88,71 +84,77 @@ std::vector<NodeId> matchOps(const Json& ops, const Graph& graph) {
     return nodes;
 }
 
+Milliseconds timeAt(const Json& object, const char* key) { return Milliseconds(amountAt(object, key)); }
+
+/// `nodes` has the node for each op of the file.
+TimedStep stepOf(const Json& entry, const std::vector<NodeId>& nodes) {
+    const std::string kindName = entry.at("kind");
+    const auto* kind = std::ranges::find(kindNames, lowercase(kindName));
+    require(kind != kindNames.end(), "a step is of the unknown kind \"{}\"", kindName);
+    TimedStep step{.kind = Step::Kind(kind - kindNames.begin()),
+                   .label = entry.at("label"),
+                   .device = entry.at("device"),
+                   .bytes = int64_t(amountAt(entry, "bytes")),
+                   .time = timeAt(entry, "ms")};
+    constexpr double wholeShare = 1 + 1e-6;
+    for (size_t i = 0; i < entry.at("ops").size(); ++i) {
+        const double op = entry.at("ops").at(i);
+        const double share = entry.at("shares").at(i);
+        require(op >= 0 && op < double(nodes.size()), "a step names op {} of {}", op, nodes.size());
+        require(share >= 0 && share <= wholeShare, "a step gives op {} a share of {}", op, share);
+        if (nodes[size_t(op)] != noNode) step.nodes.emplace_back(nodes[size_t(op)], share);
+    }
+    return step;
+}
+
 Profile readOwnFile(const Json& json, const Graph& graph) {
     require(json.contains("kerf_profile"), "it is JSON, but no profile of Kerf or of ONNX Runtime");
-    require(json.at("kerf_profile") == fileVersion, "it is a profile of version {}, and this Kerf reads version {}",
-            json.at("kerf_profile").dump(), fileVersion);
-    const auto timeIn = [](const Json& object, const char* key) { return Milliseconds(object.at(key).get<double>()); };
-    Profile profile{
-        .total = {timeIn(json, "total_ms"), timeIn(json, "p95_ms"), timeIn(json, "spread_ms"), json.at("runs")},
-        .setup = timeIn(json, "setup_ms")};
+    requireKnownVersion("profile", int64_t(amountAt(json, "kerf_profile")), fileVersion);
+    Profile profile{.total = {timeAt(json, "total_ms"), timeAt(json, "p95_ms"), timeAt(json, "spread_ms"),
+                              int(amountAt(json, "runs", INT_MAX))},
+                    .setup = timeAt(json, "setup_ms"),
+                    .ops = untimedOps(graph)};
     for (const auto& [key, text] : json.at("conditions").items()) profile.conditions.emplace_back(key, text);
     for (const Json& op : json.at("nested_ops"))
-        profile.nested.push_back({op.at("name"), op.at("type"), op.at("calls"), timeIn(op, "ms")});
+        profile.nested.push_back({op.at("name"), op.at("type"), int64_t(amountAt(op, "calls")), timeAt(op, "ms")});
 
     const std::vector<NodeId> nodes = matchOps(json.at("ops"), graph);
-    for (const Json& entry : json.at("steps")) {
-        const auto* kind = std::ranges::find(kindNames, entry.at("kind").get<std::string>());
-        require(kind != kindNames.end(), "a step is of the unknown kind {}", entry.at("kind").dump());
-        TimedStep step{Step::Kind(kind - kindNames.begin()),
-                       entry.at("label"),
-                       entry.at("device"),
-                       {},
-                       entry.at("bytes"),
-                       timeIn(entry, "ms")};
-        for (size_t i = 0; i < entry.at("ops").size(); ++i) {
-            const size_t op = entry.at("ops").at(i);
-            require(op < nodes.size(), "a step names op {} of {}", op, nodes.size());
-            if (nodes[op] != noNode) step.nodes.emplace_back(nodes[op], entry.at("shares").at(i));
-        }
-        profile.steps.push_back(std::move(step));
-    }
-    profile.ops = untimedOps(graph);
+    for (const Json& entry : json.at("steps")) profile.steps.push_back(stepOf(entry, nodes));
     for (size_t i = 0; i < nodes.size(); ++i) {
         if (nodes[i] == noNode) continue;
-        const Json& op = json.at("ops").at(i);
-        std::tie(profile.ops[nodes[i]].device, profile.ops[nodes[i]].flops, profile.ops[nodes[i]].bytes) =
-            std::tuple(op.at("device").get<std::string>(), op.at("flops").get<double>(), op.at("bytes").get<double>());
+        const Json& entry = json.at("ops").at(i);
+        OpTime& op = profile.ops[nodes[i]];
+        op.device = entry.at("device");
+        op.flops = amountAt(entry, "flops", DBL_MAX);
+        op.bytes = amountAt(entry, "bytes", DBL_MAX);
     }
     return profile;
 }
 
-Profile readAnyProfile(const std::string& bytes, const GraphPtr& graph) {
+bool isJson(std::string_view bytes) {
     const std::string_view text = trimmed(withoutByteOrderMark(bytes));
-    require(!text.empty(), "it is empty");
-    Profile profile;
-    // A binary ProfDAG opens with a line feed and a length, which may be the code of a bracket.
-    if ((text[0] != '{' && text[0] != '[') ||
-        (bytes[0] == '\n' && bytes.size() > 2 && bytes[2] == '\n' && !Json::accept(text))) {
-        profile = importProfDag(bytes, *graph);
-    } else {
-        try {
-            const Json json = Json::parse(text, [](int depth, auto, auto&) {
-                require(depth < 64, "it is nested too deeply");
-                return true;
-            });
-            profile = json.is_array() ? importOnnxRuntimeProfile(json, *graph) : readOwnFile(json, *graph);
-        } catch (const Json::exception& error) {
-            const std::string_view message = error.what();
-            fail("it is damaged: {}", message.substr(message.find(' ') + 1));
-        }
-    }
+    // A binary ProfDAG opens with a line feed, a length that may be the code of a bracket, and another line feed.
+    const bool mayBeBinary = bytes.size() > 2 && bytes[0] == '\n' && bytes[2] == '\n';
+    return (text.starts_with('{') || text.starts_with('[')) && (!mayBeBinary || Json::accept(text));
+}
+
+Profile readJsonProfile(std::string_view text, const Graph& graph) {
+    const Json json = parseJson(text);
+    return withJsonErrors(
+        [&] { return json.is_array() ? importOnnxRuntimeProfile(json, graph) : readOwnFile(json, graph); });
+}
+
+Profile readAnyProfile(std::string_view bytes, const GraphPtr& graph) {
+    require(!trimmed(withoutByteOrderMark(bytes)).empty(), "it is empty");
+    Profile profile = isJson(bytes) ? readJsonProfile(bytes, *graph) : importProfDag(bytes, *graph);
     if (profile.ops.empty()) profile.ops = untimedOps(*inferShapes(graph));
     addStepTimes(profile.steps, profile.ops);
     for (const TimedStep& step : profile.steps) {
         if (step.nodes.empty()) profile.unmatched.emplace_back(step.label, step.time);
     }
-    require(profile.unmatched.size() < profile.steps.size(), "none of its entries matches an op of this net");
+    // A net that only changes shapes runs in no steps at all.
+    require(profile.steps.empty() || profile.unmatched.size() < profile.steps.size(),
+            "none of its entries matches an op of this net");
     return profile;
 }
 
@@ -194,7 +196,7 @@ std::string profileText(const Profile& profile) {
     }
     for (const auto& [name, time] : profile.unmatched)
         json["unmatched"].push_back({{"name", name}, {"ms", time.count()}});
-    return dumped(json);
+    return jsonText(json);
 }
 
 void saveProfile(const Profile& profile, const Path& path) {

@@ -74,6 +74,19 @@ private Q_SLOTS:
         VERIFY_CLOSE(readNpy(folder / "a.npy"), parseTensor("int16[2,3] 1 2 3 4 5 6"), 0);
     }
 
+    void checksTheShapeOfNpy() {
+        const ScratchFolder folder;
+        const auto read = [&](std::string_view shape) {
+            const std::string header = fmt::format("{{'descr': '|b1', 'fortran_order': True, 'shape': ({}), }}\n", shape);
+            writeFile(folder / "a.npy", std::string("\x93NUMPY\1\0", 8) + char(header.size()) + '\0' + header + "\7\1");
+            return readNpy(folder / "a.npy");
+        };
+        QVERIFY(read("2L,") == parseTensor("bool[2] 1 1"));
+        VERIFY_ERROR(read("-1, -2"), "a dim of \"-1\"");
+        VERIFY_ERROR(read("0, 4000000000, 4000000000"), "does not fit in 64 bits");
+        VERIFY_ERROR(read(fmt::to_string(fmt::join(Ints(33, 1), ","))), "more than 32 axes");
+    }
+
     void namesWhatIsWrongWithANet_data() {
         QTest::addColumn<QByteArray>("bytes");
         QTest::addColumn<QString>("cause");

@@ -3,6 +3,7 @@
 #include <QJsonArray>
 #include <QJsonDocument>
 
+#include "engine/formats/json.h"
 #include "engine/runtime/sample_inputs.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
@@ -36,8 +37,7 @@ private Q_SLOTS:
         COMPARE_TEXT(profileText(load("\xEF\xBB\xBF" + profileText(m_profile))), profileText(m_profile));
     }
 
-    /// Whatever later releases write, they must still read this.
-    void opensVersionOne() {
+    void fitsAProfileToAChangedNet() {
         const Profile profile =
             load(R"({"kerf_profile": 1, "total_ms": 3, "p95_ms": 4, "spread_ms": 0.5, "runs": 9, "setup_ms": 20,
             "conditions": {"threads": "2"}, "nested_ops": [{"name": "n", "type": "Add", "calls": 5, "ms": 1}], "unmatched": [],
@@ -90,10 +90,21 @@ private Q_SLOTS:
 
     void saysWhatIsWrong() {
         VERIFY_ERROR(load(profileText(m_profile).substr(0, 100)), "profile: it is damaged");
-        VERIFY_ERROR(load(R"({"kerf_profile": 2})"), "version 2");
+        VERIFY_ERROR(load(R"({"kerf_profile": 2})"), "version 2, and this Kerf reads up to version 1; update Kerf");
         VERIFY_ERROR(load("{}"), "no profile of Kerf");
-        VERIFY_ERROR(load(std::string(1000, '[')), "nested too deeply");
+        VERIFY_ERROR(load(std::string(1000, '[') + std::string(1000, ']')), "nested too deeply");
         VERIFY_ERROR(load("[" + kernel("Odd", "Odd", 1, 5) + R"({"name":"x"}])"), "none of its entries matches");
+    }
+
+    void refusesImpossibleFigures() {
+        for (const char* key : {"runs", "total_ms", "bytes"}) {
+            for (const char* number : {"-1", "1e300"}) {
+                Json json = parseJson(profileText(m_profile));
+                (json.contains(key) ? json : json["steps"][0])[key] = parseJson(number);
+                VERIFY_ERROR(load(jsonText(json)), fmt::format("\"{}\" is ", key));
+            }
+        }
+        VERIFY_ERROR(load("stats { name: 'a___0___Conv' mean: nan }"), "takes nan ms");
     }
 
     void countsCallsInsideLoops() {

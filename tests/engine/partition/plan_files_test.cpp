@@ -77,7 +77,9 @@ private Q_SLOTS:
         VERIFY_ERROR(parseTarget(""), "needs a name");
         VERIFY_ERROR(parseTarget("name: 'a'\npeak: 1"), "line 2");
         VERIFY_ERROR(parseTarget("name: 'a' device_type: 'TPU'"), "\"TPU\" is none of Caffe2's");
-        VERIFY_ERROR(parseTarget("name: 'a' bandwidth: -1"), "bandwidth");
+        for (const char* figure : {"-1", "nan", "inf", "1e-320"})
+            VERIFY_ERROR(parseTarget("name: 'a' bandwidth: "s + figure), "bandwidth must be");
+        VERIFY_ERROR(parseTarget("name: 'a' op { types: 'A' attribute { name: 'k' max: nan } }"), "nan is no limit");
         VERIFY_ERROR(parseTarget("name: 'a' op { types: 'A' } op { types: 'B' element_types: 'real' }"),
                      "op rule 2: \"real\"");
     }
@@ -111,7 +113,8 @@ private Q_SLOTS:
         QTest::addColumn<QString>("text");
         QTest::addColumn<QString>("message");
         QTest::newRow("no plan") << "name: 'net'" << "not a plan";
-        QTest::newRow("newer") << "kerf_plan: 2\nnovelty: 1" << "a plan of version 2";
+        QTest::newRow("newer") << "kerf_plan: 2\nnovelty: 1" << "version 2, and this Kerf reads up to version 1";
+        QTest::newRow("one name twice") << "kerf_plan: 1 define_target { name: 'a' } define_target { name: 'A' }" << "defined twice";
         QTest::newRow("unknown device") << "kerf_plan: 1\npin { op: 'a' type: 'B' device: 'npu' }"
                                         << "no target named \"npu\"";
         QTest::newRow("half a pin") << "kerf_plan: 1\npin { op: 'a' }" << "needs an op, a type and a device";

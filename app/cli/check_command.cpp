@@ -15,7 +15,10 @@ std::vector<CheckResult> runChecks(const Arguments& arguments) {
     const RunOptions options = runOptionsFrom(arguments);
     const DevicePtr device = openDevice(arguments.text("device"));
     std::vector<CheckResult> results;
-    for (const KernelCase& sample : kernelCases()) results.push_back(checkKernels(sample, *device, options));
+    for (const KernelCase& sample : kernelCases()) {
+        arguments.progress().checkCancelled();
+        results.push_back(checkKernels(sample, *device, options));
+    }
     return results;
 }
 

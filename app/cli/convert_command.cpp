@@ -17,10 +17,11 @@ int convertNet(const Arguments& arguments) {
         // Samples give shapes only where the net has none, so that they do not fix its batch.
         const auto isTyped = [&](ValueId input) { return model.graph->values[input].declared.has_value(); };
         const bool needsShapes = !std::ranges::all_of(model.graph->inputs, isTyped);
-        const Conversion conversion =
-            convertToOnnx(model, needsShapes ? shapeHintsFrom(arguments, sample) : options.shapes);
-        const Verification verification = arguments.has("no-verify") ? Verification{.reason = "--no-verify was given"}
-                                                                     : verifyNets(model, conversion.model, options);
+        const Conversion conversion = convertToOnnx(
+            model, needsShapes ? shapeHintsFrom(arguments, sample) : options.shapes, arguments.progress());
+        const Verification verification = arguments.has("no-verify")
+                                              ? Verification{.reason = "--no-verify was given"}
+                                              : verifyNets(model, conversion.model, options, arguments.progress());
         require(verification.outcome != Verification::Outcome::Failed, "nothing is written, since in ONNX {}",
                 verification.reason);
         model = conversion.model;
@@ -30,7 +31,7 @@ int convertNet(const Arguments& arguments) {
             fmt::print("{}\n", printable(toString(verification)));
         }
     }
-    saveModel(model, output);
+    saveModel(model, output, arguments.progress());
     if (arguments.has("json")) printJson(json);
     return 0;
 }

@@ -53,9 +53,9 @@ Options cutExportOptions() {
 }
 
 void writeCutExports(const Arguments& arguments, const Partition& partition) {
-    if (arguments.has("output")) exportParts(partition, arguments.text("output"));
-    if (arguments.has("save-placed")) exportPlacedNet(partition, arguments.text("save-placed"));
-    if (arguments.has("save-plan")) savePlan(partition.plan, arguments.text("save-plan"));
+    if (arguments.has("output")) exportParts(partition, arguments.text("output"), arguments.progress());
+    if (arguments.has("save-placed")) exportPlacedNet(partition, arguments.text("save-placed"), arguments.progress());
+    if (arguments.has("save-plan")) savePlan(partition.plan, outputFrom(arguments, "save-plan", partition.model));
 }
 
 Json cutJson(const Partition& partition, const CutSummary& summary) {
@@ -71,10 +71,10 @@ Json cutJson(const Partition& partition, const CutSummary& summary) {
                           {"inputs", namesOf(group.external_input_refs)},
                           {"outputs", namesOf(group.external_output_refs)},
                           {"flops", figures.flops.value},
-                          {"input_bytes", int64_t(figures.inputBytes.value)},
-                          {"output_bytes", int64_t(figures.outputBytes.value)},
-                          {"weight_bytes", int64_t(figures.weightBytes.value)},
-                          {"memory_bytes", int64_t(figures.memoryBytes.value)},
+                          {"input_bytes", wholeNumber(figures.inputBytes.value)},
+                          {"output_bytes", wholeNumber(figures.outputBytes.value)},
+                          {"weight_bytes", wholeNumber(figures.weightBytes.value)},
+                          {"memory_bytes", wholeNumber(figures.memoryBytes.value)},
                           {"estimated_ms", figures.time.count()}});
     }
     Json fallbacks = Json::array();
@@ -90,7 +90,7 @@ Json cutJson(const Partition& partition, const CutSummary& summary) {
     return {{"target", partition.plan.target.name},
             {"groups", std::move(groups)},
             {"fallbacks", std::move(fallbacks)},
-            {"boundary_bytes", int64_t(summary.boundaryBytes.value)},
+            {"boundary_bytes", wholeNumber(summary.boundaryBytes.value)},
             {"boundary_bytes_exact", summary.boundaryBytes.exact},
             {"offloaded_flops_share", summary.offloadedFlopsShare},
             {"estimated_ms", summary.time.count()}};

@@ -9,7 +9,7 @@ namespace kerf {
 namespace {
 
 /// A hint may name an input of either net.
-ShapesPtr shapesOf(const Model& model, const Model& other, const ShapeHints& hints) {
+ShapesPtr shapesOf(const Model& model, const Model& other, const ShapeHints& hints, const Progress& progress) {
     const std::vector<ValueId>& inputs = model.graph->inputs;
     ShapeHints own = hints;
     for (size_t i = 0; i < other.graph->inputs.size(); ++i) {
@@ -18,7 +18,7 @@ ShapesPtr shapesOf(const Model& model, const Model& other, const ShapeHints& hin
         own.erase(name);
         if (i < inputs.size()) own.emplace(model.graph->values[inputs[i]].source, hints.at(name));
     }
-    return inferShapes(model.graph, own);
+    return inferShapes(model.graph, own, {}, progress);
 }
 
 Json toJson(const NetDiff& diff, const Graph& before, const Graph& after) {
@@ -60,7 +60,7 @@ std::optional<Divergence> runBoth(const Shapes& before, const GraphPtr& after, c
         before.graph, scheduleOn(*before.graph, openDevice(arguments.text("against", "cpu"))), {options.threads}};
     const RunSide second{after, scheduleOn(*after, openDevice(arguments.text("device", "cpu"))), options};
     return firstDivergence(first, second, arguments.has("inputs") ? givenInputsFrom(arguments) : drawInputs(before),
-                           toleranceFrom(arguments));
+                           toleranceFrom(arguments), arguments.progress());
 }
 
 int diffTwo(const Arguments& arguments) {
@@ -68,13 +68,12 @@ int diffTwo(const Arguments& arguments) {
     if (!arguments.has("other") && !comparesDevices)
         throw UsageError("give a second net, or a --device to compare with");
     const Model before = loadModelFrom(arguments);
-    const Model after =
-        arguments.has("other")
-            ? loadModelFrom(Arguments({{"model", arguments.text("other")}, {"init", arguments.text("other-init")}}))
-            : before;
+    const Model after = arguments.has("other")
+                            ? loadModelFrom(arguments.text("other"), arguments.text("other-init"), arguments.progress())
+                            : before;
     const ShapeHints hints = shapeHintsFrom(arguments, givenInputsFrom(arguments));
-    const ShapesPtr shapes = shapesOf(before, after, hints);
-    const NetDiff diff = diffNets(*shapes, *shapesOf(after, before, hints));
+    const ShapesPtr shapes = shapesOf(before, after, hints, arguments.progress());
+    const NetDiff diff = diffNets(*shapes, *shapesOf(after, before, hints, arguments.progress()), arguments.progress());
     if (!arguments.has("json") && arguments.has("other")) printDiff(diff, *before.graph, *after.graph);
 
     const bool runs = comparesDevices || arguments.has("inputs") || arguments.has("run");

@@ -7,15 +7,6 @@
 namespace kerf {
 namespace {
 
-ValueId tensorNamed(const Graph& graph, const std::string& name) {
-    const ValueId value = graph.findValue(name);
-    if (value != noValue) return value;
-    std::vector<std::string> names;
-    for (const Value& other : graph.values) names.push_back(other.name);
-    const std::optional<std::string> nearest = nearestName(name, names);
-    fail("the net has no tensor \"{}\"{}", name, nearest ? fmt::format("; did you mean \"{}\"?", *nearest) : "");
-}
-
 /// By its name, or that of a tensor that it makes.
 NodeId opNamed(const Graph& graph, const std::string& name) {
     const auto named = std::ranges::find(graph.nodes, name, &Node::name);
@@ -47,6 +38,7 @@ Model edited(Model model, const Arguments& arguments) {
         }
         return values;
     };
+    const auto shapes = [&] { return inferShapes(model.graph, {}, {}, arguments.progress()); };
     if (arguments.has("shapes")) model = setInputShapes(model, shapeHintsFrom(arguments));
     for (const auto& [place, value] : assignments(arguments, "set", '#')) {
         const size_t dot = place.rfind('.');
@@ -55,8 +47,8 @@ Model edited(Model model, const Arguments& arguments) {
     }
     for (const std::string& name : list("bypass")) model = bypassOp(model, opNamed(*model.graph, name));
     if (arguments.has("from") || arguments.has("to"))
-        model = extractBetween(model, *inferShapes(model.graph), tensors("from"), tensors("to"));
-    for (const ValueId value : tensors("add-outputs")) model = markOutput(model, *inferShapes(model.graph), value);
+        model = extractBetween(model, *shapes(), tensors("from"), tensors("to"));
+    for (const ValueId value : tensors("add-outputs")) model = markOutput(model, *shapes(), value);
     for (const auto& [old, name] : assignments(arguments, "rename", ','))
         model = renameTensor(model, tensorNamed(*model.graph, old), name);
     return model;
@@ -65,9 +57,9 @@ Model edited(Model model, const Arguments& arguments) {
 int extractNet(const Arguments& arguments) {
     const Model model = edited(loadModelFrom(arguments), arguments);
     const Graph& graph = *model.graph;
-    const ShapesPtr shapes = inferShapes(model.graph);
-    for (const Problem& problem : shapes->problems) fmt::print(stderr, "warning: {}\n", printable(problem.message));
-    saveModel(model, arguments.text("output"));
+    const ShapesPtr shapes = inferShapes(model.graph, {}, {}, arguments.progress());
+    for (const Problem& problem : shapes->problems) printWarning(problem.message);
+    saveModel(model, arguments.text("output"), arguments.progress());
 
     Json json{{"output", arguments.text("output")},
               {"ops", graph.nodes.size()},

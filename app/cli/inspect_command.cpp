@@ -20,13 +20,15 @@ struct Totals {
     }
 };
 
-void collectUnknownOps(const Graph& graph, std::set<std::string>& types) {
+std::set<std::string> unknownOps(const Graph& graph) {
+    std::set<std::string> types;
     for (const Node& node : graph.nodes) {
         findWithin(node, [&](const Node& op) {
             if (!op.row) types.insert(op.type);
             return false;
         });
     }
+    return types;
 }
 
 Estimate weightBytes(const Graph& graph) {
@@ -37,7 +39,7 @@ Estimate weightBytes(const Graph& graph) {
     return bytes;
 }
 
-Json figure(const Estimate& amount) { return amount.exact ? Json(int64_t(amount.value)) : Json(); }
+Json figure(const Estimate& amount) { return amount.exact ? wholeNumber(amount.value) : Json(); }
 
 Json tensorJson(const Value& value, const TensorType* type) {
     Json json{{"source", value.source}, {"type", nullptr}, {"dims", nullptr}, {"bound", nullptr}};
@@ -53,8 +55,6 @@ Json tensorJson(const Value& value, const TensorType* type) {
 
 Json toJson(const Model& model, const Shapes& shapes) {
     const Graph& graph = *model.graph;
-    std::set<std::string> unknown;
-    collectUnknownOps(graph, unknown);
     Json nodes = Json::array();
     Totals totals;
     for (size_t id = 0; id < graph.nodes.size(); ++id) {
@@ -92,7 +92,7 @@ Json toJson(const Model& model, const Shapes& shapes) {
             {"ops", graph.nodes.size()},
             {"inputs", namesOf(graph, inputs)},
             {"outputs", namesOf(graph, graph.outputs)},
-            {"unknown_ops", unknown},
+            {"unknown_ops", unknownOps(graph)},
             {"flops", figure(totals.flops)},
             {"weight_bytes", figure(weightBytes(graph))},
             {"nodes", std::move(nodes)},
@@ -171,8 +171,8 @@ void printReport(const Model& model, const Shapes& shapes) {
 
 int inspect(const Arguments& arguments) {
     const Model model = loadModelFrom(arguments);
-    const ShapesPtr shapes =
-        inferShapes(model.graph, shapeHintsFrom(arguments, givenInputsFrom(arguments)), boundsFrom(arguments));
+    const ShapesPtr shapes = inferShapes(model.graph, shapeHintsFrom(arguments, givenInputsFrom(arguments)),
+                                         boundsFrom(arguments), arguments.progress());
     arguments.has("json") ? printJson(toJson(model, *shapes)) : printReport(model, *shapes);
     return 0;
 }

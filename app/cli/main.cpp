@@ -1,4 +1,5 @@
 #include "app/cli/commands.h"
+#include "app/cli/interrupts.h"
 
 int main(int argc, char** argv) {
     using namespace kerf;
@@ -20,5 +21,7 @@ int main(int argc, char** argv) {
         opsCommand(),        //
     };
     for (Command& command : commands) command.options.push_back({"--json", "", "Print the result as JSON"});
-    return runCommandLine({"kerf", "View, cut, profile and export Caffe2 and ONNX nets"}, commands, argc, argv);
+    const Command program{"kerf", "View, cut, profile and export Caffe2 and ONNX nets"};
+    return runInterruptibly(
+        [&](const Progress& progress) { return runCommandLine(program, commands, argc, argv, progress); });
 }

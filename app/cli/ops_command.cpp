@@ -27,8 +27,8 @@ std::vector<Section> allSections() {
 void printMarkdown(const std::vector<Section>& sections) {
     fmt::print(
         "# Supported ops\n\n"
-        "Kerf infers the shapes of these ops and runs them, unless an entry says otherwise. Any other op still opens, "
-        "is\n"
+        "Kerf infers the shapes of these ops and runs them, unless an entry says otherwise. "
+        "Any other op still opens, is\n"
         "drawn, is cut and saves. See [ONNX](onnx.md) and [Caffe2](caffe2.md) for the limits of each format.\n\n"
         "This page is generated: `kerf ops --markdown > docs/ops.md`.\n");
     for (const Section& section : sections) {

@@ -111,19 +111,23 @@ int optimizeNet(const Arguments& arguments) {
     Json timings;
     const Model model = loadFedModel(arguments, verification);
     timings["load"] = watch.lap().count();
-    const VerifiedOptimization result =
-        arguments.has("no-verify")
-            ? VerifiedOptimization{optimize(model, options), {.reason = "--no-verify was given"}, options}
-            : optimizeVerified(model, options, verification);
+    const VerifiedOptimization result = arguments.has("no-verify")
+                                            ? VerifiedOptimization{optimize(model, options, arguments.progress()),
+                                                                   {.reason = "--no-verify was given"},
+                                                                   options}
+                                            : optimizeVerified(model, options, verification, arguments.progress());
     timings["optimize"] = watch.lap().count();
-    const NetTotals before = totalsOf(*inferShapes(model.graph, options.shapes));
+    const auto totalsUnder = [&](const Model& net, const ShapeHints& hints) {
+        return totalsOf(*inferShapes(net.graph, hints, {}, arguments.progress()));
+    };
+    const NetTotals before = totalsUnder(model, options.shapes);
     watch.lap();
-    saveModel(result.optimization.model, arguments.text("output"));
+    saveModel(result.optimization.model, arguments.text("output"), arguments.progress());
     timings["save"] = watch.lap().count();
 
     // A hint may name an input that has become a weight.
-    const NetTotals after = totalsOf(*inferShapes(
-        result.optimization.model.graph, arguments.has("freeze-initializers") ? ShapeHints() : options.shapes));
+    const NetTotals after =
+        totalsUnder(result.optimization.model, arguments.has("freeze-initializers") ? ShapeHints() : options.shapes);
     if (!arguments.has("json")) {
         printTotals(before, after);
         printReport(result, arguments.has("rewrites"));

@@ -1,12 +1,15 @@
 #include "app/cli/output.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/base/text.h"
 
 namespace kerf {
 
-void printJson(const Json& json) { fmt::print("{}\n", json.dump(1, ' ', false, Json::error_handler_t::replace)); }
+void printJson(const Json& json) { fmt::print("{}", jsonText(json)); }
+
+Json wholeNumber(double amount) { return std::abs(amount) < 0x1p63 ? Json(int64_t(amount)) : Json(amount); }
 
 Json namesOf(const Graph& graph, std::span<const ValueId> values) {
     Json names = Json::array();
@@ -18,7 +21,8 @@ void printTable(std::string_view alignment, const std::vector<std::vector<std::s
     constexpr size_t widestColumn = 60;  // One long name must not push every row off the screen.
     std::vector<size_t> widths(alignment.size());
     for (const auto& row : rows) {
-        for (size_t i = 0; i < row.size(); ++i) widths[i] = std::clamp(row[i].size(), widths[i], widestColumn);
+        for (size_t i = 0; i < row.size(); ++i)
+            widths[i] = std::clamp(printable(row[i]).size(), widths[i], widestColumn);
     }
     for (const auto& row : rows) {
         std::string line;

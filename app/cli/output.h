@@ -1,18 +1,17 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include <string>
 #include <vector>
 
+#include "engine/formats/json.h"
 #include "engine/graph/graph.h"
 
 namespace kerf {
 
-/// Its keys are sorted. The kind that keeps their order takes quadratic time to fill.
-using Json = nlohmann::json;
-
 void printJson(const Json& json);
+
+/// A count of bytes or FLOPs: a whole number, where 64 bits can hold it.
+Json wholeNumber(double amount);
 
 /// The SSA names; a value that is left out is "".
 Json namesOf(const Graph& graph, std::span<const ValueId> values);

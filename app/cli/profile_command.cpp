@@ -74,7 +74,7 @@ void printReport(const Profile& profile) {
     if (freeOps > 0)
         fmt::print("{} took no time: fused into others, constant, unused, or only a change of shape.\n",
                    counted(freeOps, "op"));
-    for (const auto& [key, text] : profile.conditions) fmt::print("{}: {}\n", key, printable(text));
+    for (const auto& [key, text] : profile.conditions) fmt::print("{}: {}\n", printable(key), printable(text));
     fmt::print("set-up and first run: {:.1f} ms\nsum of the rows: {:.3f} ms\n", profile.setup.count(), sum.count());
     if (profile.total.runs == 0) return;  // The file gave no whole runs.
     fmt::print("total, with per-op timing off: {:.3f} ms (median of {}; spread {:.3f}, p95 {:.3f})\n",
@@ -83,21 +83,22 @@ void printReport(const Profile& profile) {
 }
 
 int profileOps(const Arguments& arguments) {
-    GraphPtr graph;
+    Model model;
     Profile profile;
     if (arguments.has("from")) {
-        graph = plannedNetFrom(arguments, {}).model.graph;
-        profile = loadProfile(arguments.text("from"), graph);
+        model = plannedNetFrom(arguments).model;
+        profile = loadProfile(arguments.text("from"), model.graph);
     } else {
         const PreparedRun run = prepareRun(arguments);
-        graph = run.model.graph;
-        profile = profileNet(graph, run.schedule, run.inputs,
-                             {run.options, int(std::min<int64_t>(arguments.number("runs"), INT32_MAX))});
+        model = run.model;
+        profile = profileNet(model.graph, run.schedule, run.inputs,
+                             {run.options, int(std::min<int64_t>(arguments.number("runs"), INT32_MAX))},
+                             arguments.progress());
     }
     // Read first, since it may be the file that is about to be replaced.
     const std::optional<Profile> earlier =
-        arguments.has("against") ? std::optional(loadProfile(arguments.text("against"), graph)) : std::nullopt;
-    if (arguments.has("output")) saveProfile(profile, arguments.text("output"));
+        arguments.has("against") ? std::optional(loadProfile(arguments.text("against"), model.graph)) : std::nullopt;
+    if (arguments.has("output")) saveProfile(profile, outputFrom(arguments, "output", model));
     if (arguments.has("json")) {
         fmt::print("{}", profileText(profile));
     } else {

@@ -20,7 +20,7 @@ T choiceOf(const Arguments& arguments, const std::string& option,
         if (name == given) return value;
         names.push_back(name);
     }
-    throw UsageError(fmt::format("--{} takes one of {}, not \"{}\"", option, fmt::join(names, ", "), printable(given)));
+    throw UsageError(fmt::format("--{} takes one of {}, not \"{}\"", option, fmt::join(names, ", "), given));
 }
 
 int render(const Arguments& arguments) {
@@ -48,7 +48,7 @@ int render(const Arguments& arguments) {
 
     Stopwatch stopwatch;
     const auto [model, plan] = plannedNetFrom(arguments);
-    const ShapesPtr shapes = inferShapes(model.graph, plan.shapes, plan.bounds());
+    const ShapesPtr shapes = inferShapes(model.graph, plan.shapes, plan.bounds(), arguments.progress());
     const bool showsCut = hasCutOptions(arguments) || collapse == Collapse::Groups || colorBy == ColorBy::Group ||
                           colorBy == ColorBy::Device;
     const std::unique_ptr<const Cut> cut = showsCut ? std::make_unique<Cut>(Partitioner(shapes).cut(plan)) : nullptr;
@@ -61,7 +61,7 @@ int render(const Arguments& arguments) {
         options.open = layout::overviewOf(*options.outline);
     }
     layout::Graphviz graphviz;
-    const layout::PicturePtr picture = layout::layOut(net, std::move(options), graphviz);
+    const layout::PicturePtr picture = layout::layOut(net, std::move(options), graphviz, arguments.progress());
     const Milliseconds layingOut = stopwatch.lap();
 
     const layout::Look look = layout::lookOf(*picture, {theme, colorBy, cut.get()});
@@ -76,7 +76,7 @@ int render(const Arguments& arguments) {
                    {"timings_ms",
                     {{"open", opening.count()}, {"layout", layingOut.count()}, {"write", stopwatch.lap().count()}}}});
     } else {
-        fmt::print("Drew {} in {}\n", counted(int64_t(model.graph->nodes.size()), "op"), output.string());
+        fmt::print("Drew {} in {}\n", counted(int64_t(model.graph->nodes.size()), "op"), printable(output.string()));
     }
     return 0;
 }

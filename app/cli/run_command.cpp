@@ -13,7 +13,7 @@ std::map<std::string, ValueId> valuesToSave(const PreparedRun& run, const Argume
     const Graph& graph = *run.model.graph;
     std::map<std::string, ValueId> values;
     if (arguments.has("all")) {
-        const ShapesPtr shapes = inferShapes(run.model.graph, hintsFrom(run.inputs));
+        const ShapesPtr shapes = inferShapes(run.model.graph, hintsFrom(run.inputs), {}, arguments.progress());
         for (size_t id = 0; id < graph.values.size(); ++id) {
             const Value& value = graph.values[id];
             if (value.producer == noNode) continue;
@@ -23,10 +23,7 @@ std::map<std::string, ValueId> valuesToSave(const PreparedRun& run, const Argume
                 values[value.name] = ValueId(id);
         }
     }
-    for (const std::string& name : splitList(arguments.text("tensors"), ',')) {
-        values[name] = graph.findValue(name);
-        require(values[name] != noValue, "the net has no tensor \"{}\"", name);
-    }
+    for (const std::string& name : splitList(arguments.text("tensors"), ',')) values[name] = tensorNamed(graph, name);
     for (const ValueId output : graph.outputs) values[graph.values[output].source] = output;
     require(!values.empty(), "the net has no outputs; name tensors to save with --tensors");
     return values;
@@ -35,7 +32,7 @@ std::map<std::string, ValueId> valuesToSave(const PreparedRun& run, const Argume
 int runNet(const Arguments& arguments) {
     const PreparedRun run = prepareRun(arguments);
     const std::map<std::string, ValueId> values = valuesToSave(run, arguments);
-    Executor::Setup setup{.schedule = run.schedule, .options = run.options};
+    Executor::Setup setup{.schedule = run.schedule, .options = run.options, .progress = arguments.progress()};
     for (const auto& [name, value] : values) setup.fetch.push_back(value);
     Executor executor(run.model.graph, std::move(setup));
     const Tensors results = executor.run(executor.inputsFrom(Workspace(run.inputs)));
@@ -52,11 +49,12 @@ int runNet(const Arguments& arguments) {
     const size_t unsaved =
         std::erase_if(outputs, [](const auto& entry) { return entry.second.dtype() == DType::Handle; });
     if (unsaved > 0 && arguments.has("outputs")) {
-        fmt::print(stderr, "note: left out {} that a .npy file cannot hold, such as a sequence\n",
-                   counted(unsaved, "result"));
+        printNote(
+            fmt::format("left out {} that a .npy file cannot hold, such as a sequence", counted(unsaved, "result")));
     }
-    if (arguments.has("outputs")) writeTensorFolder(arguments.text("outputs"), outputs);
-    if (arguments.has("save-inputs")) writeTensorFolder(arguments.text("save-inputs"), run.inputs);
+    if (arguments.has("outputs")) writeTensorFolder(arguments.text("outputs"), outputs, arguments.progress());
+    if (arguments.has("save-inputs"))
+        writeTensorFolder(arguments.text("save-inputs"), run.inputs, arguments.progress());
     arguments.has("json") ? printJson({{"outputs", json}}) : printTable("ll", rows);
     return 0;
 }

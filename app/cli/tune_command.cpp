@@ -40,7 +40,8 @@ void addDevices(const Arguments& arguments, const GraphPtr& graph, TuneOptions& 
     for (const std::string& name : splitList(arguments.text("devices"), ','))
         options.devices.push_back(findTarget(name));
     for (const std::string& entry : splitList(arguments.text("profiles"), ',')) {
-        const size_t sign = std::filesystem::exists(entry) ? std::string::npos : entry.find('=');
+        std::error_code missing;
+        const size_t sign = std::filesystem::exists(entry, missing) ? std::string::npos : entry.find('=');
         Profile profile = loadProfile(sign == std::string::npos ? entry : entry.substr(sign + 1), graph);
         const std::string name = sign == std::string::npos ? deviceNamedIn(profile) : lowercase(entry.substr(0, sign));
         const auto listed = std::ranges::find(options.devices, name, &Target::name);
@@ -48,8 +49,8 @@ void addDevices(const Arguments& arguments, const GraphPtr& graph, TuneOptions& 
             listed == options.devices.end() ? withContext(entry, [&] { return findTarget(name); }) : *listed;
         if (listed == options.devices.end()) options.devices.push_back(device);
         if (!profile.unmatched.empty()) {
-            fmt::print(stderr, "warning: {} has {} for no op of the net\n", printable(entry),
-                       counted(profile.unmatched.size(), "step"));
+            printWarning(
+                fmt::format("{} has {} for no op of the net", entry, counted(profile.unmatched.size(), "step")));
         }
         require(options.profiles.emplace(device.name, std::move(profile)).second,
                 "two profiles are of {}; name their devices, as in dnnl=FILE", device.name);
@@ -63,13 +64,13 @@ int tuneNet(const Arguments& arguments) {
     auto [model, plan] = plannedNetFrom(arguments, options.inputs);
     addDevices(arguments, model.graph, options);
     plan.pipeline = {};
-    const CutTransformer transformer(std::move(model), std::move(plan));
+    const CutTransformer transformer(std::move(model), std::move(plan), arguments.progress());
     const Partitioner& net = transformer.partitioner();
     Partition partition = transformer.partition();
 
-    const TuneResult result = tunePlacement(net, partition.plan, options);
-    for (const std::string& note : result.notes) fmt::print(stderr, "note: {}\n", printable(note));
-    if (arguments.has("output")) savePlan(result.plan, arguments.text("output"));
+    const TuneResult result = tunePlacement(net, partition.plan, options, arguments.progress());
+    for (const std::string& note : result.notes) printNote(note);
+    if (arguments.has("output")) savePlan(result.plan, outputFrom(arguments, "output", partition.model));
     partition.plan = result.plan;
     partition.cut = net.cut(result.plan);
     const CutSummary summary = net.summarize(result.plan, partition.cut);

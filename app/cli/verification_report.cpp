@@ -4,6 +4,7 @@
 
 #include "app/options/net_options.h"
 #include "engine/base/real_number.h"
+#include "engine/base/text.h"
 #include "engine/formats/npy.h"
 
 namespace kerf {
@@ -15,7 +16,7 @@ std::vector<NamedTensors> samplesIn(const Path& folder) {
     std::error_code ignored;
     for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
         if (entry.is_directory(ignored)) folders.insert(entry.path());
-        if (entry.path().extension() == ".npy") return {readTensorFolder(folder)};
+        if (lowercase(entry.path().extension().string()) == ".npy") return {readTensorFolder(folder)};
     }
     if (folders.empty()) folders.insert(folder);
     std::vector<NamedTensors> samples;
@@ -40,13 +41,7 @@ VerifyOptions verifyOptionsFrom(const Arguments& arguments) {
 Model loadFedModel(const Arguments& arguments, const VerifyOptions& options) {
     Model model = loadModelFrom(arguments);
     if (options.samples.empty() || model.format != Format::Caffe2) return model;
-    Graph graph = *model.graph;
-    for (size_t id = 0; id < graph.values.size(); ++id) {
-        const bool isFed = graph.values[id].weight && options.samples[0].contains(graph.values[id].source);
-        if (isFed && std::ranges::count(graph.inputs, ValueId(id)) == 0) graph.inputs.push_back(ValueId(id));
-    }
-    if (graph.inputs != model.graph->inputs) model.graph = std::make_shared<const Graph>(std::move(graph));
-    return model;
+    return withFedWeightsAsInputs(std::move(model), options.samples[0]);
 }
 
 double toleranceFrom(const Arguments& arguments) {

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "app/options/manual.h"
+#include "engine/base/system_error.h"
 #include "engine/base/text.h"
 
 namespace kerf {
@@ -25,17 +26,25 @@ void declare(CLI::App& app, const Options& options) {
     }
 }
 
-int run(const Command& command, const CLI::App& app, const std::string& program) {
+void printLabelled(std::string_view label, std::string_view text) {
+    fmt::print(stderr, "{}: {}\n", label, printable(text));
+}
+
+int run(const Command& command, const CLI::App& app, const std::string& program, const Progress& progress) {
     std::map<std::string, std::string> values;
     for (const CLI::Option* option : app.get_options()) {
         if (option->count() > 0) values[option->get_single_name()] = option->results().back();
     }
-    const auto report = [&](const char* message, int code) {
-        fmt::print(stderr, "{}: {}\n", program, printable(message));
+    const auto report = [&](std::string_view message, int code) {
+        printLabelled(program, message);
         return code;
     };
     try {
-        return command.run(Arguments(std::move(values)));
+        const int code = command.run(Arguments(std::move(values), progress));
+        if (fflush(stdout) != 0) fail("cannot write the result: {}", lastSystemError());
+        return code;
+    } catch (const Cancelled&) {
+        return report("interrupted", 1);
     } catch (const UsageError& error) {
         return report(error.what(), 2);
     } catch (const std::bad_alloc&) {
@@ -60,7 +69,8 @@ int64_t Arguments::number(const std::string& name, int64_t fallback) const {
     return parseInteger(text(name)).value_or(fallback);
 }
 
-int runCommandLine(const Command& program, const std::vector<Command>& subcommands, int argc, char** argv) {
+int runCommandLine(const Command& program, const std::vector<Command>& subcommands, int argc, char** argv,
+                   const Progress& progress) {
     CLI::App app(program.help, program.name);
     app.set_version_flag("--version", program.name + " " KERF_VERSION);
     // CLI11 prints the text of a version flag and stops, which is all that these two need.
@@ -79,9 +89,14 @@ int runCommandLine(const Command& program, const std::vector<Command>& subcomman
         return app.exit(error) == 0 ? 0 : 2;
     }
     for (const Command& command : subcommands) {
-        if (app.got_subcommand(command.name)) return run(command, *app.get_subcommand(command.name), program.name);
+        if (app.got_subcommand(command.name))
+            return run(command, *app.get_subcommand(command.name), program.name, progress);
     }
-    return run(program, app, program.name);
+    return run(program, app, program.name, progress);
 }
+
+void printWarning(std::string_view text) { printLabelled("warning", text); }
+
+void printNote(std::string_view text) { printLabelled("note", text); }
 
 }  // namespace kerf

@@ -2,11 +2,11 @@
 
 #include <functional>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/base/error.h"
+#include "engine/base/progress.h"
 
 namespace kerf {
 
@@ -23,14 +23,18 @@ Options operator+(Options a, const Options& b);
 /// What the user gave, under each option's last name without its dashes.
 class Arguments {
 public:
-    explicit Arguments(std::map<std::string, std::string> values) : m_values(std::move(values)) {}
+    explicit Arguments(std::map<std::string, std::string> values, Progress progress = {})
+        : m_values(std::move(values)), m_progress(std::move(progress)) {}
 
     bool has(const std::string& name) const { return m_values.contains(name); }
     std::string text(const std::string& name, const std::string& fallback = {}) const;
     int64_t number(const std::string& name, int64_t fallback = 0) const;
+    /// For every long job of the command, so that Ctrl-C stops it.
+    const Progress& progress() const { return m_progress; }
 
 private:
     std::map<std::string, std::string> m_values;
+    Progress m_progress;
 };
 
 /// Options that are each well formed but make no sense as given. The program exits with 2.
@@ -47,6 +51,11 @@ struct Command {
 };
 
 /// Parses the command line and runs the subcommand that it names, or `program` itself where there are none.
-int runCommandLine(const Command& program, const std::vector<Command>& subcommands, int argc, char** argv);
+int runCommandLine(const Command& program, const std::vector<Command>& subcommands, int argc, char** argv,
+                   const Progress& progress = {});
+
+/// A line on standard error. It may hold any name from a net.
+void printWarning(std::string_view text);
+void printNote(std::string_view text);
 
 }  // namespace kerf

@@ -4,7 +4,7 @@
 #include <climits>
 
 #include "engine/base/text.h"
-#include "engine/formats/dialects.h"
+#include "engine/partition/blocked_types.h"
 #include "engine/partition/optimized_plan.h"
 
 namespace kerf {
@@ -46,21 +46,6 @@ void applyOptions(Plan& plan, const Arguments& arguments, const NamedTensors& gi
     }
 }
 
-/// A list of blocked types often serves many nets, so only a type that Kerf has never heard of is worth a word.
-void warnOfMisspeltTypes(const std::string& blocked, const Graph& graph) {
-    std::set<std::string> present;
-    for (const Node& node : blocked.empty() ? std::span<const Node>() : graph.nodes) present.insert(node.type);
-    const std::vector<std::string> types(present.begin(), present.end());
-    for (const std::string& type : splitList(blocked, ',')) {
-        if (caffe2::findRow(type) || onnx::findRow("", type)) continue;
-        if (std::ranges::any_of(types, [&](const std::string& other) { return lowercase(other) == lowercase(type); }))
-            continue;
-        const std::optional<std::string> nearest = nearestName(type, types);
-        fmt::print(stderr, "warning: the net has no {} to block{}\n", printable(type),
-                   nearest ? "; it has " + printable(*nearest) : "");
-    }
-}
-
 }  // namespace
 
 Options cutOptions() {
@@ -87,11 +72,10 @@ Plan planFrom(const Arguments& arguments, const NamedTensors& givenInputs) {
 PlannedNet plannedNetFrom(const Arguments& arguments, const NamedTensors& givenInputs) {
     Plan plan = storedPlan(arguments);
     if (plan.net.empty()) throw UsageError("give MODEL, or a plan that names a net");
-    Model model = loadModelFrom(Arguments({{"model", plan.net.string()}, {"init", plan.init.string()}}));
-    if (bindPlan(plan, model)) fmt::print(stderr, "warning: the net has changed since the plan was made\n");
-    if (!plan.passes.empty()) model = replayPasses(plan, model).model;
-    for (const std::string& line : dropUnmatched(plan, *model.graph))
-        fmt::print(stderr, "warning: dropped {}\n", printable(line));
+    Model model = loadModelFrom(plan.net, plan.init, arguments.progress());
+    if (bindPlan(plan, model)) printWarning("the net has changed since the plan was made");
+    if (!plan.passes.empty()) model = replayPasses(plan, model, arguments.progress()).model;
+    for (const std::string& line : dropUnmatched(plan, *model.graph)) printWarning("dropped " + line);
 
     applyOptions(plan, arguments, givenInputs);
     // What the user asked for just now is an error where it matches nothing. Inference says so of shapes.
@@ -100,7 +84,7 @@ PlannedNet plannedNetFrom(const Arguments& arguments, const NamedTensors& givenI
                                                    ? dropUnmatched(asked, *model.graph)
                                                    : std::vector<std::string>();
     if (!unmatched.empty()) fail("cannot use {}", unmatched[0]);
-    warnOfMisspeltTypes(plan.config.blockedOps, *model.graph);
+    for (const std::string& line : absentBlockedTypes(plan.config, *model.graph)) printWarning(line);
     return {std::move(model), std::move(plan)};
 }
 

@@ -24,9 +24,43 @@ Options runOptions() {
 }
 
 Model loadModelFrom(const Arguments& arguments) {
-    Model model = loadModel(arguments.text("model"), {.init = arguments.text("init")});
-    for (const std::string& warning : model.warnings) fmt::print(stderr, "warning: {}\n", printable(warning));
+    return loadModelFrom(arguments.text("model"), arguments.text("init"), arguments.progress());
+}
+
+Model loadModelFrom(const Path& net, const Path& init, const Progress& progress) {
+    Model model = loadModel(net, {init, progress});
+    for (const std::string& warning : model.warnings) printWarning(warning);
     return model;
+}
+
+Model withFedWeightsAsInputs(Model model, const NamedTensors& fed) {
+    std::vector<ValueId> inputs = model.graph->inputs;
+    for (ValueId id{0}; id < std::ssize(model.graph->values); id = ValueId(id + 1)) {
+        const Value& value = model.graph->values[id];
+        if (value.weight && fed.contains(value.source) && std::ranges::count(inputs, id) == 0) inputs.push_back(id);
+    }
+    if (inputs == model.graph->inputs) return model;
+    Graph graph = *model.graph;
+    graph.inputs = std::move(inputs);
+    model.graph = std::make_shared<const Graph>(std::move(graph));
+    return model;
+}
+
+ValueId tensorNamed(const Graph& graph, const std::string& name) {
+    const ValueId value = graph.findValue(name);
+    if (value != noValue) return value;
+    std::vector<std::string> names;
+    for (const Value& other : graph.values) names.push_back(other.name);
+    const std::optional<std::string> nearest = nearestName(name, names);
+    fail("the net has no tensor \"{}\"{}", name, nearest ? fmt::format("; did you mean \"{}\"?", *nearest) : "");
+}
+
+Path outputFrom(const Arguments& arguments, const std::string& option, const Model& model) {
+    Path path = arguments.text(option);
+    std::error_code missing;
+    if (std::ranges::any_of(model.files, [&](const Path& file) { return equivalent(file, path, missing); }))
+        throw UsageError(fmt::format("--{} would replace {}, which holds the net", option, path.string()));
+    return path;
 }
 
 NamedTensors givenInputsFrom(const Arguments& arguments) {

@@ -17,6 +17,14 @@ Options runOptions();
 
 /// Loads MODEL and prints the reader's warnings to standard error.
 Model loadModelFrom(const Arguments& arguments);
+/// The same for the net of another argument.
+Model loadModelFrom(const Path& net, const Path& init, const Progress& progress);
+/// As in Caffe2, a tensor that is fed takes the place of the weight of that name, such as a detector's im_info.
+Model withFedWeightsAsInputs(Model model, const NamedTensors& fed);
+/// The Error for a slip suggests a name.
+ValueId tensorNamed(const Graph& graph, const std::string& name);
+/// The path in an option that saves something other than a net. A UsageError if it is one of the model's files.
+Path outputFrom(const Arguments& arguments, const std::string& option, const Model& model);
 /// The tensors in --inputs; none without it.
 NamedTensors givenInputsFrom(const Arguments& arguments);
 /// --shapes, overridden by the shapes of the given inputs.

@@ -77,7 +77,8 @@ private Q_SLOTS:
     void checksTheShapeOfNpy() {
         const ScratchFolder folder;
         const auto read = [&](std::string_view shape) {
-            const std::string header = fmt::format("{{'descr': '|b1', 'fortran_order': True, 'shape': ({}), }}\n", shape);
+            const std::string header =
+                fmt::format("{{'descr': '|b1', 'fortran_order': True, 'shape': ({}), }}\n", shape);
             writeFile(folder / "a.npy", std::string("\x93NUMPY\1\0", 8) + char(header.size()) + '\0' + header + "\7\1");
             return readNpy(folder / "a.npy");
         };

@@ -58,7 +58,9 @@ private Q_SLOTS:
         QVERIFY(dropUnmatched(plan, *model.graph).empty());
         QCOMPARE(partitionOf(model, plan).cut.groups.size(), 2);
         plan.pipeline = {};
-        COMPARE_TEXT(groupsText(partitionOf(model, plan).cut), "cpu:0-4,9 npu:5-8,10-11 cpu:12 npu:13-15 cpu:16-17 npu:18-19,22 cpu:20-21,23-26,28-30 generic:27");
+        COMPARE_TEXT(
+            groupsText(partitionOf(model, plan).cut),
+            "cpu:0-4,9 npu:5-8,10-11 cpu:12 npu:13-15 cpu:16-17 npu:18-19,22 cpu:20-21,23-26,28-30 generic:27");
     }
 
     void opensAProfileOfVersion1() {

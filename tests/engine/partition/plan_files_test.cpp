@@ -114,7 +114,8 @@ private Q_SLOTS:
         QTest::addColumn<QString>("message");
         QTest::newRow("no plan") << "name: 'net'" << "not a plan";
         QTest::newRow("newer") << "kerf_plan: 2\nnovelty: 1" << "version 2, and this Kerf reads up to version 1";
-        QTest::newRow("one name twice") << "kerf_plan: 1 define_target { name: 'a' } define_target { name: 'A' }" << "defined twice";
+        QTest::newRow("one name twice") << "kerf_plan: 1 define_target { name: 'a' } define_target { name: 'A' }"
+                                        << "defined twice";
         QTest::newRow("unknown device") << "kerf_plan: 1\npin { op: 'a' type: 'B' device: 'npu' }"
                                         << "no target named \"npu\"";
         QTest::newRow("half a pin") << "kerf_plan: 1\npin { op: 'a' }" << "needs an op, a type and a device";

@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "engine/base/error.h"
+#include "engine/base/system_error.h"
 
 namespace kerf::layout {
 namespace {
@@ -23,8 +24,6 @@ constexpr size_t bytesWorthProcess = 16 << 10;
 constexpr size_t mostProcesses = 8;
 constexpr size_t mostRememberedBytes = 32 << 20;
 constexpr double pointsPerInch = 72;
-
-std::string lastSystemError() { return std::generic_category().message(errno); }
 
 class Descriptor {
 public:

@@ -230,10 +230,10 @@ std::string_view toString(DeviceTypeProto type) { return deviceTypes[int(type)].
 
 std::vector<std::string> targetNames() {
     std::vector<std::string> names = {"generic", "any", "cpu", "dnnl", "cuda", "opencl"};
+    for (const RuleFile& file : ruleFiles) names.emplace_back(file.name);
     for (const DeviceTypeRow& type : deviceTypes) {
         if (lowercase(type.name) != type.device) names.push_back(lowercase(type.name));
     }
-    for (const RuleFile& file : ruleFiles) names.emplace_back(file.name);
     return names;
 }
 

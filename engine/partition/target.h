@@ -69,7 +69,7 @@ struct Target {
 /// "CUDA"
 std::string_view toString(DeviceTypeProto type);
 
-/// `generic`, `any`, Kerf's devices, the other device types and the built-in rule files, in that order.
+/// `generic`, `any`, Kerf's devices, the built-in rule files and the other device types, in that order.
 std::vector<std::string> targetNames();
 /// One of targetNames() in any letter case, or a numbered device such as "cuda:1".
 std::optional<Target> builtInTarget(std::string_view name);

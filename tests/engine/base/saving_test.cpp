@@ -149,7 +149,7 @@ private Q_SLOTS:
         setrlimit(RLIMIT_FSIZE, &small);
         const std::string error = errorOf([&] { saveModel(netWith(2, Format::Caffe2), folder.path()); });
         setrlimit(RLIMIT_FSIZE, &usual);
-        VERIFY_CONTAINS(error, "cannot write " + (folder / "init_net.pb").string());
+        VERIFY_CONTAINS(error.c_str(), "cannot write " + (folder / "init_net.pb").string());
         QCOMPARE(weightOf(loadModel(folder.path())), 1);
         COMPARE_TEXT(listing(folder.path()), before);
     }
@@ -173,7 +173,7 @@ private Q_SLOTS:
         permissions(folder / name.toStdString(), fs::perms::owner_read | fs::perms::owner_exec);
         const std::string error = errorOf([&] { saveModel(netWith(2, Format::Caffe2), folder.path()); });
         permissions(folder.path(), fs::perms::owner_all);
-        VERIFY_CONTAINS(error, ".pb: Permission denied");
+        VERIFY_CONTAINS(error.c_str(), ".pb: Permission denied");
         QCOMPARE(weightOf(loadModel(folder.path())), 1);
         COMPARE_TEXT(listing(folder.path()), before);
     }

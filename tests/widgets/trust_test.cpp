@@ -3,6 +3,7 @@
 #include <QtWidgets>
 
 #include <csignal>
+#include <random>
 
 #include "engine/formats/model_io.h"
 #include "tests/support/nets.h"
@@ -222,6 +223,30 @@ private Q_SLOTS:
         user.willAnswer("Close");
         QVERIFY(user.window().close());
         QTRY_VERIFY(areThreadsGone());
+    }
+
+    void survivesWorkThatOverlaps() {
+        const ScratchFolder scratch;
+        const char* const keys[] = {"Ctrl+P", "Ctrl+R", "Ctrl+L", "Ctrl+Z", "Ctrl+Y", "Ctrl+1", "Ctrl+3",
+                                    "Ctrl+B", "Ctrl+K", "Ctrl+M", "Ctrl+G", "Ctrl+.", "Ctrl+J", "F5"};
+        const QStringList panels = Workbench::panelNames();
+        std::mt19937 random(5);
+        User user;
+        user.open(savedNet(scratch / "net.onnx", branches));
+        for (int step = 0; step < 400; ++step) {
+            const Graph& graph = user.now().graph();
+            switch (random() % 10) {
+            case 0: savedNet(scratch / "net.onnx", random() % 2 ? branches : oneProduct); break;
+            case 1: user.document().selectOps({NodeId(random() % graph.nodes.size())}); break;
+            case 2: user.document().select({.value = ValueId(random() % graph.values.size())}); break;
+            case 3: user.window().current()->showPanel(panels[random() % panels.size()]); break;
+            default: QTest::keySequence(&user.window(), QKeySequence(keys[random() % std::size(keys)]));
+            }
+            QTest::qWait(int(random() % 4));
+            for (const NodeId node : user.document().selection().ops) QVERIFY(node < user.now().graph().nodes.size());
+        }
+        user.document().cancelWork();
+        QTRY_VERIFY_WITH_TIMEOUT(areThreadsGone(), 60'000);
     }
 
     void closesDuringAJob_data() {

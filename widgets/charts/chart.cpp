@@ -17,6 +17,7 @@ namespace kerf {
 namespace {
 
 constexpr double dotRadius = 3.5;
+constexpr double labelGap = 5;
 
 QFont smallFont() {
     QFont font = QApplication::font();
@@ -86,7 +87,10 @@ protected:
             if (mark.label.isEmpty()) continue;
             painter->setOpacity(1);
             painter->setPen(themeColors().muted);
-            painter->drawText(QRectF(box.right() + 5, box.center().y() - 10, 200, 20), Qt::AlignVCenter, mark.label);
+            const double width = painter->fontMetrics().horizontalAdvance(mark.label);
+            const bool goesBefore = mark.box.isNull() && box.right() + labelGap + width > visible.right();
+            const double left = goesBefore ? box.left() - labelGap - width : box.right() + labelGap;
+            painter->drawText(QRectF(left, box.center().y() - 10, 200, 20), Qt::AlignVCenter, mark.label);
         }
     }
 

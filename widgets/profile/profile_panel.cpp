@@ -18,7 +18,7 @@ namespace kerf {
 namespace {
 
 /// As a share of the median.
-constexpr double unsteadySpread = 0.2;
+constexpr double unsteadySpread = 0.25;
 
 enum Column { Name, Detail, DeviceName, Time, Share, Change };
 

@@ -16,6 +16,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/system_error.h"
+#include "engine/base/text.h"
 
 namespace kerf::layout {
 namespace {
@@ -49,7 +50,7 @@ public:
         // The input is a file in memory, so writing it can neither block nor raise SIGPIPE.
         const Descriptor file(memfd_create("bands", MFD_CLOEXEC));
         int ends[2];
-        if (pwrite(file.number(), input.data(), input.size(), 0) != ssize_t(input.size()) ||
+        if (m_errors.number() < 0 || pwrite(file.number(), input.data(), input.size(), 0) != ssize_t(input.size()) ||
             pipe2(ends, O_CLOEXEC) != 0) {
             fail("cannot pass the net to Graphviz: {}", lastSystemError());
         }
@@ -60,7 +61,7 @@ public:
         posix_spawn_file_actions_init(&actions);
         posix_spawn_file_actions_adddup2(&actions, file.number(), STDIN_FILENO);
         posix_spawn_file_actions_adddup2(&actions, writingEnd.number(), STDOUT_FILENO);
-        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+        posix_spawn_file_actions_adddup2(&actions, m_errors.number(), STDERR_FILENO);
         const char* arguments[] = {program.c_str(), "-Tplain", nullptr};
         errno = posix_spawnp(&m_process, program.c_str(), &actions, nullptr, const_cast<char**>(arguments), environ);
         const std::string failure = errno == 0 ? "" : lastSystemError();
@@ -78,6 +79,12 @@ public:
     /// Negative once dot has ended.
     int output() const { return m_output.number(); }
     std::vector<std::vector<double>>& answers() { return m_answers; }
+    /// The start of what dot wrote to its standard error.
+    std::string complaint() const {
+        char buffer[300];
+        const ssize_t size = pread(m_errors.number(), buffer, sizeof buffer, 0);
+        return fmt::to_string(fmt::join(splitList({buffer, size_t(std::max<ssize_t>(size, 0))}, '\n'), " "));
+    }
 
     void readMore() {
         char buffer[1 << 16];
@@ -110,6 +117,7 @@ private:
 
     pid_t m_process = 0;
     Descriptor m_output;
+    Descriptor m_errors{memfd_create("errors", MFD_CLOEXEC)};
     std::string m_unread;
     std::vector<double> m_current;
     std::vector<std::vector<double>> m_answers;
@@ -149,8 +157,11 @@ std::vector<std::vector<double>> runDot(const std::string& program, const std::v
         auto& given = processes[i % count].answers();
         if (i / count < given.size()) answers[i] = std::move(given[i / count]);
     }
-    require(graphs.empty() || !std::ranges::all_of(answers, &std::vector<double>::empty),
-            "\"{}\" ended without laying out the net. Check that Graphviz works", program);
+    if (!graphs.empty() && std::ranges::all_of(answers, &std::vector<double>::empty)) {
+        const std::string complaint = processes.front().complaint();
+        fail("\"{}\" ended without laying out the net. {}", program,
+             complaint.empty() ? "Check that Graphviz works" : "It said: " + complaint);
+    }
     return answers;
 }
 

@@ -3,9 +3,8 @@
 #include "engine/graph/nested.h"
 
 namespace kerf {
-namespace {
 
-std::vector<std::string> typesIn(const Graph& graph) {
+std::vector<std::string> opTypesIn(const Graph& graph) {
     std::set<std::string> types;
     for (const Node& node : graph.nodes) {
         findWithin(node, [&](const Node& op) {
@@ -16,8 +15,6 @@ std::vector<std::string> typesIn(const Graph& graph) {
     return {types.begin(), types.end()};
 }
 
-}  // namespace
-
 const Node* TypeSet::nestedIn(const Node& node) const {
     if (m_types.empty()) return nullptr;
     return findWithin(node, [&](const Node& op) { return &op != &node && contains(op.type); });
@@ -27,7 +24,7 @@ TypeSet blockedTypesOf(const AOTConfig& config) { return TypeSet(splitList(confi
 
 std::vector<std::string> absentBlockedTypes(const AOTConfig& config, const Graph& graph) {
     if (config.blockedOps.empty()) return {};
-    const std::vector<std::string> types = typesIn(graph);
+    const std::vector<std::string> types = opTypesIn(graph);
     const TypeSet present(types);
     std::vector<std::string> lines;
     for (const std::string& type : splitList(config.blockedOps, ',')) {

@@ -24,6 +24,9 @@ private:
     std::set<std::string> m_types;
 };
 
+/// Sorted, with those of nested nets.
+std::vector<std::string> opTypesIn(const Graph& graph);
+
 /// These stay on the CPU, and so does an op whose nested nets hold one.
 TypeSet blockedTypesOf(const AOTConfig& config);
 

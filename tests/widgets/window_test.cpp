@@ -159,7 +159,7 @@ private Q_SLOTS:
         VERIFY_CONTAINS(user.message(), "3-x");
         QVERIFY(!user.document().isModified());
         user.type("Blocked ops", "Rleu");
-        VERIFY_CONTAINS(user.read("Blocked ops warning"), "Did you mean Relu?");
+        VERIFY_CONTAINS(user.read("Blocked ops warning"), "the nearest that it has is Relu");
     }
 
     void typedShapesSolveProblems() {

@@ -7,6 +7,7 @@
 #include <QSpinBox>
 
 #include "engine/base/text.h"
+#include "engine/partition/blocked_types.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"
@@ -15,15 +16,6 @@ namespace kerf {
 namespace {
 
 constexpr const char* configFilters = "AOTConfig (*.pbtxt *.prototxt *.txt *.pb)";
-
-void collectTypes(const Graph& graph, std::set<std::string>& types) {
-    for (const Node& node : graph.nodes) {
-        types.insert(node.type);
-        for (const Attribute& attribute : node.attributes) {
-            if (const GraphPtr* nested = attribute.as<GraphPtr>()) collectTypes(**nested, types);
-        }
-    }
-}
 
 void showNumber(QSpinBox* box, int64_t value) {
     const QSignalBlocker blocker(box);
@@ -91,11 +83,8 @@ QSpinBox* ConfigForm::addNumber(const QString& name, const QString& toolTip, voi
 void ConfigForm::refresh(Document::Changes changes) {
     const Snapshot& now = m_document.now();
     if (changes & Document::GraphChange) {
-        std::set<std::string> types;
-        collectTypes(now.graph(), types);
-        m_types.assign(types.begin(), types.end());
         QStringList names;
-        for (const std::string& type : types) names << shown(type);
+        for (const std::string& type : opTypesIn(now.graph())) names << shown(type);
         setSuggestions(m_blockedOps, names, true);
         names.clear();
         for (const ValueId input : now.graph().inputs) names << shown(now.graph().values[input].source);
@@ -114,21 +103,8 @@ void ConfigForm::refresh(Document::Changes changes) {
     showNumber(m_maxSequence, config.maxSeqSize);
     m_broadcast->setChecked(config.inBatchBroadcast);
     m_form->setRowVisible(m_broadcastInputs, config.inBatchBroadcast);
-    warnOfAbsentTypes();
-}
-
-void ConfigForm::warnOfAbsentTypes() {
-    QString warning;
-    for (const std::string& type : splitList(m_document.now().plan.config.blockedOps, ',')) {
-        if (std::ranges::count(m_types, lowercase(type), lowercase) > 0) continue;
-        warning = QString("This net has no %1 op.").arg(shown(type));
-        if (const auto nearest = nearestName(type, m_types)) {
-            warning += QString(" Did you mean %1?").arg(shown(*nearest));
-            break;
-        }
-    }
-    m_warning->setText(warning);
-    m_form->setRowVisible(m_warning, !warning.isEmpty());
+    m_warning->setText(noticeOf(absentBlockedTypes(config, now.graph())));
+    m_form->setRowVisible(m_warning, !m_warning->text().isEmpty());
 }
 
 void loadConfigInto(Document& document, QWidget* parent) {

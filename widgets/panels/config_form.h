@@ -23,10 +23,8 @@ private:
     using ApplyText = void (*)(Plan&, const std::string&);
     QLineEdit* addText(QLineEdit* edit, ApplyText apply);
     QSpinBox* addNumber(const QString& name, const QString& toolTip, void (*apply)(Plan&, int));
-    void warnOfAbsentTypes();
 
     Document& m_document;
-    std::vector<std::string> m_types;  ///< Of the net's ops, sorted.
     bool m_wasEditing = false;
     QFormLayout* m_form;
     QLineEdit* m_blockedOps;

@@ -173,6 +173,12 @@ private Q_SLOTS:
         VERIFY_ERROR(layOut(net, {}, missing), "package graphviz");
         Graphviz broken("false");
         VERIFY_ERROR(layOut(net, {}, broken), "ended without laying out");
+
+        const ScratchFolder folder;
+        writeFile(folder / "dot", "#!/bin/sh\necho 'no plugins' >&2\n");
+        permissions(folder / "dot", std::filesystem::perms::owner_all);
+        Graphviz complaining(folder / "dot");
+        VERIFY_ERROR(layOut(net, {}, complaining), "It said: no plugins");
     }
 
     void placesWhatDotLeavesUnanswered() {

@@ -3,6 +3,7 @@
 #   setup.sh run [MODEL] [OPTION...]   then opens the window, on a sample if no net is given
 #   setup.sh test                      then runs the tests
 #   setup.sh lint                      then runs the linters
+#   setup.sh bench [PART] [OPTION...]  then times it; --help lists the parts
 #   setup.sh package                   then makes .deb files in build/
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -52,13 +53,18 @@ case ${1:-} in
     build_targets all
     python3 "$root/tools/lint.py" --build "$build"
     ;;
+  bench)
+    install_missing "${build_packages[@]}" python3 time
+    build_targets kerf view_bench >&2
+    exec python3 "$root/tests/bench/bench.py" "${@:2}"
+    ;;
   package)
     install_missing "${build_packages[@]}" dpkg-dev file
     build_targets kerf_manuals
     cpack --config "$build/CPackConfig.cmake" -B "$build"
     ;;
   *)
-    sed -n '2,6s/^# //p' "$0" >&2
+    sed -n '2,7s/^# //p' "$0" >&2
     exit 2
     ;;
 esac

@@ -36,8 +36,10 @@ if(KERF_GUI)
     target_precompile_headers(widget_tests PRIVATE ${KERF_STD_HEADERS} <QTest> <QtWidgets>)
     add_dependencies(widget_tests kerf-gui)
 
-    add_executable(view_bench EXCLUDE_FROM_ALL bench/view_bench.cpp)
-    target_link_libraries(view_bench PRIVATE kerf_test_support kerf_window kerf_options)
+    # Not with kerf_test_support, whose unoptimized copies of templates would replace those of the window.
+    add_executable(view_bench EXCLUDE_FROM_ALL bench/view_bench.cpp support/large_nets.cpp support/nets.cpp)
+    target_compile_options(view_bench PRIVATE -O1)
+    target_link_libraries(view_bench PRIVATE kerf_window kerf_options Qt6::Test)
 endif()
 
 add_executable(relu_device ../examples/device/relu_device.cpp)

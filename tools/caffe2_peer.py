@@ -2,48 +2,19 @@
 
 from __future__ import annotations
 
-import json
-import subprocess
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
 
 import numpy as np
 from caffe2.proto import caffe2_pb2
 from caffe2.python import core, workspace
+from common import kerf
 from google.protobuf import text_format
-
-ROOT = Path(__file__).resolve().parent.parent
-KERF = ROOT / "build/bin/kerf"
-Tensors = dict[str, np.ndarray]
-
-
-class Refused(Exception):
-    """Kerf exited with an error message."""
-
-
-def kerf(*arguments: object) -> str:
-    result = subprocess.run([str(KERF), *map(str, arguments)], capture_output=True, text=True, errors="replace")
-    if result.returncode == 1:
-        raise Refused(result.stderr.strip().splitlines()[-1])
-    result.check_returncode()
-    return result.stdout
+from tensors import Tensors, hints_for
 
 
 def inspect(model: Path, inputs: Tensors, *options: object) -> dict[str, Any]:
-    hints = "#".join(",".join([name, *map(str, value.shape), value.dtype.name]) for name, value in inputs.items())
-    return json.loads(kerf("inspect", model, "--json", *(["--shapes", hints] if hints else []), *options))
-
-
-def save_tensors(tensors: Tensors, folder: Path) -> Path:
-    folder.mkdir(parents=True)
-    for name, value in tensors.items():
-        np.save(folder / (quote(name, safe="") + ".npy"), value)
-    return folder
-
-
-def load_tensors(folder: Path) -> Tensors:
-    return {unquote(path.stem): np.load(path) for path in folder.glob("*.npy")}
+    return kerf("inspect", model, *(["--shapes", hints_for(inputs)] if inputs else []), *options)
 
 
 def read_net(path: Path) -> caffe2_pb2.NetDef:
@@ -75,9 +46,10 @@ def feed(name: str, value: Any) -> None:
         workspace.RunOperatorOnce(core.CreateOperator("Int8GivenTensorFill", [], name, **fill))
 
 
-def run_in_caffe2(nets: list[caffe2_pb2.NetDef], inputs: Tensors) -> None:
+def run_in_caffe2(nets: list[caffe2_pb2.NetDef], inputs: Tensors, keeps_blobs: bool = False) -> None:
     """Runs the nets in a fresh workspace, and feeds the inputs before the last."""
-    workspace.ResetWorkspace()
+    if not keeps_blobs:
+        workspace.ResetWorkspace()
     for net in nets:
         for placed in (net, *net.op):
             placed.ClearField("device_option")
@@ -85,26 +57,3 @@ def run_in_caffe2(nets: list[caffe2_pb2.NetDef], inputs: Tensors) -> None:
             for name, value in inputs.items():
                 feed(name, value)
         workspace.RunNetOnce(net)
-
-
-def difference(actual: np.ndarray, expected: np.ndarray, tolerance: float) -> str:
-    """Empty if the types agree, integers are equal, and floats are within a share of the largest expected one."""
-    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
-        return f"is {actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
-    a, b = actual.astype(float), expected.astype(float)
-    allowed = tolerance * np.abs(b[np.isfinite(b)]).max(initial=0) if expected.dtype.kind == "f" else 0
-    wrong = ~np.isclose(a, b, rtol=0, atol=allowed, equal_nan=True)
-    return f"{wrong.sum()} of {wrong.size} differ, by up to {np.abs(a - b)[wrong].max():.3g}" if wrong.any() else ""
-
-
-def shape_difference(inferred: dict[str, Any], executed: np.ndarray) -> str:
-    """Empty if the inferred type allows the executed one. A dim that depends on data need only be within its bound."""
-    dims, bounds = inferred["dims"], inferred.get("bound")
-    fits = (
-        dims is not None
-        and inferred["type"] == executed.dtype.name
-        and len(dims) == executed.ndim
-        and all(dim == size for dim, size in zip(dims, executed.shape) if isinstance(dim, int))
-        and all(bound is None or size <= bound for bound, size in zip(bounds or [], executed.shape))
-    )
-    return "" if fits else f"was inferred as {inferred['type']}{dims}, but is {executed.dtype}{list(executed.shape)}"

@@ -1,6 +1,6 @@
 """Compares Kerf with real Caffe2 on the Caffe2 nets of a corpus.
 
-python tools/check_caffe2_nets.py save|names|run|parts [PATTERN] [--shared DIR] [--oracle FILE]
+python tools/check_caffe2_nets.py save|names|run|parts [PATTERN]
 
 save   every file is saved as an equal message, in binary and as text
 names  SSA names and bound shapes equal those of Caffe2's own passes
@@ -10,10 +10,8 @@ parts  the exported parts, chained in Caffe2, give the same outputs, and so does
 
 from __future__ import annotations
 
-import argparse
 import json
 import re
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -21,32 +19,38 @@ from pathlib import Path
 
 import caffe2_peer as peer
 import numpy as np
+from common import (
+    CAFFE2_SUFFIXES,
+    MAX_BATCH,
+    MAX_SEQ,
+    SHARED,
+    Failure,
+    Net,
+    caffe2_files,
+    kerf,
+    model_as_run,
+    parser_for,
+    run_reference,
+)
+from run_parts import results_of
+from tensors import Tensors, difference, load_tensors, shape_difference
 
-NET_SUFFIXES = (".pb", ".pbtxt", ".prototxt", ".model")
 TYPE_NAMES = {1: "float32", 2: "int32", 5: "bool", 10: "int64"}
-TOLERANCE = 1e-3
 
 
-def nets_in(folder: Path) -> tuple[Path, Path | None]:
-    files = [path for path in folder.iterdir() if path.suffix in NET_SUFFIXES]
-    return next(p for p in files if "init" not in p.name), next((p for p in files if "init" in p.name), None)
-
-
-def check_save(path: Path, scratch: Path) -> Iterator[str]:
+def check_save(net: Net, scratch: Path) -> Iterator[str]:
+    path = net.path
     original = peer.read_net(path)
     # Python takes minutes to parse a large text net.
     for name in ("saved.pb", "saved.pbtxt")[: 1 if path.stat().st_size > 200_000 else 2]:
-        peer.kerf("convert", path, "-o", scratch / name)
+        kerf("convert", path, "-o", scratch / name)
         if peer.read_net(scratch / name) != original:
             yield f"{name} differs"
 
 
-def check_names(folder: Path, oracle: Path, hints: str) -> Iterator[str]:
-    net, init = nets_in(folder)
-    command = [str(oracle), str(net), str(init or "-"), "128", "20", "-", *([hints] if hints else [])]
-    theirs = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["shapes"]
-    options = ["--shapes", hints] if hints else ["--max-batch", "128", "--max-seq", "20"]
-    report = peer.inspect(folder, {}, *options)
+def check_names(net: Net, _: Path) -> Iterator[str]:
+    theirs = net.cut_in_caffe2()["shapes"]
+    report = kerf("inspect", *net.arguments, *([] if net.shapes else ["--max-batch", MAX_BATCH, "--max-seq", MAX_SEQ]))
     flattened = {node["inputs"][0] for node in report["nodes"] if node["type"] == "FC"}
     for name, shape in theirs.items():
         ours = report["tensors"].get(name)
@@ -59,94 +63,71 @@ def check_names(folder: Path, oracle: Path, hints: str) -> Iterator[str]:
             yield f"{name} is {ours['type']}{ours['bound']}, not {shape}"
 
 
-def run_reference(folder: Path, hints: str, scratch: Path, script: Path) -> tuple[Path, peer.Tensors, peer.Tensors]:
+def every_blob_of(net: Net, scratch: Path) -> tuple[Path, Tensors, Tensors]:
     """The model with fixed weights, its inputs, and every blob that Caffe2 computes."""
-    command = [sys.executable, str(script), str(folder), str(scratch), "--shapes", hints, "--threads", "1", "--all"]
-    subprocess.run(command, capture_output=True, check=True)
-    model = scratch / "model" if (scratch / "model").exists() else folder
-    return model, peer.load_tensors(scratch / "inputs"), peer.load_tensors(scratch / "outputs")
+    run_reference(net.path, scratch, "--shapes", net.shapes, "--all")
+    return model_as_run(net.path, scratch), load_tensors(scratch / "inputs"), load_tensors(scratch / "outputs")
 
 
-def check_run(folder: Path, hints: str, scratch: Path, script: Path) -> Iterator[str]:
-    model, inputs, expected = run_reference(folder, hints, scratch, script)
-    peer.kerf("run", model, "--threads", 1, "--inputs", scratch / "inputs", "--all", "--outputs", scratch / "kerf")
-    actual, report = peer.load_tensors(scratch / "kerf"), peer.inspect(model, inputs)
+def check_run(net: Net, scratch: Path) -> Iterator[str]:
+    model, inputs, expected = every_blob_of(net, scratch)
+    kerf("run", model, "--threads", 1, "--inputs", scratch / "inputs", "--all", "--outputs", scratch / "kerf")
+    actual, report = load_tensors(scratch / "kerf"), peer.inspect(model, inputs)
     last = {}
     for name in (name for node in report["nodes"] for name in node["outputs"] if name in actual):
         last[report["tensors"][name]["source"]] = actual[name]
-        if fault := peer.shape_difference(report["tensors"][name], actual[name]):
+        if fault := shape_difference(report["tensors"][name], actual[name]):
             yield f"{name} {fault}"
     for blob, value in expected.items():
-        if fault := peer.difference(last[blob], value, TOLERANCE) if blob in last else "is missing":
+        if fault := difference(last.get(blob), value):
             yield f"{blob} {fault}"
 
 
-def check_parts(folder: Path, hints: str, scratch: Path, script: Path) -> Iterator[str]:
-    model, inputs, expected = run_reference(folder, hints, scratch, script)
+def check_parts(net: Net, scratch: Path) -> Iterator[str]:
+    model, inputs, expected = every_blob_of(net, scratch)
     blocked = "Relu,Int8Relu,Sigmoid,Tanh,If,GivenTensorInt64Fill,CopyOnDeviceLike"
-    peer.kerf("partition", model, "--target", "any", "--shapes", hints, "--block", blocked, "-o", scratch / "cut")
-    blobs = dict(inputs)
-    manifest = json.loads((scratch / "cut/manifest.json").read_text())
-    for part in manifest["parts"]:
-        nets = [peer.read_net(scratch / "cut" / part["path"] / name) for name in ("init_net.pb", "predict_net.pb")]
-        peer.run_in_caffe2(nets, {name: blobs[name] for name in part["inputs"]})
-        blobs.update({name: peer.fetch(name, keep_scale=True) for name in part["outputs"]})
-    peer.kerf(
-        "run",
-        scratch / "cut" / manifest["cut_net"],
-        "--threads",
-        1,
-        "--inputs",
-        scratch / "inputs",
-        "--outputs",
-        scratch / "kerf",
-    )
-    for source, results in (("the parts", blobs), ("the cut net", peer.load_tensors(scratch / "kerf"))):
-        for blob in peer.read_net(nets_in(model)[0]).external_output:
-            if fault := peer.difference(results[blob], expected[blob], TOLERANCE):
-                yield f"{blob} of {source} {fault}"
+    kerf("partition", model, "--target", "any", "--shapes", net.shapes, "--block", blocked, "-o", scratch / "cut")
+    cut_net = scratch / "cut" / json.loads((scratch / "cut/manifest.json").read_text())["cut_net"]
+    kerf("run", cut_net, "--threads", 1, "--inputs", scratch / "inputs", "--outputs", scratch / "kerf")
+    for source, results in (*results_of(scratch / "cut", inputs), ("cut net", load_tensors(scratch / "kerf"))):
+        for blob in peer.read_net(caffe2_files(model)[0]).external_output:
+            if fault := difference(results.get(blob), expected[blob]):
+                yield f"{blob} of the {source} {fault}"
+
+
+def nets_for(check: str, files: list[Path]) -> list[Net]:
+    if check == "save":
+        return [Net(path.name, path) for path in files if path.suffix in CAFFE2_SUFFIXES and path.stat().st_size > 0]
+    lists = [path for path in files if path.name == "inputs.txt"]
+    nets = [Net(path.parent.name, path.parent, shapes) for path in lists for shapes in path.read_text().split()]
+    if check != "names":
+        return [net for net in nets if "_train_" not in net.name]
+    nets = [net for net in nets if net.name in ("resnet50", "densenet121", "inception_v2", "dlrm")]
+    return nets + [Net(net.name, net.path) for net in nets if net.name == "dlrm"]
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("check", choices=["save", "names", "run", "parts"])
+    checks = {"save": check_save, "names": check_names, "run": check_run, "parts": check_parts}
+    parser = parser_for(__doc__)
+    parser.add_argument("check", choices=checks)
     parser.add_argument("pattern", nargs="?", default="", help="only the paths that match this")
-    parser.add_argument("--shared", type=Path, default=peer.ROOT.parent / "shared")
-    parser.add_argument("--oracle", type=Path, default=Path.home() / ".cache/kerf-peers/cut_oracle")
     options = parser.parse_args()
-    files = [*options.shared.glob("corpus/caffe2/**/*"), *options.shared.glob("traps/caffe2-*/*")]
-    files = sorted(path for path in files if re.search(options.pattern, str(path)))
-    if options.check == "save":
-        cases = [(path, "") for path in files if path.suffix in NET_SUFFIXES and path.stat().st_size > 0]
-    else:
-        cases = [
-            (path.parent, line) for path in files if path.name == "inputs.txt" for line in path.read_text().split()
-        ]
-        if options.check != "names":
-            cases = [case for case in cases if "_train_" not in case[0].name]
-        else:
-            cases = [case for case in cases if case[0].name in ("resnet50", "densenet121", "inception_v2", "dlrm")]
-            cases += [(path, "") for path, _ in cases if path.name == "dlrm"]
+    files = [*SHARED.glob("corpus/caffe2/**/*"), *SHARED.glob("traps/caffe2-*/*")]
+    nets = nets_for(options.check, sorted(path for path in files if re.search(options.pattern, str(path))))
 
     failures = 0
-    for path, hints in cases:
+    for net in nets:
+        faults = []
         with tempfile.TemporaryDirectory() as scratch:
-            checks = {
-                "save": check_save(path, Path(scratch)),
-                "names": check_names(path, options.oracle, hints),
-                "run": check_run(path, hints, Path(scratch), options.shared / "peers/reference.py"),
-                "parts": check_parts(path, hints, Path(scratch), options.shared / "peers/reference.py"),
-            }
-            faults = []
             try:
-                for fault in checks[options.check]:
+                for fault in checks[options.check](net, Path(scratch)):
                     faults.append(fault)
-            except (peer.Refused, RuntimeError, subprocess.CalledProcessError) as error:
+            except (Failure, RuntimeError) as error:
                 faults.append(str(error)[:300])
         failures += bool(faults)
         if faults:
-            print(f"{path.relative_to(options.shared)}: {len(faults)} faults: " + "; ".join(faults[:4]), flush=True)
-    print(f"{len(cases) - failures} of {len(cases)} passed")
+            print(f"{net.path.relative_to(SHARED)}: {len(faults)} faults: " + "; ".join(faults[:4]), flush=True)
+    print(f"{len(nets) - failures} of {len(nets)} passed")
     return int(failures > 0)
 
 

@@ -5,10 +5,8 @@ python tools/check_caffe2_ops.py [PATTERN]
 
 from __future__ import annotations
 
-import argparse
 import io
 import re
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -23,6 +21,8 @@ import caffe2_peer as peer
 import numpy as np
 from caffe2.proto import caffe2_pb2
 from caffe2.python import core
+from common import Crash, Failure, kerf, parser_for
+from tensors import Tensors, difference, load_tensors, save_tensors, shape_difference
 
 TOLERANCE = 1e-4
 
@@ -31,7 +31,7 @@ TOLERANCE = 1e-4
 class Case:
     name: str
     ops: list[caffe2_pb2.OperatorDef]
-    inputs: peer.Tensors
+    inputs: Tensors
     stored: list[np.ndarray] = field(default_factory=list)  # The outputs that a vector holds.
 
 
@@ -112,34 +112,30 @@ def check(case: Case, folder: Path) -> tuple[str, str]:
     faults = [
         f"{name} {fault}"
         for name, value in expected.items()
-        if inferred[name]["dims"] is not None and (fault := peer.shape_difference(inferred[name], value))
+        if inferred[name]["dims"] is not None and (fault := shape_difference(inferred[name], value))
     ]
     try:
-        peer.kerf(
+        kerf(
             "run",
             model,
             "--threads",
             1,
             "--inputs",
-            peer.save_tensors(case.inputs, folder / "in"),
+            save_tensors(case.inputs, folder / "in"),
             "--outputs",
             folder / "out",
         )
-    except peer.Refused as refusal:
-        return (
-            ("wrong", "; ".join(faults))
-            if faults
-            else ("shapes only", "")
-            if "cannot run it" in str(refusal)
-            else ("refused", str(refusal))
-        )
-    actual = peer.load_tensors(folder / "out")
+    except Crash:
+        raise
+    except Failure as refusal:
+        if faults:
+            return "wrong", "; ".join(faults)
+        return ("shapes only", "") if "cannot run it" in str(refusal) else ("refused", str(refusal))
+    actual = load_tensors(folder / "out")
     if op.type.startswith("Int8") and not faults and np.abs(actual["y"] - expected["y"].astype(float)).max() == 1:
         return "within one step", ""
     faults += [
-        f"{name} {fault}"
-        for name, value in expected.items()
-        if (fault := peer.difference(actual[name], value, TOLERANCE))
+        f"{name} {fault}" for name, value in expected.items() if (fault := difference(actual[name], value, TOLERANCE))
     ]
     for name, stored in zip(op.output, case.stored):
         # Vectors come from NumPy references, whose types and shapes may be looser than the op's.
@@ -149,7 +145,7 @@ def check(case: Case, folder: Path) -> tuple[str, str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="only the cases whose names match this")
     pattern = parser.parse_args().pattern
     failed = False
@@ -159,8 +155,8 @@ def main() -> int:
             with tempfile.TemporaryDirectory() as folder:
                 try:
                     outcome, detail = check(case, Path(folder))
-                except subprocess.CalledProcessError as crash:
-                    outcome, detail = "wrong", f"kerf exited with {crash.returncode}"
+                except Failure as failure:
+                    outcome, detail = "wrong", str(failure)
                 except RuntimeError as error:
                     outcome, detail = "fails in Caffe2", str(error).splitlines()[0][:200]
             counts[outcome] += 1

@@ -4,12 +4,12 @@ python tools/onnx_node_tests.py FOLDER
 KERF_ONNX_NODE_TESTS=FOLDER build/bin/engine_tests onnx_node_test
 """
 
-import argparse
 import warnings
 from pathlib import Path
 
 import numpy as np
 import onnx
+from common import parser_for
 from onnx.backend.test.case import node
 
 
@@ -23,7 +23,7 @@ def write_tensors(folder: Path, kind: str, values: list[object], infos: list[onn
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("folder", type=Path)
     root = parser.parse_args().folder
     warnings.simplefilter("ignore")  # Some cases overflow on purpose.

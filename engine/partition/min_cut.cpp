@@ -37,8 +37,18 @@ void TwoWayChoice::addCost(std::span<const int> items, Side side, double cost) {
     m_arcs.push_back(side == First ? Arc{payer, sink(), cost} : Arc{source(), payer, cost});
     m_total += cost;
     if (items.size() == 1) return;
-    for (const int item : items)
-        m_arcs.push_back(side == First ? Arc{item, payer, uncuttable} : Arc{payer, item, uncuttable});
+    // Through a tree, since the search rereads all the arcs of a vertex for each path that leads through it.
+    constexpr size_t mostBranches = 16;
+    const auto tie = [&](int child, int parent) {
+        m_arcs.push_back(side == First ? Arc{child, parent, uncuttable} : Arc{parent, child, uncuttable});
+    };
+    std::vector<int> vertices(items.begin(), items.end());
+    size_t next = 0;
+    while (vertices.size() - next > mostBranches) {
+        for (size_t branch = 0; branch < mostBranches; ++branch) tie(vertices[next++], m_vertices);
+        vertices.push_back(m_vertices++);
+    }
+    for (; next < vertices.size(); ++next) tie(vertices[next], payer);
 }
 
 std::vector<TwoWayChoice::Side> TwoWayChoice::solve() const {

@@ -80,6 +80,13 @@ bool applyFrequentReal(Fn fn, const Tile<T>& tile) {
     case Fn::Log: return tile.map([](T x) { return std::log(x); });
     case Fn::Erf: return tile.map([](T x) { return std::erf(x); });
     case Fn::Tanh: return tile.map([](T x) { return std::tanh(x); });
+    case Fn::Sin: return tile.map([](T x) { return std::sin(x); });
+    case Fn::Cos: return tile.map([](T x) { return std::cos(x); });
+    case Fn::Log1p: return tile.map([](T x) { return std::log1p(x); });
+    case Fn::Softplus: return tile.map([](T x) { return (x < 0 ? T{} : x) + std::log1p(std::exp(-std::abs(x))); });
+    case Fn::Elu:
+        // Without a branch, which would not vectorize.
+        return tile.map([](T x, T alpha) { return (x < 0 ? T{} : x) + alpha * std::expm1(x < 0 ? x : T{}); });
     case Fn::Pow:
         // The library's vector form gives way to scalar code for negative numbers, and GELU cubes half of those.
         if (std::count(tile.b, tile.b + tile.count, T(3)) == tile.count) return tile.map([](T x) { return x * x * x; });
@@ -102,9 +109,6 @@ template <class T>
 bool applyRareReal(Fn fn, const Tile<T>& tile) {
     const auto each = [&](T (*f)(T)) { return tile.map([f](T x) { return f(x); }); };
     switch (fn) {
-    case Fn::Log1p: return each(std::log1p);
-    case Fn::Sin: return each(std::sin);
-    case Fn::Cos: return each(std::cos);
     case Fn::Tan: return each(std::tan);
     case Fn::Asin: return each(std::asin);
     case Fn::Acos: return each(std::acos);
@@ -114,8 +118,6 @@ bool applyRareReal(Fn fn, const Tile<T>& tile) {
     case Fn::Asinh: return each(std::asinh);
     case Fn::Acosh: return each(std::acosh);
     case Fn::Atanh: return each(std::atanh);
-    case Fn::Softplus: return each([](T x) { return std::max(x, T{}) + std::log1p(std::exp(-std::abs(x))); });
-    case Fn::Elu: return tile.map([](T x, T alpha) { return x < 0 ? alpha * std::expm1(x) : x; });
     case Fn::Fmod: return tile.map([](T x, T y) { return std::fmod(x, y); });
     case Fn::Mod: return tile.map([](T x, T y) { return remainderLikeDivisor(std::fmod(x, y), y); });
     default: return false;

@@ -22,9 +22,8 @@ Comparison compareTensors(const Tensor& actual, const Tensor& expected, double t
     constexpr double leastScale = 1e-6;
     const Deviation deviation = deviationOf(actual, expected, leastScale);
     if (deviation.relative <= tolerance) return {deviation.relative};
-    return {deviation.relative,
-            fmt::format("has {:.7g} instead of {:.7g} at element {}", actual.toDoubles()[deviation.place],
-                        expected.toDoubles()[deviation.place], deviation.place)};
+    return {deviation.relative, fmt::format("has {:.7g} instead of {:.7g} at element {}", deviation.actual,
+                                            deviation.expected, deviation.place)};
 }
 
 }  // namespace kerf

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "engine/base/text.h"
+#include "engine/runtime/check/deviation.h"
 #include "engine/runtime/sample_inputs.h"
 #include "engine/transform/compare.h"
 #include "engine/transform/op_matching.h"
@@ -82,17 +83,18 @@ private:
     void compareWeights(const std::string& role, const WeightPtr& a, const WeightPtr& b, Lines& lines) const {
         if (a->type() != b->type()) return lines.push_back(fmt::format("{}: {} -> {}", role, a->type(), b->type()));
         if (m_hashes.of(a) == m_hashes.of(b)) return;
-        const std::vector<double> first = a->load().toDoubles();
-        const std::vector<double> second = b->load().toDoubles();
-        if (first.size() <= 8)
-            return lines.push_back(
-                fmt::format("{}: [{:.7g}] -> [{:.7g}]", role, fmt::join(first, ", "), fmt::join(second, ", ")));
+        const Tensor first = a->load();
+        const Tensor second = b->load();
+        if (first.size() <= 8) {
+            return lines.push_back(fmt::format("{}: [{:.7g}] -> [{:.7g}]", role, fmt::join(first.toDoubles(), ", "),
+                                               fmt::join(second.toDoubles(), ", ")));
+        }
         int64_t count = 0;
         double largest = 0;
-        for (size_t i = 0; i < first.size(); ++i) {
-            count += first[i] != second[i] ? 1 : 0;
-            largest = std::max(largest, std::abs(first[i] - second[i]));
-        }
+        forEachPair(first, second, [&](int64_t, double x, double y) {
+            count += x != y ? 1 : 0;
+            largest = std::max(largest, std::abs(x - y));
+        });
         lines.push_back(
             fmt::format("{}: {} of {} elements differ, by up to {:.3g}", role, count, first.size(), largest));
     }
@@ -224,10 +226,13 @@ std::vector<ValueId> counterparts(const Graph& a, const Graph& b) {
         std::ranges::transform(a.values, twins.begin(), namesakeOf);
     }
     const std::vector<int> outputs = pairUp(a, a.outputs, b, b.outputs);
+    std::vector<bool> isPairedOutput(b.values.size());
+    for (const int position : outputs) {
+        if (position >= 0) isPairedOutput[b.outputs[position]] = true;
+    }
+    std::ranges::replace_if(twins, [&](ValueId twin) { return twin != noValue && isPairedOutput[twin]; }, noValue);
     for (size_t i = 0; i < outputs.size(); ++i) {
-        if (outputs[i] < 0) continue;
-        std::ranges::replace(twins, b.outputs[outputs[i]], noValue);
-        twins[a.outputs[i]] = b.outputs[outputs[i]];
+        if (outputs[i] >= 0) twins[a.outputs[i]] = b.outputs[outputs[i]];
     }
     return twins;
 }

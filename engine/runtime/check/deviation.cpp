@@ -8,18 +8,21 @@ Deviation deviationOf(const Tensor& actual, const Tensor& expected, double least
     if (actual.type() != expected.type()) {
         return {INFINITY, fmt::format("got {}, expected {}", actual.type(), expected.type())};
     }
-    const std::vector<double> got = actual.toDoubles(), wanted = expected.toDoubles();
     double largest = leastScale, worst = 0;
-    size_t place = 0;
-    for (size_t i = 0; i < got.size(); ++i) {
-        if (std::isfinite(wanted[i])) largest = std::max(largest, std::abs(wanted[i]));
-        if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
-        const double error = std::isnan(got[i] - wanted[i]) ? INFINITY : std::abs(got[i] - wanted[i]);
-        if (error > worst) std::tie(worst, place) = std::pair(error, i);
-    }
+    Deviation deviation;
+    forEachPair(actual, expected, [&](int64_t place, double got, double wanted) {
+        if (std::isfinite(wanted)) largest = std::max(largest, std::abs(wanted));
+        if (got == wanted || (std::isnan(got) && std::isnan(wanted))) return;
+        const double error = std::isnan(got - wanted) ? INFINITY : std::abs(got - wanted);
+        if (error <= worst) return;
+        worst = error;
+        std::tie(deviation.place, deviation.actual, deviation.expected) = std::tuple(place, got, wanted);
+    });
     if (worst == 0) return {};
-    return {worst / largest,
-            fmt::format("element {} of {} is {}, expected {}", place, actual.type(), got[place], wanted[place]), place};
+    deviation.relative = worst / largest;
+    deviation.worst = fmt::format("element {} of {} is {}, expected {}", deviation.place, actual.type(),
+                                  deviation.actual, deviation.expected);
+    return deviation;
 }
 
 }  // namespace kerf

@@ -44,10 +44,9 @@ ValueId OnnxBlock::valueOf(SlotId slot) {
         const ValueId outer = m_outer->valueOf(slot);
         const std::string& name = m_outer->nameOf(outer);
         m_outer->m_captured[name] = outer;
-        const auto known =
-            std::ranges::find(m_graph.captures, name, [&](ValueId id) { return m_graph.values[id].name; });
-        if (known != m_graph.captures.end()) return m_values[slot] = *known;
-        return m_values[slot] = m_graph.captures.emplace_back(m_graph.addValue({.name = name, .source = name}));
+        const auto [capture, isNew] = m_captureOf.try_emplace(outer);
+        if (isNew) capture->second = m_graph.captures.emplace_back(m_graph.addValue({.name = name, .source = name}));
+        return m_values[slot] = capture->second;
     }
     const Program& program = m_context.builder.program();
     const TensorType& type = program.type(slot);

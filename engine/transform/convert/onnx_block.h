@@ -54,6 +54,7 @@ private:
     Graph m_graph;
     std::unique_ptr<Speller> m_speller;
     std::unordered_map<SlotId, ValueId> m_values;
+    std::unordered_map<ValueId, ValueId> m_captureOf;     ///< By the value of the outer block.
     std::unordered_map<std::string, ValueId> m_captured;  ///< By nested nets, by name.
     std::unordered_map<std::string, Axis> m_axes;         ///< For the text of each dynamic dim, a tensor that has it.
 };

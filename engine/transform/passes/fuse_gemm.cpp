@@ -4,6 +4,7 @@
 #include <array>
 
 #include "engine/lowering/compose.h"
+#include "engine/lowering/matching.h"
 #include "engine/transform/passes/passes.h"
 
 namespace kerf::passes {
@@ -16,7 +17,7 @@ bool takeInSum(Rewriter& rewriter, NodeId id) {
     const ValueId product = net.output(id);
     const NodeId sum = net.soleReader(product);
     const Instruction* add = net.soleStep(sum);
-    if (!add || !add->op.is<Elementwise>() || add->op.as<Elementwise>()->fn != Fn::Add) return false;
+    if (!isFn(add, Fn::Add)) return false;
     const ValueId a = net.inputWith(id, step->inputs[0]);
     const ValueId b = net.inputWith(id, step->inputs[1]);
     const ValueId bias = net.inputWith(sum, add->inputs[add->inputs[0] == net.slot(product) ? 1 : 0]);

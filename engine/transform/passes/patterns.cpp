@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "engine/lowering/matching.h"
+
 namespace kerf::passes {
 namespace {
 
@@ -32,8 +34,7 @@ void multiplyOut(const Scope& net, SlotId slot, SlotId atom, int depth, Product&
 
 std::span<const SlotId> operandsOf(const Scope& net, SlotId slot, Fn fn) {
     const Instruction* step = slot == noSlot ? nullptr : net.program().producer(slot);
-    const auto* op = step ? step->op.as<Elementwise>() : nullptr;
-    return op && op->fn == fn ? std::span(step->inputs) : std::span<const SlotId>();
+    return isFn(step, fn) ? std::span(step->inputs) : std::span<const SlotId>();
 }
 
 bool isNear(double value, double expected) { return std::abs(value - expected) <= 1e-5 * std::abs(expected); }

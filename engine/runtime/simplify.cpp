@@ -1,6 +1,7 @@
 #include "engine/runtime/simplify.h"
 
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "engine/lowering/builder.h"
@@ -105,15 +106,22 @@ private:
             combine(fn, m_program.evaluate(conv.inputs[2]).reshaped({channels}), constant.reshaped({constant.size()})));
         if (fn != Fn::Mul || channels == 0) return;
 
-        const Tensor weight = m_program.evaluate(conv.inputs[1]);
+        const TensorType type = m_program.type(conv.inputs[1]);
+        const Ints dims = toInts(type.shape);
         // As [groups, inputs, outputs, taps]. A plain convolution keeps its inputs among the taps.
         const auto* transposed = conv.op.as<ConvTranspose>();
         const int64_t groups = transposed ? transposed->groups : 1;
-        const int64_t inputs = transposed ? weight.dim(0) / groups : 1;
-        const Ints grouped{groups, inputs, channels / groups, weight.size() / std::max<int64_t>(inputs * channels, 1)};
+        const int64_t inputs = transposed ? dims[0] / groups : 1;
+        const Ints grouped{groups, inputs, channels / groups, product(dims) / std::max<int64_t>(inputs * channels, 1)};
         const Tensor factors = constant.reshaped(constant.size() == 1 ? Ints{} : Ints{groups, 1, channels / groups, 1});
+        // Worked out only when a device asks, so that all the folded weights are never in memory beside its own.
+        WeightPtr weight = m_program.slots[conv.inputs[1]].weight;
+        if (!weight || m_folded.contains(conv.inputs[1]))
+            weight = std::make_shared<Weight>(m_program.evaluate(conv.inputs[1]));
         m_program.setValue(conv.inputs[1], {});
-        conv.inputs[1] = m_program.addConstant(combine(fn, weight.reshaped(grouped), factors).reshaped(weight.dims()));
+        const auto fold = [=] { return combine(fn, weight->load().reshaped(grouped), factors).reshaped(dims); };
+        conv.inputs[1] = m_program.addSlot({.type = type, .weight = std::make_shared<Weight>(type, fold)});
+        m_folded.insert(conv.inputs[1]);
     }
 
     void update(SlotId& constant, Fn fn, const Tensor& operand) {
@@ -197,6 +205,7 @@ private:
     Program& m_program;
     const MayFuse& m_mayFuse;
     std::unordered_map<SlotId, int> m_readers;
+    std::unordered_set<SlotId> m_folded;  ///< Folding into one of these again must not nest without end.
 };
 
 }  // namespace

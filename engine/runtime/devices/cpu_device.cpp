@@ -49,8 +49,8 @@ public:
             if (instruction.op.is<Reshape>()) {
                 places[instruction.outputs[0]] = inputs[0].place;
             } else {
-                plan->addReferenceStep({.label = std::string(labelOf(instruction.op)), .instructions = {id}},
-                                       instruction.origin, instruction.op, inputs, operandsOf(instruction.outputs));
+                plan->addReferenceStep(stepOf(program, {id}), instruction.origin, instruction.op, inputs,
+                                       operandsOf(instruction.outputs));
             }
         }
         plan->finish(placesOf(segment.inputs), placesOf(segment.outputs));

@@ -12,7 +12,15 @@ Tensor viewAt(std::byte* address, DType dtype, Ints dims) {
     return {dtype, std::move(dims), std::shared_ptr<void>(std::shared_ptr<void>(), address)};
 }
 
-std::string_view labelOf(const Op& op) { return op.is<Elementwise>() ? toString(op.as<Elementwise>()->fn) : op.name(); }
+Step stepOf(const Program& program, std::vector<InstructionId> instructions) {
+    std::string label;
+    for (const InstructionId id : instructions) {
+        const Op& op = program.instructions[id].op;
+        if (!label.empty()) label += '+';
+        label += op.is<Elementwise>() ? toString(op.as<Elementwise>()->fn) : op.name();
+    }
+    return {.label = std::move(label), .instructions = std::move(instructions)};
+}
 
 int64_t bytesOf(const Program& program, SlotId slot) {
     return (program.type(slot).elements() * elementSize(program.type(slot).dtype)).value();

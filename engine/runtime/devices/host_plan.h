@@ -64,8 +64,8 @@ private:
 /// A tensor over memory that it does not own.
 Tensor viewAt(std::byte* address, DType dtype, Ints dims);
 
-/// "Conv", or the function's name for an Elementwise.
-std::string_view labelOf(const Op& op);
+/// A step that carries out the instructions, with a label such as "Conv+Add+Relu".
+Step stepOf(const Program& program, std::vector<InstructionId> instructions);
 
 int64_t bytesOf(const Program& program, SlotId slot);
 

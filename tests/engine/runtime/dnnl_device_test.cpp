@@ -1,5 +1,3 @@
-
-
 #include <random>
 
 #include "engine/runtime/executor.h"
@@ -13,15 +11,18 @@ using namespace kerf::test;
 namespace {
 
 /// Runs the net on dnnl and gives how it differs from cpu, and the labels of its computing steps.
-std::pair<std::string, std::string> compareWithCpu(const Model& net, double tolerance = 1e-4, RunOptions options = {}) {
+std::pair<std::string, std::string> compareWithCpu(const Model& net, double tolerance = 1e-4, RunOptions options = {},
+                                                   bool hasNaN = false) {
     const NamedTensors inputs = drawInputs(*inferShapes(net.graph));
+    if (hasNaN) inputs.at("x").span<float>().back() = NAN;
     const Tensors expected = runNet(net, inputs);
     Executor executor(net.graph, {.schedule = scheduleOn(*net.graph, openDevice("dnnl")), .options = options});
     std::vector<TimedStep> steps;
-    executor.run(executor.inputsFrom(Workspace(inputs)));
-    const Tensors actual = executor.run(executor.inputsFrom(Workspace(inputs)), &steps);
     std::string differences, labels;
-    for (size_t i = 0; i < actual.size(); ++i) differences += differenceOf(actual[i], expected[i], tolerance);
+    for (int run = 0; run < 2; ++run) {
+        const Tensors actual = executor.run(executor.inputsFrom(Workspace(inputs)), run == 0 ? nullptr : &steps);
+        for (size_t i = 0; i < actual.size(); ++i) differences += differenceOf(actual[i], expected[i], tolerance);
+    }
     for (const TimedStep& step : steps)
         labels += step.kind != Step::Kind::Compute ? "" : labels.empty() ? step.label : " " + step.label;
     return {differences, labels};
@@ -142,6 +143,11 @@ private Q_SLOTS:
                "1]>(x); a = Mul(x, k); b = Mul(t, k);"
                "s = MatMul(a, b); p = Softmax(s); y = MatMul(p, v)"
             << "Mul+Mul+MatMul+Softmax+MatMul";
+        const QString quantized = "input x uint8[1,16,9]; weight z uint8[] 3; input b int32[8,1]; input s float32[];";
+        const QString scaled = "a = Add(c, b); f = Cast<to=1>(a); y = Mul(f, s)";
+        QTest::newRow("8-bit weights less a zero point, which no 8-bit kernel takes")
+            << quantized + "weight w uint8[8,16,3]; weight wz uint8[] 200; c = ConvInteger(x, w, z, wz);" + scaled
+            << "Cast+Sub Conv+Add+Cast+Mul";
         QTest::newRow("concatenation in place")
             << "input x float32[1,4,3]; a = Relu(x); b = Neg(x); y = Concat<axis=1>(a, b)" << "Relu Neg";
     }
@@ -198,6 +204,15 @@ private Q_SLOTS:
         QTest::newRow("no rows") << "input x float32[0,8]; weight w float32[8,5]; m = MatMul(x, w); y = Relu(m)";
         QTest::newRow("8-bit product") << "input x uint8[5,64]; input z uint8[]; weight w int8[64,32]; m = "
                                           "MatMulInteger(x, w, z); y = Cast<to=1>(m)";
+        QTest::newRow("8-bit convolution with a computed bias")
+            << "input x uint8[1,16,9]; input z uint8[]; input b int32[8,1]; weight w int8[8,16,3];"
+               "c = ConvInteger<pads=[1 1]>(x, w, z); a = Add(c, b); y = Cast<to=1>(a)";
+        QTest::newRow("8-bit product of two inputs")
+            << "input x uint8[2,5,64]; input z uint8[]; input w uint8[2,64,7]; m = MatMulInteger(x, w, z, z);"
+               "y = Cast<to=1>(m)";
+        QTest::newRow("one weight in two layouts")
+            << "input x float32[3,200]; weight w float32[200,200]; a = Gemm(x, w); b = Gemm<transB=1>(a, w);"
+               "c = Gemm(b, w); y = Gemm<transB=1>(c, w)";
         QTest::newRow("8-bit convolution") << "input x uint8[1,16,8,8]; weight w int8[16,16,3,3]; weight s float32[] "
                                               "0.125; weight t float32[] 1; weight z uint8[] 60; weight wz int8[] 0;"
                                               "y = QLinearConv<pads=[1 1 1 1]>(x, s, z, w, s, wz, t, z)";
@@ -205,6 +220,29 @@ private Q_SLOTS:
     void matchesCpu() {
         QFETCH(QString, net);
         COMPARE_TEXT(compareWithCpu(parseNet(net.toStdString() + "; output y")).first, "");
+    }
+
+    void keepsNaN_data() {
+        QTest::addColumn<QString>("ops");
+        QTest::newRow("Relu") << "c = Conv(x, w); y = Relu(c)";
+        QTest::newRow("Clip") << "c = Conv(x, w); y = Clip(c, low, high)";
+        QTest::newRow("residual before") << "c = Conv(x, w); n = Neg(r); s = Add(c, n); y = Relu(s)";
+        QTest::newRow("NaN in the residual") << "c = Conv(r, w); n = Neg(x); s = Add(c, n); y = Relu(s)";
+        QTest::newRow("scale and residual after") << "c = Conv(x, w); a = Relu(c); m = Mul(a, k); y = Add(m, r)";
+        QTest::newRow("transposed") << "c = ConvTranspose<strides=[2 2]>(x, w); y = Relu(c)";
+        QTest::newRow("product") << "c = MatMul(x, v); y = Relu(c)";
+        QTest::newRow("product of two inputs") << "c = MatMul(x, r); y = Relu(c)";
+        QTest::newRow("smooth functions") << "c = Conv(x, w); s = Sigmoid(c); t = Tanh(s); y = com.microsoft.Gelu(t)";
+        QTest::newRow("max pool") << "y = MaxPool<kernel_shape=[3 2] strides=[3 2]>(x)";
+        QTest::newRow("made in the net") << "s = Sqrt(r); c = Conv(s, w); y = Relu(c)";
+    }
+    void keepsNaN() {
+        QFETCH(QString, ops);
+        const Model net = parseNet(
+            "input x float32[1,32,24,24]; input r float32[1,32,24,24]; weight w float32[32,32,1,1]; weight k "
+            "float32[32,1,1]; weight v float32[24,24]; weight low float32[] 0; weight high float32[] 2;" +
+            ops.toStdString() + "; output y");
+        for (const int threads : {1, 2}) COMPARE_TEXT(compareWithCpu(net, 1e-4, {threads}, true).first, "");
     }
 
     void matchesCpuOnRandomNets() {

@@ -11,10 +11,11 @@ namespace kerf::onednn {
 /// What the parts of the device share while they turn a segment into steps.
 struct Compiler {
     const Program& program;
-    HostPlan& plan;
+    WatchedPlan& watched;
     /// The type that convolutions and products read and write for Float32: itself, or BFloat16.
     DType storageType;
-    Library library{plan};
+    HostPlan& plan = watched.plan();
+    Library library{watched};
     TensorStore store{program, plan};
     /// From a slot to the result of the first Concat that adds channels after it.
     std::unordered_map<SlotId, SlotId> extendedBy{};
@@ -23,8 +24,7 @@ struct Compiler {
 
     const Instruction& at(InstructionId id) const { return program.instructions[id]; }
     DType dtypeOf(SlotId slot) const { return program.type(slot).dtype; }
-    /// A step that carries out the instructions.
-    Step stepFor(std::vector<InstructionId> instructions) const;
+    Step stepFor(std::vector<InstructionId> instructions) const { return stepOf(program, std::move(instructions)); }
 };
 
 /// Each of these adds the steps for a unit or an instruction. One that gives false has added none that matters.

@@ -34,11 +34,14 @@ bool addDirect(Compiler& compiler, Epilogue& epilogue, const Convolution& conv,
     const Desc from = descOf(Layout::of(Form::ChannelsLast, input), epilogue.sourceType());
     const Desc to = descOf(Layout::of(Form::ChannelsLast, output), epilogue.resultType());
     const Desc bias = conv.bias ? descOf(Layout::of(Form::Plain, {output[1]}), DType::Float32) : Desc();
-    const dnnl::primitive_desc primitive = describe<dnnl::convolution_forward>(
-        compiler.library.engine(), epilogue.attributes(int(output.size()), 1), dnnl::prop_kind::forward_inference,
-        dnnl::algorithm::convolution_direct, from,
-        anyDesc(grouped, epilogue.isInteger() ? DType::Int8 : epilogue.sourceType()), bias, to, geometry.strides,
-        geometry.dilations, geometry.before, geometry.after);
+    const auto describeWith = [=, engine = compiler.library.engine()](const Desc& weight,
+                                                                      const dnnl::primitive_attr& attributes) {
+        return describe<dnnl::convolution_forward>(
+            engine, attributes, dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, from, weight,
+            bias, to, geometry.strides, geometry.dilations, geometry.before, geometry.after);
+    };
+    const dnnl::primitive_desc primitive =
+        describeWith(anyDesc(grouped, epilogue.weightType()), epilogue.attributes(int(output.size()), 1));
     if (!isFast(primitive)) return false;
 
     const Desc packed = primitive.weights_desc(0);
@@ -49,7 +52,7 @@ bool addDirect(Compiler& compiler, Epilogue& epilogue, const Convolution& conv,
          compiler.library.pack(conv.weight.reshaped(grouped), rowMajorStrides(grouped), packed)},
         {DNNL_ARG_DST, to, makeResult().place}};
     if (conv.bias) arguments.push_back({DNNL_ARG_BIAS, bias, compiler.plan.hold(conv.bias)});
-    epilogue.addStep(primitive, std::move(arguments));
+    epilogue.addStep(primitive, std::move(arguments), std::bind_front(describeWith, packed));
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "engine/lowering/op_error.h"
 #include "engine/ops/matmul.h"
 #include "engine/runtime/devices/dnnl/compiler.h"
+#include "engine/runtime/devices/dnnl/constant_uses.h"
 
 namespace kerf {
 namespace onednn {
@@ -16,12 +17,28 @@ void addInstruction(Compiler& compiler, InstructionId id) {
 }
 
 /// Where the library has no fast kernel for the whole unit, it may have one with fewer of the ops that follow.
-void addPrimitive(Compiler& compiler, const Unit& unit) {
-    Unit tried = unit;
+bool addLongestKernel(Compiler& compiler, const Unit& unit) {
     const auto add = compiler.at(unit.instructions[unit.head]).op.is<MatMul>() ? addProduct : addConvolution;
-    while (tried.instructions.size() > unit.head && !add(compiler, tried)) tried.instructions.pop_back();
-    const size_t done = tried.instructions.size() > unit.head ? tried.instructions.size() : 0;
-    for (const InstructionId id : std::span(unit.instructions).subspan(done)) addInstruction(compiler, id);
+    for (Unit tried = unit; tried.instructions.size() > unit.head; tried.instructions.pop_back()) {
+        if (!add(compiler, tried)) continue;
+        for (const InstructionId id : std::span(unit.instructions).subspan(tried.instructions.size()))
+            addInstruction(compiler, id);
+        return true;
+    }
+    return false;
+}
+
+void addPrimitive(Compiler& compiler, const Unit& unit) {
+    if (addLongestKernel(compiler, unit)) return;
+    if (unit.quantizedInput != noSlot) {
+        const auto head = unit.instructions.begin() + int64_t(unit.head);
+        addChain(compiler, {unit.instructions.begin(), head});
+        return addPrimitive(compiler, {.kind = unit.kind,
+                                       .instructions = {head, unit.instructions.end()},
+                                       .isWidened = true,
+                                       .spentResidual = unit.spentResidual});
+    }
+    for (const InstructionId id : unit.instructions) addInstruction(compiler, id);
 }
 
 void addUnit(Compiler& compiler, const Unit& unit) {
@@ -51,7 +68,7 @@ public:
         require(options.precision != Precision::Bf16 || hasBFloat16(), "this processor has no bf16 instructions");
         require(options.precision == Precision::Fp32 || options.precision == Precision::Bf16,
                 "dnnl computes in fp32 or bf16, not in {}", options.precision);
-        auto plan = std::make_unique<HostPlan>();
+        auto plan = std::make_unique<WatchedPlan>();
         Compiler compiler{program, *plan, options.precision == Precision::Bf16 ? DType::BFloat16 : DType::Float32};
         std::vector<HostPlan::Place> inputs, outputs;
         for (const SlotId input : segment.inputs) inputs.push_back(compiler.store.find(input).place);
@@ -60,6 +77,7 @@ public:
             const auto* concat = instruction.op.as<Concat>();
             if (concat && concat->axis == 1) compiler.extendedBy.emplace(instruction.inputs[0], instruction.outputs[0]);
         }
+        ConstantUses constants(program, segment);
         for (const Unit& unit : fuse(program, segment)) {
             progress.checkCancelled();
             blaming(compiler.at(unit.instructions[unit.head]).origin, [&] {
@@ -69,23 +87,17 @@ public:
                     fail("oneDNN failed: {}", error.what());
                 }
             });
+            constants.release(unit.instructions);
         }
         for (const SlotId output : segment.outputs) {
             outputs.push_back(compiler.store.fetch(output, Form::Plain, program.slots[output].producer).place);
         }
-        plan->finish(std::move(inputs), std::move(outputs));
+        compiler.plan.finish(std::move(inputs), std::move(outputs));
         return plan;
     }
 };
 
 }  // namespace
-
-Step Compiler::stepFor(std::vector<InstructionId> instructions) const {
-    std::string label;
-    for (const InstructionId id : instructions)
-        label += fmt::format("{}{}", label.empty() ? "" : "+", labelOf(at(id).op));
-    return {.label = std::move(label), .instructions = std::move(instructions)};
-}
 
 }  // namespace onednn
 

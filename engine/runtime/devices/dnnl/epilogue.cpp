@@ -4,6 +4,9 @@
 #include <set>
 #include <utility>
 
+#include "engine/base/parallel.h"
+#include "engine/ops/kernels/chain.h"
+
 namespace kerf::onednn {
 namespace {
 
@@ -44,9 +47,11 @@ Epilogue::Epilogue(Compiler& compiler, const Unit& unit)
       m_unit(unit),
       m_source(isInteger() ? unit.quantizedInput : head().inputs[0]),
       m_result(compiler.at(unit.instructions.back()).outputs[0]),
-      m_sourceType(isInteger() ? compiler.dtypeOf(m_source) : compiler.storageType),
+      m_sourceType(isInteger()   ? compiler.dtypeOf(m_source)
+                   : isWidened() ? DType::Float32
+                                 : compiler.storageType),
       m_resultType(isInteger() || compiler.dtypeOf(m_result) != DType::Float32 ? compiler.dtypeOf(m_result)
-                                                                               : compiler.storageType) {
+                                                                               : m_sourceType) {
     const Program& program = compiler.program;
     const auto isConstant = [&](SlotId slot) { return program.slots[slot].constant; };
     const int64_t channels = program.dims(m_result)[channelAxisOf(program, head())];
@@ -98,14 +103,14 @@ bool Epilogue::isSupported() const {
     const auto isRelu = [](const Follower& follower) { return follower.fn == Fn::Relu || follower.fn == Fn::PRelu; };
     if (std::ranges::count_if(m_followers, isRelu) > 1) return false;  // See attributes().
     // The library passes integer sums through floats, which will do only where the net itself does so next.
-    return isInteger() ? hasExactInt8() && m_resultType != DType::Int32
-                       : m_compiler.dtypeOf(m_source) == DType::Float32;
+    if (isInteger() || isWidened()) return m_resultType != DType::Int32 && (isWidened() || hasExactInt8());
+    return m_compiler.dtypeOf(m_source) == DType::Float32;
 }
 
 Tensor Epilogue::weight() const {
     if (!m_compiler.program.slots[head().inputs[1]].constant) return {};
     Tensor weight = m_compiler.program.evaluate(head().inputs[1]);
-    if (!isInteger()) return weight;
+    if (!isInteger()) return weight.cast(DType::Float32);
     const Tensor narrow = weight.cast(DType::Int8);
     return narrow.cast(weight.dtype()) == weight ? narrow : Tensor();
 }
@@ -120,29 +125,47 @@ std::optional<bool> Epilogue::asResidualAndRelu() const {
     return rest.empty() || (rest.size() == 1 && rest[0].fn == Fn::Relu) ? std::optional(!rest.empty()) : std::nullopt;
 }
 
+std::span<const Epilogue::Follower> Epilogue::lossyFollowers() const {
+    if (isInteger() || isWidened() || !isFloat(m_resultType)) return {};
+    const auto losesNaN = [](const Follower& follower) {
+        const Fn fn = follower.fn;
+        return fn == Fn::Relu || fn == Fn::Max || fn == Fn::Min || (fn == Fn::PRelu && follower.scalar == 0);
+    };
+    return {std::ranges::find_if(m_followers, losesNaN), m_followers.end()};
+}
+
+HostPlan::Operand Epilogue::operandOf(const Follower& follower) {
+    if (follower.operand == noSlot) return {m_compiler.plan.hold(Tensor::scalar(follower.scalar)), DType::Float32, {1}};
+    const Held held = m_compiler.store.fetch(follower.operand, Form::Plain, headId());
+    return {held.place, held.dtype, {product(held.layout.dims)}};
+}
+
 dnnl::primitive_attr Epilogue::attributes(int rank, int channelAxis) {
+    if (const size_t lossy = lossyFollowers().size(); lossy > 0)
+        m_keepingNaN = attributesWith(std::span(m_followers).first(m_followers.size() - lossy), rank, channelAxis);
+    return attributesWith(m_followers, rank, channelAxis);
+}
+
+dnnl::primitive_attr Epilogue::attributesWith(std::span<const Follower> followers, int rank, int channelAxis) {
     m_arguments.clear();
     dnnl::post_ops ops;
     std::set<algorithm> used;
-    for (size_t i = 0; i < m_followers.size(); ++i) {
-        const auto& [fn, operand, scalar] = m_followers[i];
+    for (size_t i = 0; i < followers.size(); ++i) {
+        const auto& [fn, operand, scalar] = followers[i];
         Eltwise eltwise = eltwiseOf(fn, scalar);
         // oneDNN 2 gives all functions of one kind the parameters of the first, so a repeat goes as a binary op.
         if (operand == noSlot && (used.insert(eltwise.kind).second || arity(fn) == 1)) {
-            const bool clampsBothWays = fn == Fn::Max && i + 1 < m_followers.size() &&
-                                        m_followers[i + 1].fn == Fn::Min && m_followers[i + 1].scalar >= scalar;
-            if (clampsBothWays) eltwise.beta = m_followers[++i].scalar;
+            const bool clampsBothWays = fn == Fn::Max && i + 1 < followers.size() && followers[i + 1].fn == Fn::Min &&
+                                        followers[i + 1].scalar >= scalar;
+            if (clampsBothWays) eltwise.beta = followers[++i].scalar;
             appendEltwise(ops, eltwise.kind, eltwise.alpha, eltwise.beta);
         } else if (operand != noSlot && operand == m_residual) {
             ops.append_sum();
         } else {
+            const auto [place, dtype, length] = operandOf(followers[i]);
             Ints dims(rank, 1);
-            if (operand != noSlot) dims[channelAxis] = m_compiler.program.type(operand).elements().value();
-            const Desc desc =
-                descOf(Layout::of(Form::Plain, dims), operand == noSlot ? DType::Float32 : m_compiler.dtypeOf(operand));
-            const HostPlan::Place place = operand == noSlot
-                                              ? m_compiler.plan.hold(Tensor::scalar(scalar))
-                                              : m_compiler.store.fetch(operand, Form::Plain, headId()).place;
+            dims[channelAxis] = length[0];
+            const Desc desc = descOf(Layout::of(Form::Plain, dims), dtype);
             m_arguments.push_back({DNNL_ARG_ATTR_MULTIPLE_POST_OP(ops.len()) | DNNL_ARG_SRC_1, desc, place});
             ops.append_binary(binaryOf(fn), desc);
         }
@@ -172,9 +195,55 @@ Held Epilogue::makeResult(Form form) {
     return store.find(m_result);
 }
 
-void Epilogue::addStep(const dnnl::primitive_desc& primitive, std::vector<Library::Argument> arguments) {
+/// The kernel without the lossy followers, and then those in a chain of our own. A result's channels lie innermost.
+Remedy Epilogue::remedyFor(const std::vector<Library::Argument>& arguments, const Redescribe& redescribe) {
+    const Library::Argument& result = *std::ranges::find(arguments, DNNL_ARG_DST, &Library::Argument::id);
+    const auto size = int64_t(result.desc.get_size()) / elementSize(m_resultType);
+    std::vector<std::pair<Fn, std::optional<HostPlan::Operand>>> steps;
+    for (const Follower& follower : lossyFollowers()) {
+        auto& operand = steps.emplace_back(follower.fn, std::nullopt).second;
+        if (arity(follower.fn) == 1) continue;
+        const bool isResidual = follower.operand != noSlot && follower.operand == m_residual;
+        operand = isResidual ? HostPlan::Operand{result.place, m_resultType, {size}} : operandOf(follower);
+    }
+    return [=, &plan = m_compiler.plan, attributes = m_keepingNaN, type = m_resultType]() -> HostPlan::Kernel {
+        const dnnl::primitive_desc primitive = redescribe(attributes);
+        require(bool(primitive), "oneDNN has no kernel for it that keeps NaN; run it on cpu");
+        const Tensor scratch(DType::UInt8, {int64_t(primitive.scratchpad_desc().get_size())});
+        BoundPrimitive bound(dnnl::primitive(primitive), primitive.get_engine(), threadCount());
+        for (const auto& [id, desc, place] : arguments) bound.bind(id, desc, plan.address(place));
+        bound.bind(DNNL_ARG_SCRATCHPAD, primitive.scratchpad_desc(), scratch.raw());
+
+        const Tensor output = viewAt(plan.address(result.place), type, {size});
+        Tensor residual;  // It starts out in the result's memory, which the kernel overwrites.
+        Chain chain(size, DType::Float32);
+        std::vector<const std::byte*> addresses{output.raw()};
+        Chain::Register flowing = chain.addOperand({{size}, {1}}, type);
+        for (const auto& [fn, operand] : steps) {
+            std::vector<Chain::Register> registers{flowing};
+            if (operand) {
+                const int64_t length = operand->dims[0];
+                const bool isResidual = operand->place == result.place;
+                if (isResidual) residual = output.clone();
+                addresses.push_back(isResidual ? residual.raw() : plan.address(operand->place));
+                registers.push_back(chain.addOperand({{size / length, length}, {0, 1}}, operand->dtype));
+            }
+            flowing = chain.addStep(fn, registers);
+        }
+        return [bound, scratch, output, residual, chain, addresses] {
+            if (residual) residual.assign(output);
+            bound();
+            chain.run(addresses, output.raw(), output.dtype());
+        };
+    };
+}
+
+void Epilogue::addStep(const dnnl::primitive_desc& primitive, std::vector<Library::Argument> arguments,
+                       const Redescribe& redescribe) {
     arguments.insert(arguments.end(), m_arguments.begin(), m_arguments.end());
-    m_compiler.library.addStep(m_compiler.stepFor(m_unit.instructions), head().origin, primitive, std::move(arguments));
+    Remedy remedy = lossyFollowers().empty() ? Remedy() : remedyFor(arguments, redescribe);
+    m_compiler.library.addStep(m_compiler.stepFor(m_unit.instructions), head().origin, primitive, std::move(arguments),
+                               std::move(remedy));
 }
 
 }  // namespace kerf::onednn

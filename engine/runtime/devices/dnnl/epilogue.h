@@ -7,6 +7,9 @@ namespace kerf::onednn {
 /// What convolutions and products share: their element types, and the elementwise ops that follow them in a unit.
 class Epilogue {
 public:
+    /// Gives the kernel with other attributes, and the same layouts. It must keep no reference to the compiler.
+    using Redescribe = std::function<dnnl::primitive_desc(const dnnl::primitive_attr&)>;
+
     Epilogue(Compiler& compiler, const Unit& unit);
 
     InstructionId headId() const { return m_unit.instructions[m_unit.head]; }
@@ -14,8 +17,10 @@ public:
     SlotId source() const { return m_source; }
     SlotId result() const { return m_result; }
     DType sourceType() const { return m_sourceType; }
+    DType weightType() const { return isInteger() ? DType::Int8 : m_sourceType; }
     DType resultType() const { return m_resultType; }
     bool isInteger() const { return m_unit.quantizedInput != noSlot; }
+    bool isWidened() const { return m_unit.isWidened; }
     /// Threads worth using, for a ThreadLimit.
     int threads() const;
 
@@ -38,7 +43,8 @@ public:
     /// Gives the result its memory, which holds the residual if there is one.
     Held makeResult(Form form);
     /// Adds the step, with the arguments that the last attributes() call needs.
-    void addStep(const dnnl::primitive_desc& primitive, std::vector<Library::Argument> arguments);
+    void addStep(const dnnl::primitive_desc& primitive, std::vector<Library::Argument> arguments,
+                 const Redescribe& redescribe);
 
 private:
     struct Follower {
@@ -48,6 +54,12 @@ private:
     };
 
     void addScalarFollower(Fn fn, float scalar);
+    dnnl::primitive_attr attributesWith(std::span<const Follower> followers, int rank, int channelAxis);
+    /// The follower's tensor, or else its scalar, as a vector.
+    HostPlan::Operand operandOf(const Follower& follower);
+    /// The followers from the first that loses NaN; none if none does.
+    std::span<const Follower> lossyFollowers() const;
+    Remedy remedyFor(const std::vector<Library::Argument>& arguments, const Redescribe& redescribe);
 
     Compiler& m_compiler;
     const Unit& m_unit;
@@ -57,6 +69,7 @@ private:
     Tensor m_bias;
     std::vector<Follower> m_followers;
     std::vector<Library::Argument> m_arguments;
+    dnnl::primitive_attr m_keepingNaN;  ///< The last attributes(), less the lossy followers.
 };
 
 }  // namespace kerf::onednn

@@ -129,8 +129,9 @@ private:
                                                fn == Fn::Gelu || fn == Fn::GeluTanh || fn == Fn::Round);
         }
         const SlotId other = otherInput(next, flowing);
-        if (arity(fn) > 2 || other == flowing || (dtype == DType::Int32 && (fn != Fn::Add || !isConstant(other))))
-            return false;
+        if (arity(fn) > 2 || other == flowing) return false;
+        // A bias, which a net that quantizes as it runs works out anew each time.
+        if (dtype == DType::Int32) return fn == Fn::Add && variesOnlyAlong(other, flowing, channelAxis);
         const bool commutes = fn == Fn::Add || fn == Fn::Mul;
         if (isConstant(other) && isScalar(other)) {
             const double value = m_program.evaluate(other).item();

@@ -1,5 +1,7 @@
 #include "engine/runtime/devices/dnnl/layout.h"
 
+#include "engine/runtime/devices/strides.h"
+
 namespace kerf::onednn {
 
 Ints inStoredOrder(Form form, Ints values) {
@@ -38,23 +40,8 @@ Form Layout::nearestForm() const {
 
 std::optional<Layout> Layout::reshaped(const Ints& newDims) const {
     if (is(Form::Plain)) return of(Form::Plain, newDims);
-    // From the last axis on, each new axis takes its elements from a run of old axes that are contiguous together.
-    Layout result{newDims, Ints(newDims.size(), 1)};
-    int64_t available = 1;
-    int64_t stride = 1;
-    int old = int(dims.size());
-    for (int axis = int(newDims.size()) - 1; axis >= 0; --axis) {
-        while (available % newDims[axis] != 0) {
-            if (dims[--old] == 1) continue;
-            if (available > 1 && strides[old] != stride * available) return std::nullopt;
-            if (available == 1) stride = strides[old];
-            available *= dims[old];
-        }
-        result.strides[axis] = stride;
-        stride *= newDims[axis];
-        available /= newDims[axis];
-    }
-    return result;
+    const std::optional<Ints> newStrides = reshapedStrides(dims, strides, newDims);
+    return newStrides ? std::optional(Layout{newDims, *newStrides}) : std::nullopt;
 }
 
 Layout Layout::withLastAxesSwapped() const {

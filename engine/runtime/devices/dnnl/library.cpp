@@ -49,7 +49,19 @@ void BoundPrimitive::operator()() const {
     require(status == dnnl_success, "oneDNN failed with status {}", int(status));
 }
 
-HostPlan::Place Library::pack(const Tensor& constant, const Ints& strides, const Desc& wanted) {
+HostPlan::Place Library::pack(const Tensor& constant, const Ints& strides, const Desc& wanted,
+                              const std::function<Tensor()>& transform) {
+    std::vector<Packed>& known = m_packed[constant.raw()];
+    std::erase_if(known, [](const Packed& packed) { return packed.source.expired(); });
+    for (const Packed& packed : known) {
+        if (packed.strides == strides && packed.desc == wanted) return packed.place;
+    }
+    const HostPlan::Place place = packAnew(transform ? transform() : constant, strides, wanted);
+    known.push_back({constant.storage(), strides, wanted, place});
+    return place;
+}
+
+HostPlan::Place Library::packAnew(const Tensor& constant, const Ints& strides, const Desc& wanted) {
     // Weights share large blocks, which get huge pages: streaming them from memory is then not held up by TLB misses.
     const auto bytes = int64_t(wanted.get_size() + 63) / 64 * 64;
     if (bytes > m_roomLeft) {
@@ -69,17 +81,19 @@ HostPlan::Place Library::pack(const Tensor& constant, const Ints& strides, const
 }
 
 void Library::addStep(Step step, NodeId origin, const dnnl::primitive_desc_base& primitive,
-                      std::vector<Argument> arguments) {
+                      std::vector<Argument> arguments, Remedy remedy) {
     if (const Desc scratch = primitive.scratchpad_desc(); scratch.get_size() > 0) {
         arguments.push_back({DNNL_ARG_SCRATCHPAD, scratch, m_plan.allocate(int64_t(scratch.get_size()))});
     }
     std::vector<HostPlan::Place> touched;
     for (const Argument& argument : arguments) touched.push_back(argument.place);
     m_plan.addStep(std::move(step), origin, touched,
-                   [this, arguments, kernel = dnnl::primitive(primitive.get()), threads = threadCount()] {
+                   [this, arguments, remedy = std::move(remedy), kernel = dnnl::primitive(primitive.get()),
+                    threads = threadCount()]() -> HostPlan::Kernel {
                        BoundPrimitive bound(kernel, m_engine, threads);
                        for (const auto& [id, desc, place] : arguments) bound.bind(id, desc, m_plan.address(place));
-                       return bound;
+                       if (!remedy) return bound;
+                       return m_watched.watched(std::move(bound), threads, remedy);
                    });
 }
 

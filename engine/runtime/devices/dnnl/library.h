@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
+
 #include "engine/runtime/devices/dnnl/api.h"
 #include "engine/runtime/devices/dnnl/layout.h"
-#include "engine/runtime/devices/host_plan.h"
+#include "engine/runtime/devices/dnnl/watched_plan.h"
 
 namespace kerf::onednn {
 
@@ -44,16 +46,31 @@ public:
         HostPlan::Place place;
     };
 
-    explicit Library(HostPlan& plan) : m_plan(plan) {}
+    explicit Library(WatchedPlan& watched) : m_watched(watched), m_plan(watched.plan()) {}
 
     const dnnl::engine& engine() const { return m_engine; }
-    /// Holds a row-major constant in the layout and type that a kernel wants.
-    HostPlan::Place pack(const Tensor& constant, const Ints& strides, const Desc& wanted);
-    /// The step uses as many threads as are allowed now, which is how many the primitive was made for.
-    void addStep(Step step, NodeId origin, const dnnl::primitive_desc_base& primitive, std::vector<Argument> arguments);
+    /// Holds a constant, or what `transform` makes of it, in the layout and type that a kernel wants. `strides` say how
+    /// to read that. Kernels that want one constant in one layout share it, as the steps of an unrolled net do.
+    HostPlan::Place pack(const Tensor& constant, const Ints& strides, const Desc& wanted,
+                         const std::function<Tensor()>& transform = {});
+    /// The step uses as many threads as are allowed now, which is how many the primitive was made for. One that loses
+    /// NaN needs a remedy.
+    void addStep(Step step, NodeId origin, const dnnl::primitive_desc_base& primitive, std::vector<Argument> arguments,
+                 Remedy remedy = {});
 
 private:
+    struct Packed {
+        std::weak_ptr<void> source;  ///< Once that is gone, another constant may lie at its address.
+        Ints strides;
+        Desc desc;
+        HostPlan::Place place;
+    };
+
+    HostPlan::Place packAnew(const Tensor& constant, const Ints& strides, const Desc& wanted);
+
+    WatchedPlan& m_watched;
     HostPlan& m_plan;
+    std::map<const std::byte*, std::vector<Packed>> m_packed;
     dnnl::engine m_engine{dnnl::engine::kind::cpu, 0};
     dnnl::stream m_stream{m_engine};
     std::byte* m_block = nullptr;

@@ -1,10 +1,33 @@
 #include "engine/base/parallel.h"
+#include "engine/lowering/compose.h"
 #include "engine/ops/normalize.h"
 #include "engine/ops/pool.h"
 #include "engine/runtime/devices/dnnl/compiler.h"
 #include "engine/runtime/devices/dnnl/geometry.h"
 
 namespace kerf::onednn {
+namespace {
+
+/// The reference kernel, between two tensors that have their channels last.
+Remedy maxPoolRemedy(const HostPlan& plan, const Pool& op, const Held& from, const Held& to) {
+    return [=, &plan]() -> HostPlan::Kernel {
+        const auto viewOf = [&](const Held& held) {
+            return viewAt(plan.address(held.place), held.dtype, inStoredOrder(Form::ChannelsLast, held.layout.dims));
+        };
+        const int rank = int(from.layout.dims.size());
+        Ints toFirst;
+        for (int axis = 0; axis < rank; ++axis) toFirst.push_back(storedAxis(Form::ChannelsLast, axis, rank));
+        const std::array<Op, 3> ops{Transpose{toFirst}, op,
+                                    Transpose{inStoredOrder(Form::ChannelsLast, axisRange(0, rank))}};
+        return [ops, input = viewOf(from), output = viewOf(to)] {
+            Tensors flowing{input};
+            for (const Op& step : ops) flowing = step.evaluate(flowing);
+            output.assign(flowing[0]);
+        };
+    };
+}
+
+}  // namespace
 
 bool addPoolOrLrn(Compiler& compiler, InstructionId id) {
     const Instruction& instruction = compiler.at(id);
@@ -41,11 +64,11 @@ bool addPoolOrLrn(Compiler& compiler, InstructionId id) {
                                       geometry.after);
     }
     if (!isFast(primitive)) return false;
-    const HostPlan::Place source = compiler.store.fetch(instruction.inputs[0], form, given.dtype, id).place;
-    compiler.library.addStep(
-        compiler.stepFor({id}), instruction.origin, primitive,
-        {{DNNL_ARG_SRC, from, source},
-         {DNNL_ARG_DST, to, compiler.store.make(instruction.outputs[0], form, given.dtype).place}});
+    const Held source = compiler.store.fetch(instruction.inputs[0], form, given.dtype, id);
+    const Held result = compiler.store.make(instruction.outputs[0], form, given.dtype);
+    compiler.library.addStep(compiler.stepFor({id}), instruction.origin, primitive,
+                             {{DNNL_ARG_SRC, from, source.place}, {DNNL_ARG_DST, to, result.place}},
+                             isMax && isReal ? maxPoolRemedy(compiler.plan, *pool, source, result) : Remedy());
     return true;
 }
 

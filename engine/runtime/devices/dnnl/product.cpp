@@ -13,9 +13,12 @@ bool addWithPackedWeight(Compiler& compiler, Epilogue& epilogue, const Tensor& w
     const Desc from = descOf(Layout::of(Form::Plain, {rows, depth}), epilogue.sourceType());
     const Desc to = descOf(Layout::of(Form::Plain, {rows, columns}), epilogue.resultType());
     const Desc bias = epilogue.bias() ? descOf(Layout::of(Form::Plain, {1, columns}), DType::Float32) : Desc();
-    const dnnl::primitive_desc primitive = describe<dnnl::matmul>(
-        compiler.library.engine(), epilogue.attributes(2, 1), from,
-        anyDesc({depth, columns}, epilogue.isInteger() ? DType::Int8 : epilogue.sourceType()), bias, to);
+    const auto describeWith = [=, engine = compiler.library.engine()](const Desc& weights,
+                                                                      const dnnl::primitive_attr& attributes) {
+        return describe<dnnl::matmul>(engine, attributes, from, weights, bias, to);
+    };
+    const dnnl::primitive_desc primitive =
+        describeWith(anyDesc({depth, columns}, epilogue.weightType()), epilogue.attributes(2, 1));
     if (!isFast(primitive)) return false;
 
     const Desc packed = primitive.weights_desc(0);
@@ -27,7 +30,7 @@ bool addWithPackedWeight(Compiler& compiler, Epilogue& epilogue, const Tensor& w
                                packed)},
         {DNNL_ARG_DST, to, epilogue.makeResult(Form::Plain).place}};
     if (epilogue.bias()) arguments.push_back({DNNL_ARG_BIAS, bias, compiler.plan.hold(epilogue.bias())});
-    epilogue.addStep(primitive, std::move(arguments));
+    epilogue.addStep(primitive, std::move(arguments), std::bind_front(describeWith, packed));
     return true;
 }
 
@@ -52,10 +55,12 @@ bool addBatched(Compiler& compiler, Epilogue& epilogue, const MatMul& op) {
     const Library::Argument b = operand(1, op.transposeB);
     const Desc to = descOf(Layout::of(Form::Plain, output), epilogue.resultType());
     const int rank = int(output.size());
-    const dnnl::primitive_desc primitive =
-        describe<dnnl::matmul>(compiler.library.engine(), epilogue.attributes(rank, rank - 1), a.desc, b.desc, to);
+    const auto describeWith = [=, engine = compiler.library.engine()](const dnnl::primitive_attr& attributes) {
+        return describe<dnnl::matmul>(engine, attributes, a.desc, b.desc, to);
+    };
+    const dnnl::primitive_desc primitive = describeWith(epilogue.attributes(rank, rank - 1));
     if (!isFast(primitive)) return false;
-    epilogue.addStep(primitive, {a, b, {DNNL_ARG_DST, to, epilogue.makeResult(Form::Plain).place}});
+    epilogue.addStep(primitive, {a, b, {DNNL_ARG_DST, to, epilogue.makeResult(Form::Plain).place}}, describeWith);
     return true;
 }
 

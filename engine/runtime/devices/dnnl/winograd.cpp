@@ -41,9 +41,10 @@ bool addWinograd(Compiler& compiler, Epilogue& epilogue, const Tensor& weight, S
     const Conv& conv = *epilogue.head().op.as<Conv>();
     const Window& window = conv.window;
     const std::optional<bool> relu = epilogue.asResidualAndRelu();
-    if (!relu || epilogue.sourceType() != DType::Float32 || epilogue.resultType() != DType::Float32 ||
-        conv.groups != 1 || window.kernel != Ints{3, 3} || window.strides != Ints{1, 1} ||
-        window.dilations != Ints{1, 1} || weight.dim(0) < winogradLanes || weight.dim(1) < winogradLanes) {
+    if (!relu || epilogue.isWidened() || epilogue.sourceType() != DType::Float32 ||
+        epilogue.resultType() != DType::Float32 || conv.groups != 1 || window.kernel != Ints{3, 3} ||
+        window.strides != Ints{1, 1} || window.dilations != Ints{1, 1} || weight.dim(0) < winogradLanes ||
+        weight.dim(1) < winogradLanes) {
         return false;
     }
     const Ints input = compiler.program.dims(epilogue.source());
@@ -79,8 +80,8 @@ bool addWinograd(Compiler& compiler, Epilogue& epilogue, const Tensor& weight, S
 
     HostPlan& plan = compiler.plan;
     const HostPlan::Place weights =
-        compiler.library.pack(transformWinogradWeight(weight, shape.side).reshaped(weightDims),
-                              {shape.inputs * shape.outputs, 1, shape.inputs}, product.weights_desc(0));
+        compiler.library.pack(weight, {shape.inputs * shape.outputs, 1, shape.inputs}, product.weights_desc(0),
+                              [&] { return transformWinogradWeight(weight, shape.side).reshaped(weightDims); });
     const Tensor bias = epilogue.bias() ? epilogue.bias() : Tensor::zeros(DType::Float32, {shape.outputs});
     std::vector<HostPlan::Place> places{
         compiler.store.fetch(epilogue.source(), Form::ChannelsLast, epilogue.headId()).place,

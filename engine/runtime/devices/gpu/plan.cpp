@@ -163,11 +163,7 @@ DType PlanBuilder::storageFor(SlotId slot, const Expression& expression) const {
 
 Step PlanBuilder::stepFor(std::vector<InstructionId> instructions) const {
     std::ranges::sort(instructions);
-    std::string label;
-    for (const InstructionId id : instructions) {
-        label += fmt::format("{}{}", label.empty() ? "" : "+", labelOf(m_program.instructions[id].op));
-    }
-    return {Step::Kind::Compute, label, instructions};
+    return stepOf(m_program, std::move(instructions));
 }
 
 void PlanBuilder::store(const Expression& expression, const View& target, const std::string& label) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/runtime/devices/strides.h"
+
 namespace kerf::gpu {
 
 Index Index::along(int axis, int rank, int64_t step, int64_t offset) {
@@ -31,25 +33,9 @@ Index Index::broadcast(const Ints& from, const Ints& to) const {
 }
 
 std::optional<Index> Index::reshaped(const Ints& from, const Ints& to) const {
-    Index result{Ints(to.size(), 0), offset};
-    if (product(from) == 0) return result;
-
-    // From the innermost axis outwards, each new axis must be cut from a run of evenly spaced elements.
-    int source = int(from.size());
-    int64_t run = 1, stride = 0;
-    for (int axis = int(to.size()) - 1; axis >= 0; --axis) {
-        if (to[axis] == 1) continue;
-        while (run % to[axis] != 0) {
-            if (from[--source] == 1) continue;
-            if (run == 1) stride = strides[source];
-            if (strides[source] != stride * run) return std::nullopt;
-            run *= from[source];
-        }
-        result.strides[axis] = stride;
-        stride *= to[axis];
-        run /= to[axis];
-    }
-    return result;
+    if (product(from) == 0) return Index{Ints(to.size(), 0), offset};
+    const std::optional<Ints> moved = reshapedStrides(from, strides, to);
+    return moved ? std::optional(Index{*moved, offset}.broadcast(to, to)) : std::nullopt;
 }
 
 AxisOrder rowMajor(int rank) {

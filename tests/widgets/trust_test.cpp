@@ -171,6 +171,20 @@ private Q_SLOTS:
         QVERIFY(!user.document().isModified());
     }
 
+    void cancelsASaveThatWaits() {
+        User user;
+        user.open(sampleNet());
+        user.type("Blocked ops", "Relu");
+        user.document().editInBackground("Endless", [](const Snapshot& base, const Progress& progress) {
+            runUntilCancelled(progress);
+            return base;
+        });
+        user.willAnswer("Cancel");
+        user.press(QKeySequence::Save);
+        QVERIFY(user.document().isModified() && user.document().planFile().empty());
+        COMPARE_TEXT(user.now().plan.config.blockedOps, "Relu");
+    }
+
     void outlivesATruncatedFile() {
         const ScratchFolder scratch;
         User user;

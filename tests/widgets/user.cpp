@@ -210,8 +210,8 @@ void User::willChooseFile(const Path& path) {
 
 void User::willAnswer(const QString& button) {
     m_answers.emplace_back([button](QWidget* dialog) {
-        const auto* box = qobject_cast<QMessageBox*>(dialog);
-        for (QAbstractButton* each : box ? box->buttons() : QList<QAbstractButton*>()) {
+        if (qobject_cast<QFileDialog*>(dialog)) return false;
+        for (QAbstractButton* each : dialog->findChildren<QAbstractButton*>()) {
             if (each->text().remove('&') != button) continue;
             QTest::mouseClick(each, Qt::LeftButton);
             return true;

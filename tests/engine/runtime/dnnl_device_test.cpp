@@ -255,9 +255,10 @@ private Q_SLOTS:
 
     void computesInBFloat16OnRequest() {
         const Model net = parseNet(
-            "input x float32[1,16,8,8]; weight w float32[16,16,3,3]; weight m float32[2,5]; c = Conv(x, w); p = "
+            "input x float32[1,16,8,8]; weight w float32[16,16,3,3]; weight m float32[2,5]; weight k float32[8,8]; "
+            "weight g float32[8]; c = Conv(x, w); p = "
             "MaxPool<kernel_shape=[3 3] strides=[3 3]>(c);"
-            "a = Abs(p); y = MatMul(a, m); output y");
+            "a = Abs(p); y = MatMul(a, m); q = MatMul(x, k); s = Add(q, x); n = LayerNormalization(s, g); output y, n");
         std::string differences;
         if (!errorOf([&] { differences = compareWithCpu(net, 0.03, {.precision = Precision::Bf16}).first; }).empty())
             QSKIP("this processor has no bf16");

@@ -50,8 +50,9 @@ Epilogue::Epilogue(Compiler& compiler, const Unit& unit)
       m_sourceType(isInteger()   ? compiler.dtypeOf(m_source)
                    : isWidened() ? DType::Float32
                                  : compiler.storageType),
-      m_resultType(isInteger() || compiler.dtypeOf(m_result) != DType::Float32 ? compiler.dtypeOf(m_result)
-                                                                               : m_sourceType) {
+      m_resultType(isInteger() || unit.feedsFloats || compiler.dtypeOf(m_result) != DType::Float32
+                       ? compiler.dtypeOf(m_result)
+                       : m_sourceType) {
     const Program& program = compiler.program;
     const auto isConstant = [&](SlotId slot) { return program.slots[slot].constant; };
     const int64_t channels = program.dims(m_result)[channelAxisOf(program, head())];

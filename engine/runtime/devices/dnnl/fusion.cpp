@@ -41,6 +41,7 @@ public:
         }
         std::ranges::sort(m_units, {}, [](const Unit& unit) { return unit.instructions.back(); });
         markSpentResiduals();
+        markFloatFeeders();
         return std::move(m_units);
     }
 
@@ -69,6 +70,18 @@ private:
                         unit->spentResidual = input;
                 }
             }
+        }
+    }
+
+    void markFloatFeeders() {
+        std::unordered_set<SlotId> readAsFloats;
+        for (auto unit = m_units.rbegin(); unit != m_units.rend(); ++unit) {
+            const Instruction& last = at(unit->instructions.back());
+            unit->feedsFloats = !last.outputs.empty() && readAsFloats.contains(last.outputs[0]);
+            const bool passesOn = unit->feedsFloats && last.op.traits().movesInputs == 1;
+            if (!passesOn && unit->kind != Unit::Kind::Attention && unit->kind != Unit::Kind::Normalize) continue;
+            for (const InstructionId id : unit->instructions)
+                readAsFloats.insert(at(id).inputs.begin(), at(id).inputs.end());
         }
     }
 

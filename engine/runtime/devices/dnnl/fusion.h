@@ -28,6 +28,8 @@ struct Unit {
     bool isWidened = false;
     /// A tensor that a primitive adds to its result, and that nothing reads afterwards. The result may take its memory.
     SlotId spentResidual = noSlot;
+    /// Its result goes to a kernel that reads Float32, so storing it in 16 bits would only add a conversion.
+    bool feedsFloats = false;
 };
 
 /// Groups a segment's instructions into units, in an order in which those can run.

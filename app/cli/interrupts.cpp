@@ -5,6 +5,8 @@
 #include <atomic>
 #include <csignal>
 
+#include "engine/base/running_job.h"
+
 namespace kerf {
 namespace {
 
@@ -32,7 +34,9 @@ int runInterruptibly(const std::function<int(const Progress&)>& work) {
         if (std::signal(signal, cancel) == SIG_IGN) std::signal(signal, SIG_IGN);
     }
     std::signal(SIGXFSZ, SIG_IGN);  // A limit on the size of files is then an error like a full disk.
-    const int code = work({cancellation.get_token()});
+    const Progress progress{cancellation.get_token()};
+    const RunningJob job(progress);
+    const int code = work(progress);
     if (caughtSignal != 0) endByCaughtSignal();
     return code;
 }

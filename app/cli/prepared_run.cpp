@@ -30,10 +30,10 @@ PreparedRun prepareRun(const Arguments& arguments) {
     const ShapesPtr shapes = inferShapes(run.model.graph, plan.shapes, plan.bounds(), arguments.progress());
     // Drawing the rest of a given set would hide a misnamed file.
     if (!arguments.has("inputs")) run.inputs = drawInputs(*shapes);
-    const bool isCut = hasCutOptions(arguments) || isPlanFile(arguments.text("model"));
-    run.schedule = isCut ? scheduleCut(arguments, shapes, plan)
-                         : scheduleOn(*run.model.graph,
-                                      arguments.has("device") ? openDevice(arguments.text("device")) : defaultDevice());
+    run.schedule = hasCutOptions(arguments)
+                       ? scheduleCut(arguments, shapes, plan)
+                       : scheduleOn(*run.model.graph,
+                                    arguments.has("device") ? openDevice(arguments.text("device")) : defaultDevice());
     return run;
 }
 

@@ -52,9 +52,8 @@ int runNet(const Arguments& arguments) {
         printNote(
             fmt::format("left out {} that a .npy file cannot hold, such as a sequence", counted(unsaved, "result")));
     }
-    if (arguments.has("outputs")) writeTensorFolder(arguments.text("outputs"), outputs, arguments.progress());
-    if (arguments.has("save-inputs"))
-        writeTensorFolder(arguments.text("save-inputs"), run.inputs, arguments.progress());
+    if (arguments.has("outputs")) writeTensorFolder(arguments.text("outputs"), outputs);
+    if (arguments.has("save-inputs")) writeTensorFolder(arguments.text("save-inputs"), run.inputs);
     arguments.has("json") ? printJson({{"outputs", json}}) : printTable("ll", rows);
     return 0;
 }

@@ -59,8 +59,9 @@ Options cutOptions() {
 }
 
 bool hasCutOptions(const Arguments& arguments) {
-    return std::ranges::any_of(cutOptions(),
-                               [&](const Option& option) { return arguments.has(option.names.substr(2)); });
+    return isPlanFile(arguments.text("model")) || std::ranges::any_of(cutOptions(), [&](const Option& option) {
+               return arguments.has(option.names.substr(2));
+           });
 }
 
 Plan planFrom(const Arguments& arguments, const NamedTensors& givenInputs) {

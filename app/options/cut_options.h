@@ -7,6 +7,7 @@ namespace kerf {
 
 /// --target, --config, --block, --block-pos, --min-ops, --broadcast, --plan
 Options cutOptions();
+/// A plan in place of MODEL counts too.
 bool hasCutOptions(const Arguments& arguments);
 
 /// --plan, overridden by --config, overridden by the other cut and net options. `--device D` with no target means

@@ -6,13 +6,18 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "engine/base/error.h"
 #include "engine/base/replacement.h"
+#include "engine/base/running_job.h"
 #include "engine/base/system_error.h"
 
 namespace kerf {
 namespace {
+
+/// Large reads and writes go in pieces, between which a job can stop.
+constexpr uint64_t pieceBytes = 32 << 20;
 
 int64_t modificationTime(const struct stat& status) {
     return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
@@ -37,13 +42,19 @@ void requireReplaceable(const Path& path) {
     require(S_ISREG(old.st_mode), "cannot write {}: it is not a file", path.string());
 }
 
-/// Keeps the disk close behind a large file, as the flush at its end cannot be cancelled.
-bool keepDiskUp(int descriptor, uint64_t appended) {
-    constexpr uint64_t stride = 32 << 20;
-    const uint64_t size = lseek(descriptor, 0, SEEK_END);
-    if (size / stride == (size - appended) / stride) return true;
-    return sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE) == 0 ||
-           errno == ENOSYS;
+/// Also keeps the disk close behind a large file, as the flush at its end cannot be cancelled.
+bool writeAll(int descriptor, std::string_view bytes) {
+    for (uint64_t size = lseek(descriptor, 0, SEEK_END); !bytes.empty();) {
+        const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+        if (count < 0 && errno == EINTR) continue;
+        if (count < 0) return false;
+        bytes.remove_prefix(count);
+        const bool startsPiece = (size + count) / pieceBytes > size / pieceBytes;
+        size += count;
+        constexpr int waitAndWrite = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE;
+        if (startsPiece && sync_file_range(descriptor, 0, 0, waitAndWrite) != 0 && errno != ENOSYS) return false;
+    }
+    return true;
 }
 
 /// As far as this user may.
@@ -75,7 +86,9 @@ void InputFile::read(uint64_t offset, uint64_t size, void* destination) const {
             m_path.string(), m_size, size, offset);
     uint64_t done = 0;
     while (done < size) {
-        const ssize_t count = pread(m_descriptor, static_cast<char*>(destination) + done, size - done, offset + done);
+        RunningJob::checkCancelled();
+        const ssize_t count = pread(m_descriptor, static_cast<char*>(destination) + done,
+                                    std::min(size - done, pieceBytes), offset + done);
         if (count == 0) break;
         if (count < 0 && errno != EINTR) fail("cannot read {}: {}", m_path.string(), lastSystemError());
         done += std::max<ssize_t>(count, 0);
@@ -119,14 +132,13 @@ void FileTransaction::append(const Path& path, std::string_view bytes) {
         m_pending.push_back({path, temporary});
         flags = O_CREAT | O_EXCL;
     }
-    withWritable(temporary, flags, path, [&](int descriptor) {
-        for (std::string_view rest = bytes; !rest.empty();) {
-            const ssize_t count = write(descriptor, rest.data(), rest.size());
-            if (count < 0 && errno != EINTR) return false;
-            rest.remove_prefix(std::max<ssize_t>(count, 0));
-        }
-        return keepDiskUp(descriptor, bytes.size());
-    });
+    do {
+        RunningJob::checkCancelled();
+        const std::string_view piece = bytes.substr(0, pieceBytes);
+        withWritable(temporary, std::exchange(flags, O_APPEND), path,
+                     [&](int descriptor) { return writeAll(descriptor, piece); });
+        bytes.remove_prefix(piece.size());
+    } while (!bytes.empty());
 }
 
 void FileTransaction::commit() {
@@ -134,12 +146,14 @@ void FileTransaction::commit() {
     const bool areMany = m_pending.size() > 64;
     std::vector<Replacement> replacements;
     for (const Pending& file : m_pending) {
+        RunningJob::checkCancelled();
         withWritable(file.temporary, 0, file.path, [&](int descriptor) {
             copyOwnership(file.path, descriptor);
             return (!areMany ? fsync(descriptor) : &file == &m_pending.back() ? syncfs(descriptor) : 0) == 0;
         });
         replacements.push_back({file.temporary, destinationOf(file.path)});
     }
+    RunningJob::checkCancelled();
     m_pending.clear();
     replaceTogether(replacements);
 }

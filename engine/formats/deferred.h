@@ -38,9 +38,4 @@ private:
     std::vector<std::shared_ptr<const InputFile>> m_files;
 };
 
-/// Parses protobuf's text format. An Error gives the line and column.
-void parseTextMessage(std::string_view text, google::protobuf::Message& message);
-/// Whether these first bytes of a file are text rather than wire format.
-bool looksLikeText(std::string_view bytes);
-
 }  // namespace kerf

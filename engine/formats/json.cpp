@@ -1,6 +1,7 @@
 #include "engine/formats/json.h"
 
 #include "engine/base/escapes.h"
+#include "engine/base/running_job.h"
 #include "engine/base/text.h"
 
 namespace kerf {
@@ -28,6 +29,7 @@ void respell(Json& json, Respelling change, int depth = 0) {
         if (auto text = change(json.get_ref<const std::string&>())) json = std::move(*text);
     }
     if (!json.is_structured()) return;
+    RunningJob::checkCancelled();
     std::vector<std::pair<std::string, std::string>> keys;
     for (auto item = json.begin(); item != json.end(); ++item) {
         respell(*item, change, depth + 1);

@@ -2,9 +2,10 @@
 
 #include <array>
 
+#include "engine/base/running_job.h"
 #include "engine/base/text.h"
-#include "engine/formats/deferred.h"
 #include "engine/formats/readers.h"
+#include "engine/formats/text_message.h"
 
 namespace kerf {
 namespace {
@@ -82,6 +83,7 @@ void write(const Model& model, const Path& path, Path (*dataPathFor)(const Path&
 }  // namespace
 
 Model loadModel(const Path& path, const LoadOptions& options) {
+    const RunningJob job(options.progress);
     std::error_code ignored;
     const Path file = is_directory(path, ignored) ? netInFolder(path) : path;
     options.progress.report("Reading");
@@ -101,10 +103,10 @@ void writeModel(const Model& model, const Path& path, FileTransaction& files, co
 }
 
 void saveModel(const Model& model, const Path& path, const Progress& progress) {
+    const RunningJob job(progress);
     FileTransaction files;
     // The folder is the user's, where other models may read the usual data file.
     write(model, path, onnx::freeDataPath, files, progress);
-    progress.checkCancelled();
     files.commit();
 }
 

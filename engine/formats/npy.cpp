@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "engine/base/large_writes.h"
 #include "engine/base/limits.h"
 #include "engine/base/text.h"
 #include "engine/ops/movement.h"
@@ -137,11 +136,10 @@ NamedTensors readTensorFolder(const Path& folder) {
     return tensors;
 }
 
-void writeTensorFolder(const Path& folder, const NamedTensors& tensors, const Progress& progress) {
+void writeTensorFolder(const Path& folder, const NamedTensors& tensors) {
     FileTransaction files;
     for (const auto& [name, tensor] : tensors) {
-        appendInPieces(files, folder / fileNameFor(name), withContext(name, [&] { return npyBytes(tensor); }),
-                       progress);
+        files.append(folder / fileNameFor(name), withContext(name, [&] { return npyBytes(tensor); }));
     }
     files.commit();
 }

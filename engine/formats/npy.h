@@ -1,7 +1,6 @@
 #pragma once
 
 #include "engine/base/files.h"
-#include "engine/base/progress.h"
 #include "engine/runtime/workspace.h"
 
 namespace kerf {
@@ -12,6 +11,6 @@ std::string npyBytes(const Tensor& tensor);
 
 /// A folder with one .npy file a tensor, its name percent-encoded.
 NamedTensors readTensorFolder(const Path& folder);
-void writeTensorFolder(const Path& folder, const NamedTensors& tensors, const Progress& progress = {});
+void writeTensorFolder(const Path& folder, const NamedTensors& tensors);
 
 }  // namespace kerf

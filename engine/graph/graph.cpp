@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/base/limits.h"
+#include "engine/base/running_job.h"
 #include "engine/base/text.h"
 
 namespace kerf {
@@ -60,6 +61,7 @@ ValueId Graph::addValue(Value value) {
 }
 
 NodeId Graph::addNode(Node node) {
+    RunningJob::checkCancelled();  // Every job that builds a large net passes here.
     require(nodes.size() < limits::ops, "the net is past the limit of {} ops", limits::ops);
     const auto id = NodeId(nodes.size());
     for (const ValueId output : node.outputs) {

@@ -2,7 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
-#include "engine/formats/deferred.h"
+#include "engine/formats/text_message.h"
 #include "engine/partition/aot_config_file.h"
 #include "proto/caffe2.pb.h"
 
@@ -63,12 +63,11 @@ std::string aotConfigBytes(const AOTConfig& config, const Path& path) {
     if (!config.blockedOps.empty()) message.set_onnxifi_blacklist_ops(config.blockedOps);
     if (config.minOps != 0) message.set_onnxifi_min_ops(config.minOps);
 
-    const std::string extension = lowercase(path.extension().string());
-    if (extension != ".pbtxt" && extension != ".prototxt" && extension != ".txt") return message.SerializeAsString();
+    if (!isTextPath(path)) return message.SerializeAsString();
     Message unknown;
     unknown.mutable_unknown_fields()->Swap(message.mutable_unknown_fields());
-    if (unknown.unknown_fields().empty()) return message.Utf8DebugString();
-    return fmt::format("{}{}{}\n", message.Utf8DebugString(), unknownFieldsComment,
+    if (unknown.unknown_fields().empty()) return messageText(message);
+    return fmt::format("{}{}{}\n", messageText(message), unknownFieldsComment,
                        percentEncoded(unknown.SerializePartialAsString()));
 }
 

@@ -4,7 +4,9 @@
 #include <utility>
 
 namespace kerf {
+namespace {
 
+/// The target's figures, with nominal ones in place of those that it leaves out.
 Hardware hardwareOf(const Target& target) {
     constexpr Hardware host{.peakFlops = 250e9, .bandwidth = 40e9, .linkSpeed = 10e9};
     constexpr Hardware accelerator{.peakFlops = 10e12, .bandwidth = 500e9, .linkSpeed = 16e9};
@@ -16,6 +18,8 @@ Hardware hardwareOf(const Target& target) {
     }
     return hardware;
 }
+
+}  // namespace
 
 Estimate crossingBytes(const NetFacts& net, const Plan& plan, ValueId value) {
     Estimate bytes = net.bytes(value);

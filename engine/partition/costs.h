@@ -14,9 +14,6 @@ struct DeviceCosts {
     double launch = 0;  ///< For each group.
 };
 
-/// The target's figures, with nominal ones in place of those that it leaves out.
-Hardware hardwareOf(const Target& target);
-
 /// The bytes that pass when a group reads `value`: one row of an input that the plan broadcasts, or else all.
 Estimate crossingBytes(const NetFacts& net, const Plan& plan, ValueId value);
 

@@ -2,6 +2,7 @@
 #include <regex>
 #include <utility>
 
+#include "engine/base/running_job.h"
 #include "engine/formats/json.h"
 #include "engine/formats/model_io.h"
 #include "engine/partition/broadcast.h"
@@ -174,6 +175,7 @@ Model partOf(const Partition& partition, int group) {
 }
 
 void exportParts(const Partition& partition, const Path& folder, const Progress& progress) {
+    const RunningJob job(progress);
     const Partition exported = withBroadcastsInGroups(partition);
     const Graph& graph = *exported.model.graph;
     const std::string extension = exported.model.format == Format::Onnx ? ".onnx" : "";
@@ -206,7 +208,6 @@ void exportParts(const Partition& partition, const Path& folder, const Progress&
     if (exported.plan.pipeline.stages == 0)
         manifest["cut_net"] = write(CutTransformer(partition).transform(progress), "cut_net" + extension);
     files.append(folder / manifestName, jsonText(manifest));
-    progress.checkCancelled();
     files.commit();
     for (const std::string& name : stale) removeModel(folder / name);
 }

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "engine/base/running_job.h"
 #include "engine/base/text.h"
 #include "engine/partition/costs.h"
 
@@ -97,6 +98,7 @@ public:
         best[0] = 0;
         std::vector<std::vector<int>> startOf(stages, std::vector<int>(count() + 1));
         for (std::vector<int>& chosen : startOf) {
+            RunningJob::checkCancelled();
             std::vector<double> next(count() + 1, impossible);
             std::deque<int> cheapest;
             for (int end = 1; end <= count(); ++end) {

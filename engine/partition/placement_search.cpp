@@ -104,6 +104,7 @@ private:
                 if (!isHeldOn[side]) problem.addCost(items, side, reachesHost ? copyOn(side) : copyOn(0) + copyOn(1));
             }
         }
+        m_progress.checkCancelled();
         const std::vector<Side> sides = problem.solve();
         for (const int op : ops) choice[op] = pair[sides[itemOf[op]]];
     }

@@ -4,6 +4,7 @@
 #include <climits>
 #include <utility>
 
+#include "engine/base/running_job.h"
 #include "engine/base/text.h"
 #include "engine/partition/blocked_types.h"
 
@@ -175,6 +176,7 @@ void Placer::fitMemory(int device, DeviceChoice& choice, Fallbacks* fallbacks) c
 /// Phases take the devices in turn, the CPU first. Each op joins the earliest phase of its device that is no earlier
 /// than the phases of its inputs, so no two groups can wait on each other.
 Grouping Placer::groupByPhase(const DeviceChoice& choice) const {
+    RunningJob::checkCancelled();
     const int devices = int(m_devices.size());
     std::vector<int> phases(m_net.opCount());
     int count = 0;

@@ -2,8 +2,8 @@
 #include <climits>
 
 #include "engine/base/text.h"
-#include "engine/formats/deferred.h"
 #include "engine/formats/format_version.h"
+#include "engine/formats/text_message.h"
 #include "engine/partition/plan.h"
 #include "engine/partition/target_message.h"
 

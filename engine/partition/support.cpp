@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/base/real_number.h"
+#include "engine/base/running_job.h"
 #include "engine/base/text.h"
 #include "engine/graph/nested.h"
 #include "engine/partition/net_facts.h"
@@ -217,6 +218,7 @@ Support::Support(const NetFacts& net, const Target& target) : m_unsupported(net.
     const RuleCheck rules(net, target);
     std::vector<ValueId> tensors;
     for (int op = 0; op < net.opCount(); ++op) {
+        RunningJob::checkCancelled();
         collectTensors(net, op, tensors);
         if (needsShapes) m_unbounded[op] = indexOf(shapes.refusal(op, tensors));
         Refusal refusal = rules.refusal(op, tensors);

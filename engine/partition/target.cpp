@@ -1,17 +1,14 @@
 #include "engine/partition/target.h"
 
-#include <google/protobuf/text_format.h>
-
 #include <algorithm>
 #include <array>
 #include <cfloat>
 #include <cmath>
 
 #include "engine/base/error.h"
-#include "engine/base/escapes.h"
 #include "engine/base/limits.h"
 #include "engine/base/text.h"
-#include "engine/formats/deferred.h"
+#include "engine/formats/text_message.h"
 #include "engine/partition/target_message.h"
 
 namespace kerf {
@@ -210,20 +207,6 @@ pb::Target toMessage(const Target& target) {
     message.set_launch_seconds(target.hardware.launchSeconds);
     for (const OpRule& rule : target.rules) setRule(*message.add_op(), rule);
     return message;
-}
-
-std::string messageText(const google::protobuf::Message& message, bool oneLine) {
-    google::protobuf::TextFormat::Printer printer;
-    printer.SetSingleLineMode(oneLine);
-    printer.SetUseShortRepeatedPrimitives(true);
-    std::string text;
-    // A name that is not UTF-8 would not survive an editor, so then all but ASCII is escaped.
-    for (const bool keepsUtf8 : {true, false}) {
-        printer.SetUseUtf8StringEscaping(keepsUtf8);
-        printer.PrintToString(message, &text);
-        if (isUtf8(text)) break;
-    }
-    return text;
 }
 
 std::string_view toString(DeviceTypeProto type) { return deviceTypes[int(type)].name; }

@@ -99,6 +99,7 @@ private:
     }
 
     void addCandidate(std::string name, const DeviceChoice& choice) {
+        m_bench.progress.checkCancelled();
         const NetFacts& net = m_placer.net();
         Plan plan = m_greedy;
         for (int op = 0; op < net.opCount(); ++op) {

@@ -5,6 +5,8 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "engine/base/running_job.h"
+
 namespace kerf {
 namespace {
 
@@ -29,6 +31,7 @@ struct Signatures {
         Keys values(graph.values.size());
         for (size_t i = 0; i < graph.inputs.size(); ++i) values[graph.inputs[i]] = i + 1;
         for (const Node& node : graph.nodes) {
+            RunningJob::checkCancelled();
             describe(graph, node, hashes);
             size_t hash = own.back();
             for (const ValueId input : node.reads()) hash = mix(hash, values[input]);
@@ -104,6 +107,7 @@ private:
     }
 
     void matchByKey(Keys Signatures::* keys, bool onlyUnique) {
+        RunningJob::checkCancelled();
         std::unordered_map<size_t, std::array<std::vector<NodeId>, 2>> buckets;
         const auto add = [&](const Keys& all, const std::vector<NodeId>& matches, size_t side) {
             for (size_t id = 0; id < all.size(); ++id) {
@@ -120,6 +124,7 @@ private:
 
     /// Matches the neighbours of matched ops: forwards past ops that only one net has, and then backwards.
     void spread() {
+        RunningJob::checkCancelled();
         for (size_t id = 0; id < m_a.nodes.size(); ++id) {
             for (const ValueId input : m_a.nodes[id].reads()) {
                 if (m_result.afterOf[id] != noNode) break;

@@ -12,11 +12,11 @@ Dim parseDim(const std::string& text, const std::string& input) {
                 *size);
         return *size;
     }
-    if (const size_t sign = text.find("<="); sign != std::string::npos) {
+    if (const size_t sign = text.rfind("<="); sign != std::string::npos) {
         const std::string name(trimmed(text.substr(0, sign)));
         const int64_t bound = parseInteger(trimmed(text.substr(sign + 2))).value_or(0);
         require(!name.empty() && bound > 0, "\"{}\" has a dim of \"{}\"; write a bound as in batch<=128", input, text);
-        return Dim::symbol(name, bound);
+        return Dim::symbol(hexDecoded(name, "\\x"), bound);
     }
     const bool isName = std::isalpha(uint8_t(text[0])) &&
                         std::ranges::all_of(text, [](uint8_t c) { return std::isalnum(c) || c == '_'; });
@@ -63,7 +63,7 @@ std::string toString(const ShapeHints& hints) {
     for (const auto& [name, type] : hints) {
         text += (text.empty() ? "" : "#") + escapedName(name);
         for (const Dim& dim : type.shape) {
-            text += "," + toString(dim);
+            text += "," + escapedName(toString(dim));
             if (!dim.isConstant() && dim.bound()) text += fmt::format("<={}", *dim.bound());
         }
         if (type.dtype != DType::Unknown) text += fmt::format(",{}", type.dtype);

@@ -6,6 +6,7 @@
 #include "engine/base/limits.h"
 #include "engine/formats/caffe2/data_types.h"
 #include "engine/formats/stored_shape.h"
+#include "engine/formats/text_message.h"
 
 namespace kerf::caffe2 {
 namespace {

@@ -10,6 +10,7 @@
 #include "engine/formats/caffe2/messages.h"
 #include "engine/formats/caffe2/scope.h"
 #include "engine/formats/dialects.h"
+#include "engine/formats/text_message.h"
 
 namespace kerf::caffe2 {
 namespace {

@@ -1,36 +1,30 @@
 #include <climits>
 
-#include "engine/base/large_writes.h"
 #include "engine/base/text.h"
 #include "engine/formats/caffe2/net_files.h"
 #include "engine/formats/caffe2/net_writer.h"
 #include "engine/formats/readers.h"
+#include "engine/formats/text_message.h"
 
 namespace kerf::caffe2 {
 namespace {
 
-bool isTextPath(const Path& path) {
-    const std::string extension = lowercase(path.extension().string());
-    return extension == ".pbtxt" || extension == ".prototxt" || extension == ".txt";
-}
-
 /// Writes one message in pieces, which protobuf merges when it reads them, so that only one weight is in memory.
 class MessageFile {
 public:
-    MessageFile(FileTransaction& files, Path path, const Progress& progress)
-        : m_files(files), m_path(std::move(path)), m_progress(progress) {}
+    MessageFile(FileTransaction& files, Path path) : m_files(files), m_path(std::move(path)) {}
 
     void append(google::protobuf::Message& piece) {
         const size_t size = piece.ByteSizeLong();
         m_size += size;
         require(m_size <= INT_MAX, "{} would pass 2 GB, which is the most that a Caffe2 file can hold",
                 m_path.string());
-        if (!isTextPath(m_path)) return appendInPieces(m_files, m_path, piece.SerializePartialAsString(), m_progress);
+        if (!isTextPath(m_path)) return m_files.append(m_path, piece.SerializePartialAsString());
         piece.DiscardUnknownFields();
         require(piece.ByteSizeLong() == size,
                 "{} would lose fields that Kerf does not know, as text cannot hold those; save it as .pb",
                 m_path.string());
-        appendInPieces(m_files, m_path, textOf(piece), m_progress);
+        m_files.append(m_path, textOf(piece));
     }
 
     void appendOp(const OperatorDef& op, const NetSource& source) {
@@ -42,7 +36,6 @@ public:
 private:
     FileTransaction& m_files;
     Path m_path;
-    const Progress& m_progress;
     size_t m_size = 0;
 };
 
@@ -135,7 +128,7 @@ void write(const Model& model, const Path& path, FileTransaction& files, const P
     const Path netPath = isFolder ? path / "predict_net.pb" : path;
     const auto* record = recordOf<ModelRecord>(model);
     const bool isUntouched = record && record->untouched == model.graph;
-    MessageFile netFile(files, netPath, progress);
+    MessageFile netFile(files, netPath);
     progress.report("Writing the net");
 
     if (isUntouched && record->plan && !isFolder && model.files.size() == 1) {
@@ -148,7 +141,7 @@ void write(const Model& model, const Path& path, FileTransaction& files, const P
 
     // Files of these names that are left over from another net would be read with this one, so they are replaced.
     const Path initPath = initPathFor(netPath);
-    MessageFile initFile(files, initPath, progress);
+    MessageFile initFile(files, initPath);
     std::error_code unreadable;
     if (isUntouched && record->init) {
         writeWholeInitNet(*record->init, initFile, progress);

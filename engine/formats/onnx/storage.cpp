@@ -5,7 +5,6 @@
 
 #include <limits>
 
-#include "engine/base/large_writes.h"
 #include "engine/base/text.h"
 #include "engine/formats/onnx/tensors.h"
 
@@ -60,10 +59,10 @@ class DataFile {
 public:
     DataFile(Path path, FileTransaction& files) : m_path(std::move(path)), m_files(files) {}
 
-    void store(TensorProto& tensor, const std::string& bytes, const Progress& progress) {
+    void store(TensorProto& tensor, const std::string& bytes) {
         const int64_t padding = (alignment - m_size % alignment) % alignment;
         if (padding > 0) m_files.append(m_path, std::string(padding, '\0'));
-        appendInPieces(m_files, m_path, bytes, progress);
+        m_files.append(m_path, bytes);
         const auto describe = [&](const char* key, const std::string& value) {
             StringStringEntryProto& entry = *tensor.add_external_data();
             entry.set_key(key);
@@ -83,7 +82,7 @@ private:
 };
 
 /// Writes a message whose sizes are cached, without a second copy of its weights in memory.
-void streamTo(const ModelProto& model, const Path& path, FileTransaction& files, const Progress& progress) {
+void streamTo(const ModelProto& model, const Path& path, FileTransaction& files) {
     struct Sink final : google::protobuf::io::CopyingOutputStream {
         std::function<void(std::string_view)> append;
         std::exception_ptr failure;
@@ -98,7 +97,7 @@ void streamTo(const ModelProto& model, const Path& path, FileTransaction& files,
             return !failure;
         }
     } sink;
-    sink.append = [&](std::string_view bytes) { appendInPieces(files, path, bytes, progress); };
+    sink.append = [&](std::string_view bytes) { files.append(path, bytes); };
     {
         constexpr int bufferBytes = 128 << 10;
         google::protobuf::io::CopyingOutputStreamAdaptor buffer(&sink, bufferBytes);
@@ -181,7 +180,7 @@ void TensorStorage::write(ModelProto& model, const Source* whole, const Path& pa
         progress.report("Writing weights", double(i) / double(m_tensors.size()));
         const Pending& tensor = m_tensors[i];
         if (spills && tensor.size() >= smallestExternal) {
-            data.store(*tensor.message, tensor.takeBytes(), progress);
+            data.store(*tensor.message, tensor.takeBytes());
         } else if (tensor.weight || (spills && isExternal(*tensor.message))) {
             tensor.message->set_raw_data(tensor.takeBytes());
         } else if (tensor.message->has_kerf_deferred() && !restoreRawData(*tensor.source, *tensor.message)) {
@@ -191,7 +190,7 @@ void TensorStorage::write(ModelProto& model, const Source* whole, const Path& pa
     const size_t bytes = model.ByteSizeLong();
     require(bytes <= messageLimit, "the model takes {} without its weights, which is more than an ONNX file can hold",
             formatBytes(double(bytes)));
-    streamTo(model, path, files, progress);
+    streamTo(model, path, files);
 }
 
 }  // namespace kerf::onnx

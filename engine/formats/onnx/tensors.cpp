@@ -5,6 +5,7 @@
 #include "engine/base/text.h"
 #include "engine/formats/onnx/records.h"
 #include "engine/formats/stored_shape.h"
+#include "engine/formats/text_message.h"
 
 namespace kerf::onnx {
 namespace {

@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "engine/base/text.h"
-#include "engine/formats/deferred.h"
 #include "engine/formats/profiles/importers.h"
+#include "engine/formats/text_message.h"
 #include "proto/prof_dag.pb.h"
 
 namespace kerf {

@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <climits>
 
+#include "engine/base/running_job.h"
 #include "engine/base/text.h"
 #include "engine/formats/format_version.h"
 #include "engine/formats/profiles/importers.h"
@@ -88,6 +89,7 @@ Milliseconds timeAt(const Json& object, const char* key) { return Milliseconds(a
 
 /// `nodes` has the node for each op of the file.
 TimedStep stepOf(const Json& entry, const std::vector<NodeId>& nodes) {
+    RunningJob::checkCancelled();
     const std::string kindName = entry.at("kind");
     const auto* kind = std::ranges::find(kindNames, lowercase(kindName));
     require(kind != kindNames.end(), "a step is of the unknown kind \"{}\"", kindName);

@@ -1,5 +1,6 @@
 #include "engine/transform/rewrite/rewriter.h"
 
+#include "engine/base/running_job.h"
 #include "engine/base/text.h"
 #include "engine/transform/rewrite/format_rules.h"
 
@@ -60,6 +61,7 @@ bool Rewriter::forward(NodeId node, ValueId target, std::string summary) {
 
 PatchTree Rewriter::collect(std::span<const Pass> passes) {
     for (const Pass& pass : passes) {
+        RunningJob::checkCancelled();
         m_pass = &pass;
         pass.propose(*this);
     }
@@ -74,6 +76,7 @@ PatchTree Rewriter::collect(std::span<const Pass> passes) {
 }
 
 bool Rewriter::accept(Patch patch, std::string summary) {
+    RunningJob::checkCancelled();
     const Graph& graph = m_net.graph();
     if (!std::ranges::all_of(patch.matched, [&](NodeId node) { return isFree(node); })) return false;
     for (const auto& [old, fresh] : patch.replacements) {

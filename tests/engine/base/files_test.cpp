@@ -2,9 +2,11 @@
 
 #include <fstream>
 
+#include "engine/base/running_job.h"
 #include "engine/base/text.h"
 #include "engine/formats/model_io.h"
 #include "engine/formats/npy.h"
+#include "engine/partition/target.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
 
@@ -45,6 +47,21 @@ private Q_SLOTS:
         const InputFile rewritten(folder / "a");
         std::ofstream(folder / "a") << "x";
         VERIFY_ERROR(rewritten.read(0, 6), "changed by another program");
+    }
+
+    void cancelledJobReadsAndWritesNoMore() {
+        const ScratchFolder folder;
+        writeFile(folder / "a", "old");
+        const std::stop_source stop;
+        const Progress progress{stop.get_token()};
+        stop.request_stop();
+        {
+            const RunningJob job(progress);
+            QVERIFY_THROWS_EXCEPTION(Cancelled, readFile(folder / "a"));
+            QVERIFY_THROWS_EXCEPTION(Cancelled, writeFile(folder / "a", "new"));
+            QVERIFY_THROWS_EXCEPTION(Cancelled, parseTarget("name: 'a'"));
+        }
+        COMPARE_TEXT(readFile(folder / "a"), "old");
     }
 
     void keepsNamesAsText() {

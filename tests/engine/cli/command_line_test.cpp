@@ -57,6 +57,40 @@ private Q_SLOTS:
 
     void listsDevices() { QCOMPARE(jsonOf({"devices"})["devices"][0]["name"], "cpu"); }
 
+    void drawsTheCutOfAPlan() {
+        runKerf({"partition", m_net, "--target", "any", "--block", "Relu", "--save-plan", m_folder / "plan"});
+        QCOMPARE(runKerf({"render", m_folder / "plan", "-o", m_folder / "plan.dot"}).exitCode, 0);
+        VERIFY_CONTAINS(readFile(m_folder / "plan.dot"), "subgraph cluster");
+    }
+
+    void copesWithABrokenDot_data() {
+        QTest::addColumn<QByteArray>("script");
+        QTest::addColumn<int>("exitCode");
+        QTest::addColumn<QString>("message");
+        QTest::newRow("missing") << QByteArray() << 1 << "package graphviz";
+        QTest::newRow("failing") << QByteArray("exit 1") << 1 << "without laying out the net";
+        QTest::newRow("hanging until a signal")
+            << QByteArray("kill -TERM $PPID; exec /bin/sleep 60") << -1 << "interrupted";
+    }
+    void copesWithABrokenDot() {
+        QFETCH(QByteArray, script);
+        QFETCH(int, exitCode);
+        QFETCH(QString, message);
+        const ScratchFolder tools;
+        if (!script.isEmpty()) {
+            writeFile(tools / "dot", "#!/bin/sh\n" + script.toStdString());
+            permissions(tools / "dot", std::filesystem::perms::owner_all);
+        }
+        const QByteArray usual = qgetenv("PATH");
+        qputenv("PATH", tools.path().c_str());
+        const ToolResult result =
+            runKerf({"render", sourceFolder() / "resources/samples/keyword_spotter", "-o", tools / "net.svg"});
+        qputenv("PATH", usual);
+        QCOMPARE(result.exitCode, exitCode);
+        VERIFY_CONTAINS(result.errors, message.toStdString());
+        QVERIFY(!exists(tools / "net.svg"));
+    }
+
     void tellsBadInputFromWrongUsage() {
         const ToolResult missing = runKerf({"inspect", m_folder / "none.onnx"});
         QCOMPARE(missing.exitCode, 1);

@@ -6,6 +6,7 @@
 #include "engine/formats/cut_net.h"
 #include "engine/formats/npy.h"
 #include "engine/formats/readers.h"
+#include "engine/formats/text_message.h"
 #include "tests/engine/formats/caffe2_nets.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"

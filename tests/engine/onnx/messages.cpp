@@ -2,7 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
-#include "engine/formats/deferred.h"
+#include "engine/formats/text_message.h"
 #include "engine/graph/dtype.h"
 #include "proto/onnx.pb.h"
 

@@ -7,6 +7,7 @@ import argparse
 import time
 from collections.abc import Callable
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 import onnx
@@ -45,7 +46,7 @@ TOOLS: dict[str, Callable[[Path, Path], float]] = {
 
 def compare_with_simplifiers(options: argparse.Namespace) -> None:
     columns = ("Net", "Ops", *TOOLS, "MB (file, Kerf, sim, slim)", "ms (Kerf, sim, slim)", "Ratio")
-    print_header(f"Beside onnxsim {onnxsim.__version__} and onnxslim {onnxslim.__version__}", *columns)
+    print_header(f"Beside onnxsim {version('onnxsim')} and onnxslim {version('onnxslim')}", *columns)
     nets = [net for net in runnable_nets() if net.path.parent.parent.name == "onnx"]
     for net in chosen(nets + ([Net("MiniLM", options.minilm)] if options.minilm else []), options):
         results, times = [ops_and_megabytes(net.path)], []

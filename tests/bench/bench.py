@@ -26,7 +26,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tools"))
 
-from common import PEERS, SHARED, Net, parser_for
+from common import PEERS, SHARED, Net, model_in, parser_for
 
 # The module of each part is imported only when it runs, since most need the peers' packages.
 PARTS = {
@@ -66,7 +66,9 @@ def main() -> int:
     options = parser.parse_intermixed_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
-    options.net = [Net("/".join(Path(path).parts[-2:]), Path(path), *shapes) for path, *shapes in options.net or []]
+    options.net = [
+        Net("/".join(Path(path).parts[-2:]), model_in(Path(path)), *shapes) for path, *shapes in options.net or []
+    ]
     options.failures = []
 
     parts = dict.fromkeys(options.parts or ["features"], options.nets)

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <chrono>
 #include <csignal>
 #include <set>
@@ -22,12 +24,19 @@ constexpr std::string_view hiddenPrefix = ".kerf-";
 
 bool isHidden(const Path& name) { return name.native().starts_with(hiddenPrefix); }
 
-std::string keyOf(const Path& destination) { return fmt::format("{:x}", hash_value(destination)); }
+/// Hidden names are short, because a link of under 60 bytes needs no block of its own, and freeing a block can take
+/// milliseconds.
+std::string shortText(uint64_t number) {
+    std::array<char, 13> digits{};
+    return {digits.data(), std::to_chars(digits.begin(), digits.end(), number, 36).ptr};
+}
+
+std::string keyOf(const Path& destination) { return shortText(hash_value(destination)); }
 
 std::string keyOf(Files files) {
     size_t sum = 0;
     for (const Replacement& file : files) sum += hash_value(file.destination);
-    return fmt::format("all{:x}", sum);
+    return shortText(sum);
 }
 
 void discard(const Path& path) {
@@ -169,9 +178,9 @@ Path destinationOf(const Path& path) {
 }
 
 Path temporaryFor(const Path& destination, const Path& sibling) {
-    const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+    const auto now = uint32_t(std::chrono::system_clock::now().time_since_epoch().count());
     const std::string mark =
-        sibling.empty() ? fmt::format("{}{}-{:x}", hiddenPrefix, gettid(), now) : sibling.stem().string();
+        sibling.empty() ? fmt::format("{}{}-{}", hiddenPrefix, gettid(), shortText(now)) : sibling.stem().string();
     return destination.parent_path() / fmt::format("{}.{}", mark, keyOf(destination));
 }
 

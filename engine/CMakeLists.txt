@@ -18,6 +18,9 @@ target_link_libraries(kerf_engine PUBLIC fmt::fmt kerf_proto nlohmann_json::nloh
                       PRIVATE OpenMP::OpenMP_CXX Eigen3::Eigen)
 target_precompile_headers(kerf_engine PRIVATE ${KERF_STD_HEADERS})
 set_property(SOURCE partition/min_cut.cpp APPEND PROPERTY COMPILE_OPTIONS -idirafter${BOOST_INCLUDE_DIR})
+if(KERF_FUZZ)
+    target_compile_options(kerf_engine PRIVATE -fsanitize=fuzzer-no-link)
+endif()
 
 kerf_optimize(-O2 graph/*.cpp lowering/*.cpp ops/*.cpp)
 kerf_optimize("-O3;-fno-trapping-math;-ffp-contract=fast" ops/kernels/*.cpp)
@@ -27,7 +30,11 @@ include(runtime/devices/gpu/devices.cmake)
 if(KERF_DNNL)
     find_library(DNNL_LIBRARY dnnl REQUIRED)
     find_path(DNNL_INCLUDE_DIR dnnl.hpp REQUIRED)
-    target_include_directories(kerf_engine SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
+    if(NOT DNNL_INCLUDE_DIR IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+        # Only for the files that use it: its prefix may hold other versions of protobuf or fmt too.
+        kerf_sources(users runtime/devices/dnnl)
+        set_property(SOURCE ${users} ops/kernels/gemm.cpp APPEND PROPERTY COMPILE_OPTIONS -isystem${DNNL_INCLUDE_DIR})
+    endif()
     target_link_libraries(kerf_engine PRIVATE ${DNNL_LIBRARY})
     set_property(SOURCE ops/kernels/gemm.cpp runtime/devices/device_list.cpp APPEND
                  PROPERTY COMPILE_DEFINITIONS KERF_WITH_DNNL)

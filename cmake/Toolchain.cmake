@@ -17,6 +17,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # GCC 12 and 13 raise these falsely inside the standard library.
     add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds -Wno-stringop-overflow
                         -Wno-stringop-overread -Wno-free-nonheap-object -Wno-psabi)
+else()
+    # Clang raises the first inside GCC 12's library, and the second where a sanitizer keeps a loop from vectorizing.
+    add_compile_options(-Wno-deprecated-declarations -Wno-pass-failed)
 endif()
 
 find_program(CCACHE ccache)

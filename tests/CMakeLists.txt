@@ -46,3 +46,5 @@ add_executable(relu_device ../examples/device/relu_device.cpp)
 target_link_libraries(relu_device PRIVATE kerf_engine)
 add_test(NAME device_example COMMAND relu_device ${PROJECT_SOURCE_DIR}/resources/samples/keyword_spotter)
 set_tests_properties(device_example PROPERTIES PASS_REGULAR_EXPRESSION "relu +Relu")
+
+add_subdirectory(fuzz)

@@ -68,9 +68,10 @@ bool byDegree(const Term& a, const Term& b) {
 std::string textOf(const Terms& terms) {
     std::string text;
     for (const Term& term : terms) {
-        std::string factors = term.atoms.empty() || std::abs(term.coefficient) != 1 ? std::to_string(term.coefficient)
-                              : term.coefficient < 0                                ? "-"
-                                                                                    : "";
+        std::string factors = term.atoms.empty() || (term.coefficient != 1 && term.coefficient != -1)
+                                  ? std::to_string(term.coefficient)
+                              : term.coefficient < 0 ? "-"
+                                                     : "";
         const bool alone = factors.empty() && term.atoms.size() == 1;
         for (const AtomPtr& atom : term.atoms) {
             if (!factors.empty() && factors != "-") factors += '*';
@@ -204,14 +205,14 @@ Dim divideByConstant(const Dim& dividend, int64_t divisor) {
         } else if (term.coefficient % divisor == 0) {
             whole.push_back({term.coefficient / divisor, std::move(term.atoms)});
         } else {
-            common = std::gcd(common, term.coefficient);
+            common = std::gcd(common, term.coefficient % divisor);
             rest.push_back(std::move(term));
         }
     }
     whole.push_back({floorQuotient(constant, divisor)});
     if (rest.empty()) return Polynomial::make(whole);
 
-    constant = (constant % divisor + divisor) % divisor / common;
+    constant = (constant % divisor + (constant % divisor < 0 ? divisor : 0)) / common;
     divisor /= common;
     for (Term& term : rest) term.coefficient /= common;
     if (rest.size() == 1 && rest[0].coefficient == 1 && rest[0].atoms.size() == 1) {
@@ -229,8 +230,9 @@ std::optional<Dim> exactQuotient(Dim dividend, const Dim& divisor) {
     Dim quotient;
     for (int step = 0; step < 32 && dividend != 0; ++step) {
         const Term top = termsOf(dividend)[0];
-        if (top.coefficient % lead.coefficient != 0 || !std::ranges::includes(top.atoms, lead.atoms, byText)) break;
-        Term part{top.coefficient / lead.coefficient};
+        Term part{floorQuotient(top.coefficient, lead.coefficient)};
+        if (checkedProduct(part.coefficient, lead.coefficient) != top.coefficient) break;
+        if (!std::ranges::includes(top.atoms, lead.atoms, byText)) break;
         std::ranges::set_difference(top.atoms, lead.atoms, std::back_inserter(part.atoms), byText);
         const Dim factor = Polynomial::make(Terms{part});
         quotient = quotient + factor;

@@ -1,7 +1,9 @@
 #include "engine/graph/tensor.h"
 
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 
@@ -12,21 +14,40 @@
 namespace kerf {
 namespace {
 
+/// Linux grants more memory than it has, and then kills the process, with the user's unsaved work.
+uint64_t memoryForTensors() {
+    struct sysinfo machine{};
+    sysinfo(&machine);
+    return (uint64_t{machine.totalram} + machine.totalswap) * machine.mem_unit / 10 * 9;
+}
+
 std::shared_ptr<void> allocate(size_t bytes) {
+    static const uint64_t most = memoryForTensors();
+    static std::atomic<uint64_t> held;
     // Huge pages spare large tensors most of their page faults and TLB misses.
     constexpr size_t hugePage = 2 << 20;
     const size_t alignment = bytes >= hugePage ? hugePage : bytes >= 256 ? 64 : 16;
     void* memory = nullptr;
-    require(posix_memalign(&memory, alignment, std::max<size_t>(bytes, 1)) == 0,
-            "out of memory: a tensor needs {} bytes", bytes);
+    if (held + bytes > most || posix_memalign(&memory, alignment, std::max<size_t>(bytes, 1)) != 0)
+        fail("out of memory: it needs {}, and {} are in use", formatBytes(bytes), formatBytes(held));
+    held += bytes;
     if (alignment == hugePage) madvise(memory, bytes, MADV_HUGEPAGE);
-    return {memory, std::free};
+    return {memory, [bytes](void* block) {
+                held -= bytes;
+                std::free(block);
+            }};
 }
 
 }  // namespace
 
 Tensor::Tensor(DType dtype, Ints dims, std::shared_ptr<void> storage)
-    : m_dtype(dtype), m_dims(std::move(dims)), m_size(product(m_dims)), m_storage(std::move(storage)) {}
+    : m_dtype(dtype), m_dims(std::move(dims)), m_size(product(m_dims)), m_storage(std::move(storage)) {
+    if (m_size > 0) return;
+    // Kernels loop over the other axes of an empty tensor, and take their products.
+    double others = 1;
+    for (const int64_t dim : m_dims) others *= double(std::max<int64_t>(dim, 1));
+    require(others <= INT32_MAX, "shape {} is too large, though it is empty", m_dims);
+}
 
 Tensor::Tensor(DType dtype, Ints dims) : Tensor(dtype, std::move(dims), nullptr) {
     require(elementSize(dtype) > 0, "Kerf cannot hold {} tensors", dtype);

@@ -3,6 +3,7 @@
 #include "engine/base/limits.h"
 #include "engine/lowering/node_reader.h"
 #include "engine/lowering/op_error.h"
+#include "engine/base/running_job.h"
 
 namespace kerf {
 
@@ -31,6 +32,9 @@ void GraphLowering::lower(NodeId node) {
 
 Wires GraphLowering::lowerNested(const Wires& arguments, const Wires& captures) {
     require(m_context.depth < limits::nesting, "nets are nested past the limit of {} levels", limits::nesting);
+    m_context.nestedNodes += std::ssize(m_graph.nodes) + 1;
+    require(m_context.nestedNodes <= limits::ops, "its nested nets unfold past the limit of {} ops", limits::ops);
+    RunningJob::checkCancelled();
     require(arguments.size() <= m_graph.inputs.size(), "a nested net takes {} inputs, but gets {}",
             m_graph.inputs.size(), arguments.size());
     for (size_t i = 0; i < arguments.size(); ++i) bind(m_graph.inputs[i], arguments[i]);

@@ -16,6 +16,8 @@ struct LoweringContext {
     /// Set when a row wanted a value that only a run can give.
     bool neededData = false;
     int depth = 0;
+    /// Nodes of nested nets lowered so far. Loops within loops are lowered a number of times that multiplies.
+    int64_t nestedNodes = 0;
 };
 
 /// Turns the nodes of one graph into canonical ops, and keeps the wire of each value.

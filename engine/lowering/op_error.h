@@ -19,6 +19,8 @@ decltype(auto) blaming(NodeId origin, const Work& work) {
         throw;
     } catch (const Error& error) {
         throw OpError(error.what(), origin);
+    } catch (const std::bad_alloc&) {
+        throw OpError("it needs more memory than there is", origin);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "engine/lowering/program.h"
 
 #include "engine/base/limits.h"
+#include "engine/base/running_job.h"
 #include "engine/lowering/op_error.h"
 #include "engine/ops/movement.h"
 #include "engine/ops/sources.h"
@@ -30,6 +31,7 @@ void checkLimits(const TensorType& type) {
 }  // namespace
 
 SlotId Program::addSlot(Slot slot) {
+    checkLimits(slot.type);
     if (slot.weight) {
         slot.constant = slot.followsFromShapes = true;
         slot.cheap = isSmall(slot.type);
@@ -43,6 +45,9 @@ SlotId Program::addConstant(const Tensor& tensor) {
 }
 
 const Instruction& Program::addInstruction(Op op, std::vector<SlotId> inputs, NodeId origin, Symbols& symbols) {
+    // Rows that unroll a loop, and functions that call each other, can ask for any number.
+    require(instructions.size() < limits::steps, "the net unfolds into more than {} steps", limits::steps);
+    RunningJob::checkCancelled();
     Types outputTypes = op.infer(types(inputs), symbols);
     const auto all = [&](bool Slot::* property) {
         return std::ranges::all_of(inputs, [&](SlotId input) { return slots[input].*property; });
@@ -51,7 +56,6 @@ const Instruction& Program::addInstruction(Op op, std::vector<SlotId> inputs, No
     const bool fixed = pure && all(&Slot::constant) && hasFixedParameters(op);
     std::vector<SlotId> outputs;
     for (TensorType& type : outputTypes) {
-        checkLimits(type);
         const bool constant = fixed && isConstant(type.shape);
         const bool cheap = constant && all(&Slot::cheap) && isSmall(type) && !op.traits().random;
         outputs.push_back(addSlot({std::move(type), InstructionId(instructions.size()), constant,
@@ -93,6 +97,7 @@ Tensor Program::evaluate(SlotId slot) const {
             inputs.push_back(m_values[input]);
         }
         if (pending.back() != next) continue;
+        RunningJob::checkCancelled();
         const Tensors outputs = blaming(instruction->origin, [&] {
             return instruction->op.is<Reshape>() ? Tensors{inputs[0].reshaped(dims(next))}
                                                  : instruction->op.evaluate(inputs);

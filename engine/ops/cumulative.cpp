@@ -5,14 +5,15 @@
 
 #include "engine/base/parallel.h"
 #include "engine/ops/compute_type.h"
+#include "engine/ops/kernels/wrapping.h"
 
 namespace kerf {
 namespace {
 
 template <class T>
 T accumulated(Cumulative::Kind kind, T total, T element) {
-    if (kind == Cumulative::Kind::Sum) return total + element;
-    if (kind == Cumulative::Kind::Product) return total * element;
+    if (kind == Cumulative::Kind::Sum) return wrappingSum(total, element);
+    if (kind == Cumulative::Kind::Product) return wrappingProduct(total, element);
     // Equal infinities have no difference.
     const double gap = total == element ? 0 : std::abs(double(total) - double(element));
     return T(std::max(total, element) + std::log1p(std::exp(-gap)));

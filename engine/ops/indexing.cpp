@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/ops/compute_type.h"
+#include "engine/ops/kernels/wrapping.h"
 #include "engine/ops/movement.h"
 
 namespace kerf {
@@ -53,8 +54,8 @@ void forEachIndexed(const Tensor& data, const Tensor& indexTensor, const Ints& w
 template <class T>
 T combined(Scatter::Combine combine, T old, T update) {
     switch (combine) {
-    case Scatter::Combine::Add: return old + update;
-    case Scatter::Combine::Multiply: return old * update;
+    case Scatter::Combine::Add: return wrappingSum(old, update);
+    case Scatter::Combine::Multiply: return wrappingProduct(old, update);
     case Scatter::Combine::Max: return std::isnan(update) ? update : std::max(old, update);
     case Scatter::Combine::Min: return std::isnan(update) ? update : std::min(old, update);
     default: return update;
@@ -107,12 +108,12 @@ TensorType NonZero::infer(TypeSpan inputs, Symbols& symbols) const {
 
 Tensors NonZero::evaluate(Inputs inputs) const {
     const Tensor mask = inputs[0].cast(DType::Bool);
-    const std::span<const bool> isSet = mask.span<bool>();
-    const int64_t count = std::ranges::count(isSet, true);
+    const std::span<const uint8_t> isSet = mask.span<uint8_t>();
+    const int64_t count = mask.size() - std::ranges::count(isSet, 0);
     const Tensor result(DType::Int64, {mask.rank(), count});
     auto* out = result.data<int64_t>();
     for (int64_t position = 0, found = 0; position < mask.size(); ++position) {
-        if (!isSet[position]) continue;
+        if (isSet[position] == 0) continue;
         int64_t rest = position;
         for (int axis = mask.rank() - 1; axis >= 0; rest /= mask.dim(axis--)) {
             out[axis * count + found] = rest % mask.dim(axis);

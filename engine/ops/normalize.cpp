@@ -55,7 +55,7 @@ void Normalize::run(Inputs inputs, Outputs outputs) const {
 }
 
 TensorType Lrn::infer(TypeSpan inputs) const {
-    require(size > 0, "its size must be positive, not {}", size);
+    require(size > 0 && size <= limits::windowElements, "its size {} is out of range", size);
     return floatsWithAxis(inputs[0], 1);
 }
 

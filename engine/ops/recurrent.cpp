@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "engine/base/parallel.h"
+#include "engine/base/running_job.h"
 #include "engine/ops/compute_type.h"
 #include "engine/ops/kernels/chain.h"
 #include "engine/ops/kernels/gemm.h"
@@ -222,6 +223,7 @@ void Recurrent::run(Inputs inputs, Outputs outputs) const {
         const ThreadLimit threads(projected.dim(1) * inputs[1].size() < 250'000 ? 1 : 0);
         Stepper<T> stepper(*this, inputs);
         for (int64_t i = 0; i < steps; ++i) {
+            RunningJob::checkCancelled();
             const int64_t time = reverse ? steps - 1 - i : i;
             stepper.step(time, projected.data<T>() + time * (projected.size() / steps),
                          states + time * outputs[1].size());

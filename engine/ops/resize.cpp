@@ -2,12 +2,16 @@
 
 #include <cmath>
 
+#include "engine/base/limits.h"
 #include "engine/base/parallel.h"
 #include "engine/ops/compute_type.h"
 #include "engine/ops/movement.h"
 
 namespace kerf {
 namespace {
+
+/// A scale or a region can put a position anywhere, or make it NaN. Far outside the input, all are alike.
+int64_t wholePosition(double at) { return int64_t(std::fmin(std::fmax(at, -0x1p60), 0x1p60)); }
 
 /// One axis of a Resize. Positions are worked out in float, as other runtimes do, since ties decide which element is
 /// nearest.
@@ -55,13 +59,14 @@ public:
         if (m_op.mode == Resize::Mode::Nearest) return {m_axis, 1, nearestPositions()};
         const bool isCubic = m_op.mode == Resize::Mode::Cubic;
         const double squeeze = m_op.antialias ? std::min(m_scale, 1.0F) : 1;
-        const auto reach = int64_t(std::ceil((isCubic ? 2 : 1) / squeeze));
+        const int64_t reach = wholePosition(std::ceil((isCubic ? 2 : 1) / squeeze));
+        require(reach <= limits::windowElements, "a scale of {} is too small to antialias", m_scale);
         ResizeTaps taps{m_axis, 2 * reach};
         for (int64_t i = 0; i < m_out; ++i) {
             const double at = position(i);
             double total = 0;
             for (int64_t step = 1 - reach; step <= reach; ++step) {
-                const int64_t tap = int64_t(std::floor(at)) + step;
+                const int64_t tap = wholePosition(std::floor(at)) + step;
                 const double distance = std::abs(double(tap) - at) * squeeze;
                 const double weight =
                     isCubic ? cubicWeight(distance, m_op.cubicCoefficient) : std::max(0.0, 1 - distance);
@@ -104,7 +109,7 @@ private:
     Ints nearestPositions() const {
         Ints positions(m_out);
         for (int64_t i = 0; i < m_out; ++i)
-            positions[i] = std::clamp<int64_t>(int64_t(rounded(position(i))), 0, m_in - 1);
+            positions[i] = std::clamp<int64_t>(wholePosition(rounded(position(i))), 0, m_in - 1);
         return positions;
     }
 
@@ -186,7 +191,7 @@ Dim scaledSize(const Dim& size, float scale, Symbols& symbols) {
     constexpr float largestScale = 1 << 24;
     constexpr int64_t finestFraction = 1024;
     require(scale > 0 && scale < largestScale, "a scale is {}", scale);
-    const auto scaled = [&](int64_t value) { return scale == 1 ? value : int64_t(float(value) * scale); };
+    const auto scaled = [&](int64_t value) { return scale == 1 ? value : wholePosition(float(value) * scale); };
     if (size.isConstant()) return scaled(size.value());
     for (int64_t denominator = 1; denominator <= finestFraction; denominator *= 2) {
         const float numerator = scale * float(denominator);

@@ -33,16 +33,17 @@ T weightedSum(const T* plane, const Taps& taps) {
 
 /// For each bin along one side of a box, the taps of its samples.
 std::vector<Taps> binTaps(const RoiAlign& op, float low, float high, int64_t bins, int64_t size) {
-    constexpr float mostSamples = 1 << 16;
+    constexpr float mostSamples = 1 << 12;  // Along one side. Their square is held in memory.
     const float start = low * op.spatialScale - (op.halfPixel ? 0.5F : 0);
     const float length = high * op.spatialScale - low * op.spatialScale;
     const float binSize = (op.halfPixel ? length : std::max(length, 1.0F)) / float(bins);
     const float samples = op.samplingRatio > 0 ? float(op.samplingRatio) : std::ceil(binSize);
-    require(std::isfinite(binSize) && samples < mostSamples, "a box reaches from {} to {}", low, high);
+    require(std::isfinite(start + binSize) && samples * float(bins) <= mostSamples,
+            "a box from {} to {} takes too many samples", low, high);
     const double share = op.max ? 1 : 1 / samples;
     std::vector<Taps> taps(bins);
     for (int64_t bin = 0; bin < bins; ++bin) {
-        for (int sample = 0; sample < int(samples); ++sample) {
+        for (int sample = 0; float(sample) < samples; ++sample) {
             const float at = start + float(bin) * binSize + (float(sample) + 0.5F) * binSize / samples;
             const bool isInside = at >= -1 && at <= float(size);
             const double clamped = std::clamp<double>(at, 0, double(size - 1));
@@ -105,7 +106,7 @@ TensorType RoiAlign::infer(TypeSpan inputs) const {
 }
 
 Dim RoiAlign::flops(TypeSpan /*inputs*/, TypeSpan outputs) const {
-    return outputs[0].elements() * (samplingRatio > 0 ? 8 * samplingRatio * samplingRatio : 32);
+    return outputs[0].elements() * (samplingRatio > 0 ? Dim(samplingRatio) * samplingRatio * 8 : 32);
 }
 
 void RoiAlign::run(Inputs inputs, Outputs outputs) const {

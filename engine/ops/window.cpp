@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/base/limits.h"
+
 namespace kerf {
 namespace {
 
@@ -16,6 +18,8 @@ Ints perAxis(const Ints& given, size_t count, int64_t fallback, int64_t least, s
 Window startWindow(size_t rank, const WindowSpec& spec, int64_t leastPad) {
     require(rank > 0 && spec.kernel.size() == rank, "kernel {} does not fit an input with {} spatial axes", spec.kernel,
             rank);
+    require(product(spec.kernel) <= limits::windowElements, "kernel {} is past the limit of {} elements", spec.kernel,
+            limits::windowElements);
     const Ints pads = perAxis(spec.pads, 2 * rank, 0, leastPad, "pads");
     return {perAxis(spec.kernel, rank, 1, 1, "kernel sizes"), perAxis(spec.strides, rank, 1, 1, "strides"),
             perAxis(spec.dilations, rank, 1, 1, "dilations"), Shape(pads.begin(), pads.begin() + rank),

@@ -4,6 +4,7 @@
 #include <list>
 
 #include "engine/base/parallel.h"
+#include "engine/base/running_job.h"
 #include "engine/graph/missing_weight.h"
 #include "engine/lowering/builder.h"
 #include "engine/lowering/op_error.h"
@@ -12,13 +13,6 @@
 #include "engine/runtime/run_plan.h"
 
 namespace kerf {
-namespace {
-
-/// The job of the outermost run on this thread. Kernels run loop bodies on executors of their own, which must stop with
-/// it.
-thread_local const Progress* outermostJob = nullptr;
-
-}  // namespace
 
 Schedule scheduleOn(const Graph& graph, DevicePtr device) {
     Stage stage{std::move(device)};
@@ -99,10 +93,8 @@ Tensors Executor::run(Inputs inputs, std::vector<TimedStep>* steps) {
         collector->add(*m_state->graph, own);
         return results;
     }
-    const auto restore = [outer = outermostJob](const Progress*) { outermostJob = outer; };
-    if (!outermostJob) outermostJob = &m_state->setup.progress;
-    const std::unique_ptr<const Progress, decltype(restore)> job(outermostJob, restore);
-    job->checkCancelled();
+    const RunningJob job(m_state->setup.progress);
+    RunningJob::checkCancelled();
     const ThreadLimit threads(m_state->setup.options.threads);
     if (steps) steps->clear();
     try {

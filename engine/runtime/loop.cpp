@@ -15,33 +15,36 @@ Tensor sliceOf(const Tensor& whole, int64_t index) {
 class Stack {
 public:
     void push(const Tensor& tensor) {
-        if (m_count++ == 0) m_type = tensor.type();
-        require(tensor.type() == m_type, "its body gives {} at first, and then {}", m_type, tensor.type());
-        m_bytes.insert(m_bytes.end(), tensor.raw(), tensor.raw() + tensor.bytes());
+        const Tensor& first = m_slices.empty() ? tensor : m_slices[0];
+        if (tensor.dtype() != first.dtype() || tensor.dims() != first.dims())
+            fail("its body gives {} at first, and then {}", first.type(), tensor.type());
+        m_slices.push_back(tensor);
     }
 
     Tensor finish(const TensorType& expected) const {
         Ints dims;
-        if (m_count == 0) {
+        if (m_slices.empty()) {
             require(expected.dtype != DType::Unknown, "it runs no iteration, and does not say what its body gives");
             for (const Dim& dim : expected.shape) dims.push_back(dim.isConstant() ? dim.value() : 0);
             return {expected.dtype, dims};
         }
-        dims = toInts(m_type.shape);
-        dims.insert(dims.begin(), m_count);
-        return Tensor::fromBytes(m_type.dtype, dims, m_bytes.data(), m_bytes.size());
+        dims = m_slices[0].dims();
+        dims.insert(dims.begin(), std::ssize(m_slices));
+        const Tensor whole(m_slices[0].dtype(), dims);
+        std::byte* end = whole.raw();
+        for (const Tensor& slice : m_slices) end = std::copy_n(slice.raw(), slice.bytes(), end);
+        return whole;
     }
 
 private:
-    int64_t m_count = 0;
-    TensorType m_type;
-    std::vector<std::byte> m_bytes;
+    Tensors m_slices;
 };
 
 }  // namespace
 
 Tensors Loop::evaluate(Inputs inputs) const {
-    const int64_t most = inputs[0].toInts().at(0);
+    require(inputs[0].size() == 1, "its count of iterations is {}", inputs[0].type());
+    const int64_t most = inputs[0].toInts()[0];
     bool goesOn = inputs[1].item() != 0;
     const int first = counts ? 2 : 0;
     const Inputs wholes = inputs.subspan(2 + carried, scanned);
@@ -49,7 +52,8 @@ Tensors Loop::evaluate(Inputs inputs) const {
     Tensors arguments(inputs.begin() + 2 - first, inputs.end());
     std::vector<Stack> stacks(types.size() - carried);
     for (int64_t i = 0; i < most && goesOn; ++i) {
-        require(i < limits::loopIterations, "it runs past the limit of {} iterations", limits::loopIterations);
+        require(i < limits::loopIterations || scanned > 0, "it runs past the limit of {} iterations",
+                limits::loopIterations);
         if (counts) arguments[0] = Tensor::of(inputs[0].dims(), Ints{i});
         for (int k = 0; k < scanned; ++k) arguments[first + carried + k] = sliceOf(wholes[k], i);
         const Tensors results = body->run(arguments);

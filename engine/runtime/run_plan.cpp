@@ -4,6 +4,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "engine/base/limits.h"
+#include "engine/base/text.h"
 #include "engine/lowering/builder.h"
 #include "engine/lowering/op_error.h"
 #include "engine/ops/sources.h"
@@ -56,6 +58,14 @@ private:
 };
 
 bool isChecked(const Op& op) { return op.is<Guard>() || op.isDynamic(); }
+
+/// Here the op can be named, which it cannot when all the tensors are allocated as one block.
+void checkOutputSizes(const Program& program, const Instruction& instruction) {
+    for (const SlotId slot : instruction.outputs) {
+        if (bytesOf(program, slot) > limits::tensorBytes)
+            fail("a tensor of {} is past the limit of {}", program.type(slot), formatBytes(limits::tensorBytes));
+    }
+}
 
 /// Fills in what crosses between the segments.
 void connect(std::vector<Segment>& segments, const Program& program, std::span<const SlotId> results) {
@@ -113,6 +123,7 @@ RunPlan::RunPlan(Trace& trace, const Executor::Setup& setup) {
     for (const InstructionId id : liveInstructions(program, trace.results)) {
         const Instruction& instruction = program.instructions[id];
         if (const auto* opaque = instruction.op.as<Opaque>()) throw OpError(opaque->reason.c_str(), instruction.origin);
+        blaming(instruction.origin, [&] { checkOutputSizes(program, instruction); });
         const Device* device = isChecked(instruction.op) ? nullptr : setup.schedule[stageOf(instruction)].device.get();
         if (device && device->refusal(program, instruction)) device = cpu.get();
         if (!device || std::exchange(lastStage, stageOf(instruction)) != stageOf(instruction) ||

@@ -9,6 +9,7 @@
 #include "engine/ops/reduce.h"
 #include "engine/ops/sources.h"
 #include "engine/transform/input_types.h"
+#include "engine/base/running_job.h"
 
 namespace kerf {
 namespace {
@@ -327,6 +328,7 @@ void scaleExamples(const GraphPtr& graph, const BoundShapeSpec& spec, InputTypes
 
 ShapesPtr inferShapes(const GraphPtr& graph, const ShapeHints& hints, const BoundShapeSpec& spec,
                       const Progress& progress) {
+    const RunningJob job(progress);
     InputTypes inputs(*graph, hints, spec);
     AssumedTypes types;
     for (const ValueId input : graph->inputs) {
@@ -362,7 +364,12 @@ DimType Shapes::dimType(const Dim& dim) const {
 
 Estimate estimate(const Dim& dim) {
     if (dim.bound()) return {double(*dim.bound())};
-    return {double(std::max<int64_t>(dim.substituted([](const std::string&) { return Dim(1); }).value(), 0)), false};
+    try {
+        return {double(std::max<int64_t>(dim.substituted([](const std::string&) { return Dim(1); }).value(), 0)),
+                false};
+    } catch (const Error&) {
+        return {0, false};  // With its symbols at 1, it divides by zero or overflows.
+    }
 }
 
 }  // namespace kerf

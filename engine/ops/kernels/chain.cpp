@@ -5,6 +5,7 @@
 
 #include "engine/base/parallel.h"
 #include "engine/ops/kernels/simd.h"
+#include "engine/ops/kernels/wrapping.h"
 
 namespace kerf {
 namespace {
@@ -40,8 +41,7 @@ struct Tile {
 /// Functions that mean the same for every type. Each of these gives false for a function that is not its own.
 template <class T>
 bool applyCommon(Fn fn, const Tile<T>& tile) {
-    // Integers wrap, which only unsigned ones may do.
-    using W = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+    using W = Wrapping<T>;
     constexpr T zero = 0, one = 1;
     switch (fn) {
     case Fn::Neg: return tile.map([](T x) { return -W(x); });
@@ -52,14 +52,14 @@ bool applyCommon(Fn fn, const Tile<T>& tile) {
     case Fn::Add: return tile.map([](T x, T y) { return W(x) + W(y); });
     case Fn::Sub: return tile.map([](T x, T y) { return W(x) - W(y); });
     case Fn::Mul: return tile.map([](T x, T y) { return W(x) * W(y); });
-    case Fn::Min: return tile.map([](T x, T y) { return (y < x) | std::isnan(y) ? y : x; });
-    case Fn::Max: return tile.map([](T x, T y) { return (y > x) | std::isnan(y) ? y : x; });
+    case Fn::Min: return tile.map([](T x, T y) { return ((y < x) | std::isnan(y)) ? y : x; });
+    case Fn::Max: return tile.map([](T x, T y) { return ((y > x) | std::isnan(y)) ? y : x; });
     case Fn::PRelu: return tile.map([](T x, T slope) { return W(x) * W(x < zero ? slope : one); });
     case Fn::Equal: return tile.map([](T x, T y) { return x == y ? one : zero; });
     case Fn::Less: return tile.map([](T x, T y) { return x < y ? one : zero; });
     case Fn::LessOrEqual: return tile.map([](T x, T y) { return x <= y ? one : zero; });
-    case Fn::And: return tile.map([](T x, T y) { return (x != zero) & (y != zero) ? one : zero; });
-    case Fn::Or: return tile.map([](T x, T y) { return (x != zero) | (y != zero) ? one : zero; });
+    case Fn::And: return tile.map([](T x, T y) { return ((x != zero) & (y != zero)) ? one : zero; });
+    case Fn::Or: return tile.map([](T x, T y) { return ((x != zero) | (y != zero)) ? one : zero; });
     case Fn::Xor: return tile.map([](T x, T y) { return (x != zero) != (y != zero) ? one : zero; });
     case Fn::Where: return tile.map([](T condition, T x, T y) { return condition != zero ? x : y; });
     default: return false;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/base/error.h"
+#include "engine/ops/kernels/wrapping.h"
 
 namespace kerf {
 namespace {
@@ -77,13 +78,13 @@ void gemm(const GemmShape& given, const int64_t* a, const int64_t* b, int64_t* c
         for (int64_t done = 0; done < shape.k; done += slab) {
             gemm({.m = shape.m, .n = shape.n, .k = std::min(slab, shape.k - done), .lda = shape.k}, left.data() + done,
                  right.data() + done * shape.n, part.data());
-            result += part.cast<int64_t>();
+            result = result.binaryExpr(part.cast<int64_t>(), wrappingSum);
         }
         return;
     }
     const auto wideLeft = denseCopy<uint64_t>(a, shape.m, shape.k, shape.lda, shape.transposeA);
     const auto wideRight = denseCopy<uint64_t>(b, shape.k, shape.n, shape.ldb, shape.transposeB);
-    result += wideLeft.lazyProduct(wideRight).cast<int64_t>();
+    result = result.binaryExpr(wideLeft.lazyProduct(wideRight).cast<int64_t>(), wrappingSum);
 }
 
 }  // namespace kerf

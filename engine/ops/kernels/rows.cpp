@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "engine/ops/kernels/simd.h"
+#include "engine/ops/kernels/wrapping.h"
 
 namespace kerf {
 namespace {
@@ -27,10 +28,10 @@ auto runFor(const Kernel& kernel) {
 template <class T, class Kernel>
 auto withFold(Reduce::Kind kind, const Kernel& kernel) {
     switch (kind) {
-    case Reduce::Kind::Max: return kernel([](T a, T b) { return (b > a) | std::isnan(b) ? b : a; });
-    case Reduce::Kind::Min: return kernel([](T a, T b) { return (b < a) | std::isnan(b) ? b : a; });
-    case Reduce::Kind::Product: return kernel([](T a, T b) { return a * b; });
-    default: return kernel([](T a, T b) { return a + b; });
+    case Reduce::Kind::Max: return kernel([](T a, T b) { return ((b > a) | std::isnan(b)) ? b : a; });
+    case Reduce::Kind::Min: return kernel([](T a, T b) { return ((b < a) | std::isnan(b)) ? b : a; });
+    case Reduce::Kind::Product: return kernel(wrappingProduct);
+    default: return kernel(wrappingSum);
     }
 }
 
@@ -85,8 +86,8 @@ T reduceRow(Reduce::Kind kind, T start, const T* row, int64_t length) {
         const auto foldWith = [=](const auto& fold) {
             return foldInLanes(start, length, fold, [=](int64_t i) { return row[i]; });
         };
-        if (kind == Reduce::Kind::Product) return foldWith(std::multiplies());
-        if (kind != Reduce::Kind::Max && kind != Reduce::Kind::Min) return foldWith(std::plus());
+        if (kind == Reduce::Kind::Product) return foldWith(wrappingProduct);
+        if (kind != Reduce::Kind::Max && kind != Reduce::Kind::Min) return foldWith(wrappingSum);
         // A fold that also passed NaN on would not vectorize, so NaN is looked for apart.
         int hasNaN = 0;
         for (int64_t i = 0; i < length; ++i) hasNaN |= int(std::isnan(row[i]));
@@ -108,7 +109,7 @@ void reduceInto(Reduce::Kind kind, T* totals, const T* row, int64_t length, int6
 template <class T>
 void addScaled(T* y, T factor, const T* x, int64_t length, int64_t stride) {
     runFor<T>([=] {
-        for (int64_t i = 0; i < length; ++i) y[i] += factor * x[i * stride];
+        for (int64_t i = 0; i < length; ++i) y[i] = wrappingSum(y[i], wrappingProduct(factor, x[i * stride]));
     });
 }
 
@@ -194,7 +195,7 @@ void sumRows(const T* table, int64_t width, const int64_t* indices, const T* wei
                 }
                 const T weight = weights ? weights[i] : 1;
 #pragma omp simd
-                for (int64_t j = 0; j < Block; ++j) totals[j] += weight * row[j];
+                for (int64_t j = 0; j < Block; ++j) totals[j] = wrappingSum(totals[j], wrappingProduct(weight, row[j]));
             }
             std::copy_n(totals, Block, sum + column);
         };

@@ -38,7 +38,7 @@ KERF_VECTORIZED void transposeRows(const uint32_t* source, int64_t sourceStride,
 KERF_VECTORIZED void interleave(const uint32_t* source, int64_t sourceStride, uint32_t* destination, int64_t rows,
                                 int64_t columns) noexcept {
     const auto as = [=]<int Columns>() {
-#pragma GCC ivdep
+#pragma omp simd
         for (int64_t row = 0; row < rows; ++row) {
             for (int i = 0; i < Columns; ++i) destination[row * Columns + i] = source[i * sourceStride + row];
         }

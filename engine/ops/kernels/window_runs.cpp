@@ -1,5 +1,6 @@
 #include "engine/ops/kernels/window_runs.h"
 
+#include "engine/base/running_job.h"
 #include "engine/graph/tensor.h"
 
 namespace kerf {
@@ -13,6 +14,7 @@ WindowRuns::WindowRuns(const Window& window, const Ints& plane, const Ints& posi
     const int64_t rows = product(std::span(positions).first(last));
     const int64_t tapRows = window.volume() / window.kernel[last];
     for (int64_t row = 0; row < rows; ++row) {
+        RunningJob::checkCancelled();
         m_rowStarts.push_back(m_runs.size());
         for (int64_t tapRow = 0; tapRow < tapRows; ++tapRow) {
             int64_t offset = 0;

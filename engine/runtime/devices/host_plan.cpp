@@ -3,6 +3,7 @@
 #include <climits>
 #include <utility>
 
+#include "engine/base/running_job.h"
 #include "engine/lowering/op_error.h"
 #include "engine/ops/elementwise.h"
 
@@ -106,6 +107,7 @@ void HostPlan::run(Inputs inputs, Outputs outputs, std::span<Milliseconds> times
     };
     for (size_t i = 0; i < inputs.size(); ++i) copy(inputs[i].raw(), address(m_inputs[i]), inputs[i]);
     for (size_t i = 0; i < m_kernels.size(); ++i) {
+        RunningJob::checkCancelled();
         blaming(m_origins[i], m_kernels[i]);
         if (!times.empty()) times[i] = watch.lap();
     }

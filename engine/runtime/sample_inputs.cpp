@@ -137,13 +137,12 @@ private:
 
     Tensor draw(ValueId input) {
         const TensorType& type = *m_shapes.type(input);
+        require(elementSize(type.dtype) > 0, "Kerf cannot draw {} tensors", type.dtype);
         const std::string name = lowercase(m_graph.values[input].source);
         Shape shape;
         for (const Dim& dim : type.shape) shape.emplace_back(resolve(dim));
         const bool isMask = name.find("mask") != std::string::npos;
-        const Tensor random = withContext(fmt::format("input \"{}\"", m_graph.values[input].source), [&] {
-            return Op(Random{shape, isFloat(type.dtype), m_options.seed * 1'000'003 + input}).evaluate({})[0];
-        });
+        const Tensor random = Op(Random{shape, isFloat(type.dtype), m_options.seed * 1'000'003 + input}).evaluate({})[0];
         if (isFloat(type.dtype) && !isMask) return random.cast(type.dtype);
 
         const Demand& demand = m_demands[m_shapes.slots[input]];
@@ -153,7 +152,7 @@ private:
                                                   : elementBits(type.dtype) == 8 ? 128
                                                                                  : 2);
         std::optional<int64_t> fixed;
-        if (demand.comparedTo) fixed = int64_t(*demand.comparedTo);
+        if (demand.comparedTo) fixed = Tensor::scalar(*demand.comparedTo, DType::Float64).toInts()[0];
         if (isMask && !demand.indexLimit) fixed = 1;
         if (name.find("len") != std::string::npos && !demand.indexLimit) fixed = shortestSequence();
         const int64_t total = demand.total ? resolve(*demand.total) : 0;

@@ -1,8 +1,9 @@
-// kerf_fuzz NAME [libFuzzer's flags] [FILE...]
+// kerf_fuzz --NAME [libFuzzer's flags] [FILE...]
 // Fuzzes one reader, with its corpus and findings in fuzz/NAME under the build folder, or replays the given files.
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -21,7 +22,7 @@ Fuzzer fuzzerNamed(std::string_view name) {
     for (const auto& group : {netFuzzers(), companionFuzzers()}) {
         for (const Fuzzer& candidate : group) {
             if (candidate.name == name) return candidate;
-            names += fmt::format(" {}", candidate.name);
+            names += fmt::format(" --{}", candidate.name);
         }
     }
     fmt::print(stderr, "Name a fuzzer:{}\n", names);
@@ -32,16 +33,17 @@ Fuzzer fuzzerNamed(std::string_view name) {
 void store(const Path& path, std::string_view bytes) { std::ofstream(path, std::ios::binary) << bytes; }
 
 std::vector<std::string> start(std::vector<std::string> words) {
-    fuzzer = fuzzerNamed(words.size() > 1 ? words[1] : "");
+    // libFuzzer ignores a word with two dashes, and passes it on to the processes that it starts.
+    const auto name = std::ranges::find_if(words, [](const std::string& word) { return word.starts_with("--"); });
+    fuzzer = fuzzerNamed(name == words.end() ? "" : name->substr(2));
     const Path home = Path(KERF_BUILD_FOLDER) / "fuzz" / fuzzer.name;
-    scratch = std::filesystem::temp_directory_path() / fmt::format("kerf-fuzz-{}", getpid()) / "input";
+    scratch = fmt::format("/dev/shm/kerf-fuzz-{}/input", getpid());  // A disk would take most of the time.
     create_directories(scratch.parent_path());
     std::atexit([] { remove_all(scratch.parent_path()); });
 
-    words.erase(words.begin() + 1);
     const bool replays = std::any_of(words.begin() + 1, words.end(), [](const auto& word) { return word[0] != '-'; });
-    words.insert(words.begin() + 1,
-                 {"-timeout=20", "-rss_limit_mb=4096", "-max_len=65536", "-artifact_prefix=" + home.string() + "/"});
+    words.insert(words.begin() + 1, {"-timeout=20", "-print_funcs=0", "-rss_limit_mb=4096", "-max_len=65536",
+                                     "-artifact_prefix=" + home.string() + "/"});
     if (replays) return words;
     create_directories(home / "corpus");
     int index = 0;
@@ -63,7 +65,8 @@ extern "C" {
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer calls it by this name.
 const char* __asan_default_options() {
-    return "allocator_may_return_null=1:max_allocation_size_mb=128:alloc_dealloc_mismatch=0:quarantine_size_mb=32";
+    return "allocator_may_return_null=1:max_allocation_size_mb=128:alloc_dealloc_mismatch=0:quarantine_size_mb=32:"
+           "malloc_context_size=4";
 }
 
 size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t capacity);

@@ -9,7 +9,7 @@
 namespace kerf {
 namespace {
 
-using Words = uint32_t __attribute__((vector_size(32), aligned(4)));
+using Words = uint32_t __attribute__((vector_size(32)));
 constexpr int64_t tile = 8;
 
 /// destination[row][column] = source[column * sourceStride + row], for `rows` rows.
@@ -18,7 +18,7 @@ KERF_VECTORIZED void transposeRows(const uint32_t* source, int64_t sourceStride,
     int64_t column = 0;
     for (; rows == tile && column + tile <= columns; column += tile) {
         Words lines[tile], mixed[tile];
-        for (int i = 0; i < tile; ++i) lines[i] = *reinterpret_cast<const Words*>(source + (column + i) * sourceStride);
+        for (int i = 0; i < tile; ++i) std::memcpy(&lines[i], source + (column + i) * sourceStride, sizeof(Words));
         // Three perfect shuffles transpose eight lines.
         for (int round = 0; round < 3; ++round) {
             for (int i = 0; i < tile / 2; ++i) {
@@ -27,7 +27,7 @@ KERF_VECTORIZED void transposeRows(const uint32_t* source, int64_t sourceStride,
             }
             for (int i = 0; i < tile; ++i) lines[i] = mixed[i];
         }
-        for (int i = 0; i < tile; ++i) *reinterpret_cast<Words*>(destination + i * columns + column) = lines[i];
+        for (int i = 0; i < tile; ++i) std::memcpy(destination + i * columns + column, &lines[i], sizeof(Words));
     }
     for (int64_t row = 0; row < rows; ++row) {
         for (int64_t i = column; i < columns; ++i) destination[row * columns + i] = source[i * sourceStride + row];

@@ -1,9 +1,9 @@
 #include "engine/lowering/graph_lowering.h"
 
 #include "engine/base/limits.h"
+#include "engine/base/running_job.h"
 #include "engine/lowering/node_reader.h"
 #include "engine/lowering/op_error.h"
-#include "engine/base/running_job.h"
 
 namespace kerf {
 

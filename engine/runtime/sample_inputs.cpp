@@ -142,7 +142,8 @@ private:
         Shape shape;
         for (const Dim& dim : type.shape) shape.emplace_back(resolve(dim));
         const bool isMask = name.find("mask") != std::string::npos;
-        const Tensor random = Op(Random{shape, isFloat(type.dtype), m_options.seed * 1'000'003 + input}).evaluate({})[0];
+        const Tensor random =
+            Op(Random{shape, isFloat(type.dtype), m_options.seed * 1'000'003 + input}).evaluate({})[0];
         if (isFloat(type.dtype) && !isMask) return random.cast(type.dtype);
 
         const Demand& demand = m_demands[m_shapes.slots[input]];

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "engine/base/running_job.h"
 #include "engine/graph/missing_weight.h"
 #include "engine/lowering/graph_lowering.h"
 #include "engine/lowering/node_reader.h"
@@ -9,7 +10,6 @@
 #include "engine/ops/reduce.h"
 #include "engine/ops/sources.h"
 #include "engine/transform/input_types.h"
-#include "engine/base/running_job.h"
 
 namespace kerf {
 namespace {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "engine/base/running_job.h"
 #include "widgets/common/strings.h"
 
 namespace kerf {
@@ -27,8 +28,10 @@ struct Jobs::Job {
             stage = newStage;
             fraction = newFraction;
         };
+        const Progress progress{stop.get_token(), listen};
+        const RunningJob running(progress);
         Delivery result;
-        QString failure = failureOf([&] { result = work({stop.get_token(), listen}); });
+        QString failure = failureOf([&] { result = work(progress); });
         const std::scoped_lock lock(mutex);
         delivery = std::move(result);
         error = std::move(failure);

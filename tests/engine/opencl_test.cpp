@@ -132,8 +132,8 @@ private Q_SLOTS:
     }
 
     void namesTheOpThatRunsOutOfMemory() {
-        // The product takes 4 TB.
-        const Model huge = parseNet(R"(input a float32[1000000,1]; input b float32[1,1000000]
+        // The product takes 68 GB, just under the limit of one tensor.
+        const Model huge = parseNet(R"(input a float32[130000,1]; input b float32[1,130000]
                                        p = MatMul(a, b); y = ReduceMax(p); output y)");
         const std::string error = errorOf([&] { run(huge, inputsFor(huge)); });
         VERIFY_CONTAINS(error.c_str(), "MatMul");

@@ -76,7 +76,8 @@ private:
         const auto* reflection = message.GetReflection();
         std::vector<const FieldDescriptor*> fields;
         reflection->ListFields(message, &fields);
-        if (fields.empty()) m_places.push_back({&message, message.GetDescriptor()->field(0)});
+        if (fields.empty() && message.GetDescriptor()->field_count() > 0)
+            m_places.push_back({&message, message.GetDescriptor()->field(0)});
         for (const FieldDescriptor* field : fields) {
             m_places.push_back({&message, field});
             for (int i = 0; i < (field->is_repeated() ? reflection->FieldSize(message, field) : 1); ++i) {

@@ -175,7 +175,8 @@ void User::clickOp(std::string_view name, Qt::MouseButton button, Qt::KeyboardMo
         const QRect earlier = std::exchange(card, view.rectOf(node));
         return card == earlier && view.rect().contains(card);
     });
-    require(isStill, "\"{}\" did not come into view", name);
+    require(isStill, "\"{}\" did not come into view: it is at {},{} and {} wide, in a view of {} by {}", name, card.x(),
+            card.y(), card.width(), view.width(), view.height());
     const QPoint point = view.mapTo(&m_window, QPoint(card.center().x(), card.top() + 8));
     QTest::mouseClick(m_window.windowHandle(), button, modifiers, point);
     settle();

@@ -26,6 +26,13 @@ constexpr size_t mostProcesses = 8;
 constexpr size_t mostRememberedBytes = 32 << 20;
 constexpr double pointsPerInch = 72;
 
+/// OpenCL drivers call setenv() as they load, which frees the list in `environ` under any other thread that uses it.
+const std::vector<char*> startingEnvironment = [] {
+    char** end = environ;
+    while (*end) ++end;
+    return std::vector<char*>(environ, end + 1);
+}();
+
 class Descriptor {
 public:
     explicit Descriptor(int number = -1) : m_number(number) {}
@@ -63,7 +70,8 @@ public:
         posix_spawn_file_actions_adddup2(&actions, writingEnd.number(), STDOUT_FILENO);
         posix_spawn_file_actions_adddup2(&actions, m_errors.number(), STDERR_FILENO);
         const char* arguments[] = {program.c_str(), "-Tplain", nullptr};
-        errno = posix_spawnp(&m_process, program.c_str(), &actions, nullptr, const_cast<char**>(arguments), environ);
+        errno = posix_spawnp(&m_process, program.c_str(), &actions, nullptr, const_cast<char**>(arguments),
+                             startingEnvironment.data());
         const std::string failure = errno == 0 ? "" : lastSystemError();
         posix_spawn_file_actions_destroy(&actions);
         require(failure.empty(), "cannot run \"{}\" to lay out the net: {}. It comes with the package graphviz",

@@ -4,6 +4,8 @@
 #   setup.sh test                      then runs the tests
 #   setup.sh lint                      then runs the linters
 #   setup.sh bench [PART] [OPTION...]  then times it; --help lists the parts
+#   setup.sh sanitize address|thread   builds under those sanitizers instead, and runs the tests
+#   setup.sh fuzz [NAME] [SECONDS]     builds the fuzzers instead, and runs one or each, for 10 minutes by default
 #   setup.sh package                   then makes .deb files in build/
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -15,7 +17,8 @@ build_packages=(
   libboost-dev opencl-c-headers libclblast-dev pocl-opencl-icd
   qt6-base-dev qt6-svg-dev qt6-qpa-plugins libgl-dev libqcustomplot-dev graphviz fonts-inter
 )
-test_packages=(libonnx-testdata)
+test_packages=(libonnx-testdata locales)
+sanitizer_packages=(clang-22 libclang-rt-22-dev libomp-22-dev llvm-22)
 lint_packages=(git python3-venv clang-format-22 clang-tidy-22 libomp-22-dev)
 
 install_missing() {
@@ -33,6 +36,11 @@ install_missing() {
 build_targets() {
   [[ -f $build/build.ninja ]] || cmake -S "$root" -B "$build" -G Ninja
   cmake --build "$build" --parallel "$(nproc)" --target "$@"
+}
+
+use_preset() {
+  build=$root/build-$1
+  cmake -S "$root" --preset "$1"
 }
 
 case ${1:-} in
@@ -58,13 +66,27 @@ case ${1:-} in
     build_targets kerf view_bench >&2
     exec python3 "$root/tests/bench/bench.py" "${@:2}"
     ;;
+  sanitize)
+    install_missing "${build_packages[@]}" "${test_packages[@]}" "${sanitizer_packages[@]}"
+    use_preset "$2"
+    build_targets all
+    ctest --test-dir "$build" --output-on-failure --parallel "$(nproc)"
+    ;;
+  fuzz)
+    install_missing "${build_packages[@]}" "${test_packages[@]}" "${sanitizer_packages[@]}"
+    use_preset address
+    build_targets kerf_fuzz
+    for name in ${2:-onnx caffe2 minidb npy hints plan target profile}; do
+      OMP_NUM_THREADS=1 "$build/bin/kerf_fuzz" "--$name" -max_total_time="${3:-600}"
+    done
+    ;;
   package)
     install_missing "${build_packages[@]}" dpkg-dev file
     build_targets kerf_manuals
     cpack --config "$build/CPackConfig.cmake" -B "$build"
     ;;
   *)
-    sed -n '2,7s/^# //p' "$0" >&2
+    sed -n '2,9s/^# //p' "$0" >&2
     exit 2
     ;;
 esac

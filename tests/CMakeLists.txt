@@ -24,7 +24,8 @@ function(kerf_test_binary TARGET FOLDER)
     foreach(source ${sources})
         cmake_path(GET source STEM suite)
         add_test(NAME ${suite} COMMAND ${TARGET} ${suite})
-        set_tests_properties(${suite} PROPERTIES TIMEOUT 900 ENVIRONMENT "QT_QPA_PLATFORM=offscreen;OMP_WAIT_POLICY=passive")
+        set_tests_properties(${suite} PROPERTIES TIMEOUT 900 ENVIRONMENT
+                             "QT_QPA_PLATFORM=offscreen;OMP_WAIT_POLICY=passive;${KERF_SANITIZER_ENVIRONMENT}")
     endforeach()
 endfunction()
 
@@ -37,7 +38,7 @@ if(KERF_GUI)
     add_dependencies(widget_tests kerf-gui)
 
     # Not with kerf_test_support, whose unoptimized copies of templates would replace those of the window.
-    add_executable(view_bench EXCLUDE_FROM_ALL bench/view_bench.cpp support/large_nets.cpp support/nets.cpp)
+    add_executable(view_bench bench/view_bench.cpp support/large_nets.cpp support/nets.cpp)
     target_compile_options(view_bench PRIVATE -O1)
     target_link_libraries(view_bench PRIVATE kerf_window kerf_options Qt6::Test)
 endif()

@@ -5,7 +5,6 @@ python3 tools/check_damaged.py [--count N] [--seed N] [--keep DIR]
 
 from __future__ import annotations
 
-import argparse
 import random
 import re
 import resource
@@ -16,7 +15,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from common import BINARIES, SHARED, parser_for
+
 NET_SUFFIXES = (".onnx", ".pb", ".pbtxt", ".prototxt", ".model")
 MEMORY_CAP, SECONDS_CAP = 4 << 30, 20
 EDGE_NUMBERS = (0, 1, -1, 2, 7, 255, 65536, 2**31 - 1, -(2**31), 2**63 - 1)
@@ -66,16 +66,14 @@ def outcome(command: list[str]) -> str:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="where to put the copies that fail")
-    parser.add_argument("--kerf", type=Path, default=ROOT / "build/bin/kerf")
-    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
     options = parser.parse_args()
 
     nets = [
-        path for path in sorted(options.shared.glob("*/**/*")) if path.suffix in NET_SUFFIXES and path.stat().st_size
+        path for path in sorted(SHARED.glob("*/**/*")) if path.suffix in NET_SUFFIXES and path.stat().st_size
     ]
     counts: Counter[str] = Counter()
     for index in range(options.seed, options.seed + options.count):
@@ -91,10 +89,10 @@ def main() -> int:
             hints = folder / "inputs.txt"
             net = [scratch, "--shapes", hints.read_text().split("\n")[0]] if hints.exists() else [str(copy)]
             for words in (["partition"], ["run", "--threads", "1", "--device", draw.choice(("cpu", "dnnl"))]):
-                result = outcome([str(options.kerf), *words, *net])
+                result = outcome([str(BINARIES / "kerf"), *words, *net])
                 counts[result.split()[0]] += 1
                 if result not in ("result", "error"):
-                    print(f"{index}: {' '.join(words)} on {source.relative_to(options.shared)}: {result}", flush=True)
+                    print(f"{index}: {' '.join(words)} on {source.relative_to(SHARED)}: {result}", flush=True)
                     if options.keep:
                         shutil.copytree(scratch, options.keep / str(index), dirs_exist_ok=True)
     print(", ".join(f"{name}: {count}" for name, count in sorted(counts.items())))

@@ -12,7 +12,7 @@ namespace {
 class Widener {
 public:
     explicit Widener(const Partition& partition)
-        : m_from(partition), m_graph(*partition.model.graph), m_namer(m_graph) {
+        : m_from(partition), m_graph(*partition.model.graph), m_names(partition.model.graph) {
         for (const ValueId input : m_graph.inputs) {
             if (!partition.plan.broadcastInputs.contains(m_graph.values[input].source)) continue;
             const TensorType* type = partition.shapes->type(input);
@@ -63,13 +63,13 @@ private:
 
     ValueId addOp(const std::string& type, const std::string& output, std::vector<ValueId> inputs,
                   std::vector<Attribute> attributes = {}) {
-        const ValueId value = m_namer.add(output);
+        const ValueId value = addFreshValue(m_graph, m_names, output);
         m_graph.addNode(newNode(m_from.model, type, std::move(inputs), value, std::move(attributes)));
         return value;
     }
 
     ValueId addInts(const std::string& name, const Ints& values) {
-        return m_namer.add(name, std::make_shared<Weight>(Tensor::of(values)));
+        return addFreshValue(m_graph, m_names, name, std::make_shared<Weight>(Tensor::of(values)));
     }
 
     /// An input of the group that has as many rows as `input` had.
@@ -109,7 +109,7 @@ private:
 
     const Partition& m_from;
     Graph m_graph;
-    ValueNamer m_namer;
+    Names m_names;
     std::set<ValueId> m_inputs;
 };
 

@@ -17,15 +17,9 @@ Node newNode(const Model& model, std::string type, std::vector<ValueId> inputs, 
             .row = row};
 }
 
-ValueNamer::ValueNamer(Graph& graph) : m_graph(graph) {
-    for (const Value& value : graph.values) m_taken.insert({value.name, value.source});
-}
-
-ValueId ValueNamer::add(const std::string& wanted, WeightPtr weight) {
-    std::string name = wanted;
-    for (size_t suffix = m_taken.size(); !m_taken.insert(name).second; ++suffix)
-        name = fmt::format("{}_{}", wanted, suffix);
-    return m_graph.addValue({.name = name, .source = name, .weight = std::move(weight)});
+ValueId addFreshValue(Graph& graph, Names& names, const std::string& wanted, WeightPtr weight) {
+    const std::string name = names.fresh(wanted);
+    return graph.addValue({.name = name, .source = name, .weight = std::move(weight)});
 }
 
 }  // namespace kerf

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <unordered_set>
-
 #include "engine/graph/model.h"
+#include "engine/transform/rewrite/names.h"
 
 namespace kerf {
 
@@ -10,15 +9,7 @@ namespace kerf {
 Node newNode(const Model& model, std::string type, std::vector<ValueId> inputs, ValueId output,
              std::vector<Attribute> attributes = {});
 
-/// Adds a value with no producer yet, named `wanted` or, where the graph had that name, something like it.
-class ValueNamer {
-public:
-    explicit ValueNamer(Graph& graph);
-    ValueId add(const std::string& wanted, WeightPtr weight = {});
-
-private:
-    Graph& m_graph;
-    std::unordered_set<std::string> m_taken;
-};
+/// Adds a value with no producer yet, named `wanted` or, where that name is taken, something like it.
+ValueId addFreshValue(Graph& graph, Names& names, const std::string& wanted, WeightPtr weight = {});
 
 }  // namespace kerf

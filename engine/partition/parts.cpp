@@ -27,12 +27,11 @@ public:
         for (int id = 0; id < m_graph.values.size(); ++id) m_ids[m_graph.values[id].name] = ValueId(id);
     }
 
-    Model make(const TransformSubgraph& group) const {
+    Model make(const TransformSubgraph& group) {
         Graph part = extractGraph(m_graph, group.nodes, outputsOf(group));
         part.name = fmt::format("{}_part_{}", m_graph.name.empty() ? "net" : m_graph.name, group.group_id);
         std::vector<Node> nodes = std::exchange(part.nodes, {});
         const std::set<ValueId> tied = tiedToSource(nodes, group);
-        ValueNamer namer(part);
         std::vector<Node> exits;
         for (const bool isInput : {true, false}) {
             for (ValueId& value : isInput ? part.inputs : part.outputs) {
@@ -40,7 +39,7 @@ public:
                 const std::string& name = outerName(original);
                 if (tied.contains(value) && name != part.values[value].source) {
                     // The ops keep their value, and a copy stands at the door.
-                    const ValueId inner = std::exchange(value, namer.add(name + "_outer"));
+                    const ValueId inner = std::exchange(value, addFreshValue(part, m_names, name + "_outer"));
                     std::swap(part.values[inner].name, part.values[value].name);
                     const std::string copy = m_partition.model.format == Format::Onnx ? "Identity" : "Copy";
                     if (isInput) part.addNode(newNode(m_partition.model, copy, {value}, inner));
@@ -100,6 +99,7 @@ private:
     const Graph& m_graph;
     std::unordered_set<ValueId> m_outputs;
     std::vector<DType> m_elementTypes;
+    Names m_names{m_partition.model.graph};
     std::unordered_map<std::string_view, ValueId> m_ids;
 };
 
@@ -197,7 +197,7 @@ void exportParts(const Partition& partition, const Path& folder, const Progress&
                      {"outputs", sourcesOf(graph, graph.outputs)},
                      {"parts", Json::array()}};
     if (partition.plan.config.inBatchBroadcast) manifest["one_row_inputs"] = partition.plan.broadcastInputs;
-    const PartMaker maker(exported);
+    PartMaker maker(exported);
     for (const TransformSubgraph& group : exported.cut.groups) {
         progress.report("Writing the parts", double(group.group_id) / double(exported.cut.groups.size()));
         const Model part = maker.make(group);

@@ -26,7 +26,7 @@ public:
           m_from(*partition.model.graph),
           m_readers(m_from),
           m_graph(m_from),
-          m_namer(m_graph) {}
+          m_names(partition.model.graph) {}
 
     Model place() {
         m_graph.nodes.clear();
@@ -58,7 +58,7 @@ private:
 
     /// The value's twin in a device's memory. It keeps the source name, by which nested nets find it.
     ValueId addTwin(ValueId value, const std::string& device) {
-        const ValueId twin = m_namer.add(fmt::format("{}_{}", m_from.values[value].name, device));
+        const ValueId twin = addFreshValue(m_graph, m_names, fmt::format("{}_{}", m_from.values[value].name, device));
         m_graph.values[twin].source = m_from.values[value].source;
         return m_twins[device][value] = twin;
     }
@@ -102,7 +102,7 @@ private:
     const Graph& m_from;
     const Readers m_readers;
     Graph m_graph;
-    ValueNamer m_namer;
+    Names m_names;
     caffe2::DeviceOption m_option;
     std::map<std::string, std::unordered_map<ValueId, ValueId>> m_twins;  ///< By device.
 };

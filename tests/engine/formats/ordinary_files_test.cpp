@@ -1,3 +1,4 @@
+#include <QProcess>
 #include <QScopeGuard>
 #include <QXmlStreamReader>
 
@@ -92,7 +93,12 @@ private Q_SLOTS:
         const std::string expected = allTextsOfTheSample(folder.path());
         const auto restore =
             qScopeGuard([usual = std::string(setlocale(LC_ALL, nullptr))] { setlocale(LC_ALL, usual.c_str()); });
-        if (!setlocale(LC_ALL, "de_DE.UTF-8")) QSKIP("the locale de_DE.UTF-8 is not installed");
+        // Few machines have such a locale installed, so the test makes its own.
+        const ScratchFolder locales;
+        QCOMPARE(QProcess::execute("localedef", {"-i", "de_DE", "-f", "ISO-8859-1", (locales / "commas").c_str()}), 0);
+        qputenv("LOCPATH", locales.path().c_str());
+        QVERIFY(setlocale(LC_ALL, "commas"));
+        qunsetenv("LOCPATH");
         COMPARE_TEXT(localeconv()->decimal_point, ",");
         QVERIFY(allTextsOfTheSample(folder.path()) == expected);
     }

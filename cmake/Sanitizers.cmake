@@ -5,6 +5,7 @@ add_link_options(-fsanitize=${KERF_SANITIZE})
 
 set(suppressions ${PROJECT_SOURCE_DIR}/tests/sanitizers)
 set(KERF_SANITIZER_ENVIRONMENT
+    ASAN_OPTIONS=use_sigaltstack=0 # PoCL replaces the signal stack, which the sanitizer then fails to free.
     UBSAN_OPTIONS=print_stacktrace=1
     LSAN_OPTIONS=suppressions=${suppressions}/leak.supp:print_suppressions=0
     TSAN_OPTIONS=suppressions=${suppressions}/thread.supp:ignore_noninstrumented_modules=1:halt_on_error=1)

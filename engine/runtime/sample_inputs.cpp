@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "engine/base/running_job.h"
 #include "engine/base/text.h"
 #include "engine/graph/missing_weight.h"
 #include "engine/lowering/matching.h"
@@ -33,6 +34,24 @@ public:
 
     /// The symbols whose sizes complete() had to guess.
     const Sizes& guesses() const { return m_guesses; }
+
+    /// Of all the inputs, once their sizes are settled.
+    double elements() const {
+        double total = 0;
+        for (const ValueId input : m_graph.inputs) {
+            const TensorType* type = m_graph.values[input].weight ? nullptr : m_shapes.type(input);
+            double count = type ? 1 : 0;
+            for (int axis = 0; type && axis < type->rank(); ++axis) count *= double(resolve(type->shape[axis]));
+            total += count;
+        }
+        return total;
+    }
+
+    /// A sampler for the same net, with some of the guesses changed.
+    Sampler withSizes(Sizes sizes) const {
+        sizes.insert(m_sizes.begin(), m_sizes.end());
+        return {m_shapes, m_options, std::move(sizes)};
+    }
 
     NamedTensors complete(NamedTensors tensors) {
         const Readers readers(m_graph);
@@ -136,6 +155,7 @@ private:
     }
 
     Tensor draw(ValueId input) {
+        RunningJob::checkCancelled();
         const TensorType& type = *m_shapes.type(input);
         require(elementSize(type.dtype) > 0, "Kerf cannot draw {} tensors", type.dtype);
         const std::string name = lowercase(m_graph.values[input].source);
@@ -157,12 +177,13 @@ private:
         if (isMask && !demand.indexLimit) fixed = 1;
         if (name.find("len") != std::string::npos && !demand.indexLimit) fixed = shortestSequence();
         const int64_t total = demand.total ? resolve(*demand.total) : 0;
-        Ints values(random.size());
+        const Tensor drawn(DType::Int64, random.dims());
+        const std::span<int64_t> values = drawn.span<int64_t>();
         for (int64_t i = 0; i < random.size(); ++i) {
             values[i] = demand.total ? total / random.size() + (i < total % random.size())
                                      : fixed.value_or(int64_t(double(random.data<float>()[i]) * double(limit)));
         }
-        return Tensor::of(random.dims(), values).cast(type.dtype);
+        return drawn.cast(type.dtype);
     }
 
     const Shapes& m_shapes;
@@ -217,7 +238,10 @@ NamedTensors drawInputs(const Shapes& shapes, NamedTensors given, const SampleOp
     constexpr size_t mostNodesTraced = 50'000;
     for (const Sizes& sizes :
          alternativesTo(sampler.guesses(), std::min<size_t>(48, mostNodesTraced / (shapes.graph->nodes.size() + 1)))) {
-        NamedTensors other = Sampler(shapes, options, sizes).complete(fixed);
+        Sampler retry = sampler.withSizes(sizes);
+        // Larger sizes multiply where an input has several.
+        if (retry.elements() > std::max(32 * sampler.elements(), 1e6)) continue;
+        NamedTensors other = retry.complete(fixed);
         if (traces(*shapes.graph, other)) return other;
     }
     return first;

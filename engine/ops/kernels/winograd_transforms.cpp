@@ -1,6 +1,7 @@
 #include "engine/ops/kernels/winograd_transforms.h"
 
 #include <array>
+#include <cstring>
 
 #include "engine/base/parallel.h"
 #include "engine/ops/kernels/gemm.h"
@@ -10,7 +11,7 @@
 namespace kerf {
 namespace {
 
-using Lanes = float __attribute__((vector_size(4 * winogradLanes), aligned(4)));
+using Lanes = float __attribute__((vector_size(4 * winogradLanes)));
 
 /// B^T along one axis. `in` and `out` give the place of element i.
 template <int Side, class In, class Out>
@@ -49,8 +50,13 @@ void collect(const In& in, const Out& out) {
     }
 }
 
-const Lanes& load(const float* address) { return *reinterpret_cast<const Lanes*>(address); }
-void store(float* address, const Lanes& lanes) { *reinterpret_cast<Lanes*>(address) = lanes; }
+Lanes load(const float* address) {
+    Lanes lanes;
+    std::memcpy(&lanes, address, sizeof lanes);
+    return lanes;
+}
+
+void store(float* address, const Lanes& lanes) { std::memcpy(address, &lanes, sizeof lanes); }
 
 struct TilePlace {
     int64_t example, top, left;

@@ -75,6 +75,12 @@ private Q_SLOTS:
         VERIFY_CLOSE(runNet(net)[0], parseTensor("float32[2] 7 7"));
     }
 
+    void triesNoHugeInputsForANetThatFitsNone() {
+        const Model net =
+            parseNet("input x int64[1,seq,seq,seq,seq]; weight s int64[1] 7; y = Reshape(x, s); output y");
+        QCOMPARE(drawInputs(*inferShapes(net.graph)).at("x").dims(), (Ints{1, 16, 16, 16, 16}));
+    }
+
     void estimatesASizeThatDividesByZeroAtOne() {
         const Dim n = Dim::symbol("n");
         QVERIFY(!estimate(n / (n - 1)).exact);

@@ -3,9 +3,11 @@ add_compile_options(-O1 -fsanitize=${KERF_SANITIZE} -fno-sanitize-recover=all -f
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-fsanitize=${KERF_SANITIZE})
 
-set(suppressions ${PROJECT_SOURCE_DIR}/tests/sanitizers)
+# Archer tells the thread sanitizer how OpenMP's threads wait for each other.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libarcher.so OUTPUT_VARIABLE archer
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
 set(KERF_SANITIZER_ENVIRONMENT
     ASAN_OPTIONS=use_sigaltstack=0 # PoCL replaces the signal stack, which the sanitizer then fails to free.
     UBSAN_OPTIONS=print_stacktrace=1
-    LSAN_OPTIONS=suppressions=${suppressions}/leak.supp:print_suppressions=0
-    TSAN_OPTIONS=suppressions=${suppressions}/thread.supp:ignore_noninstrumented_modules=1:halt_on_error=1)
+    OMP_TOOL_LIBRARIES=${archer}
+    TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1)

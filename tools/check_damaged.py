@@ -72,9 +72,7 @@ def main() -> int:
     parser.add_argument("--keep", type=Path, help="where to put the copies that fail")
     options = parser.parse_args()
 
-    nets = [
-        path for path in sorted(SHARED.glob("*/**/*")) if path.suffix in NET_SUFFIXES and path.stat().st_size
-    ]
+    nets = [path for path in sorted(SHARED.glob("*/**/*")) if path.suffix in NET_SUFFIXES and path.stat().st_size]
     counts: Counter[str] = Counter()
     for index in range(options.seed, options.seed + options.count):
         draw = random.Random(index)

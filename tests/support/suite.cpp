@@ -1,13 +1,13 @@
 #include "tests/support/suite.h"
 
 #include <QCoreApplication>
-#include <QProcess>
 #include <QTemporaryDir>
 
 #include <cmath>
 #include <map>
 
 #include "engine/runtime/check/deviation.h"
+#include "tests/support/programs.h"
 
 namespace kerf::test {
 namespace {
@@ -16,8 +16,6 @@ auto& suites() {
     static std::map<std::string, std::unique_ptr<QObject> (*)()> all;
     return all;
 }
-
-Path binaryFolder() { return QCoreApplication::applicationDirPath().toStdString(); }
 
 }  // namespace
 
@@ -52,16 +50,6 @@ std::string errorOf(const std::function<void()>& work) {
 std::string differenceOf(const Tensor& actual, const Tensor& expected, double tolerance) {
     const Deviation deviation = deviationOf(actual, expected);
     return deviation.relative > tolerance ? deviation.worst : std::string();
-}
-
-ToolResult runKerf(const std::vector<std::string>& arguments) {
-    QStringList list;
-    for (const std::string& argument : arguments) list << QString::fromStdString(argument);
-    QProcess process;
-    process.start(QString::fromStdString(binaryFolder() / "kerf"), list);
-    process.waitForFinished(-1);
-    return {process.exitStatus() == QProcess::NormalExit ? process.exitCode() : -1,
-            process.readAllStandardOutput().toStdString(), process.readAllStandardError().toStdString()};
 }
 
 ScratchFolder::ScratchFolder() {

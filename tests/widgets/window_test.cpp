@@ -3,6 +3,7 @@
 #include "app/gui/settings.h"
 #include "engine/formats/model_io.h"
 #include "engine/runtime/devices/default_device.h"
+#include "tests/support/programs.h"
 #include "tests/widgets/user.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/charts/chart.h"
@@ -17,13 +18,8 @@ namespace {
 
 constexpr std::string_view twoOps = "input x float32[2,4]; a = Relu(x); y = Tanh(a); output y";
 
-ToolResult runWindow(const QStringList& arguments) {
-    QProcess process;
-    process.start(QCoreApplication::applicationDirPath() + "/kerf-gui", arguments);
-    process.waitForFinished(-1);
-    return {process.exitStatus() == QProcess::NormalExit ? process.exitCode() : -1,
-            {},
-            process.readAllStandardError().toStdString()};
+ToolResult runWindow(const std::vector<std::string>& arguments) {
+    return runProgram(binaryFolder() / "kerf-gui", arguments);
 }
 
 }  // namespace
@@ -285,14 +281,14 @@ private Q_SLOTS:
 
     void takesAScreenshot() {
         const ScratchFolder scratch;
-        const QString picture = toQString(scratch / "window.png");
-        const ToolResult result = runWindow({toQString(sampleNet()), "--screenshot", picture, "--block", "Swish",
-                                             "--threads", "1", "--measure", "--theme", "dark", "--size", "1200x800"});
+        const Path picture = scratch / "window.png";
+        const ToolResult result = runWindow({sampleNet(), "--screenshot", picture, "--block", "Swish", "--threads", "1",
+                                             "--measure", "--theme", "dark", "--size", "1200x800"});
         QVERIFY2(result.exitCode == 0, result.errors.c_str());
-        QCOMPARE(QImage(picture).size(), QSize(1200, 800));
-        QVERIFY(QImage(picture).pixelColor(600, 5).lightness() < 64);
+        QCOMPARE(QImage(toQString(picture)).size(), QSize(1200, 800));
+        QVERIFY(QImage(toQString(picture)).pixelColor(600, 5).lightness() < 64);
 
-        const ToolResult missing = runWindow({toQString(scratch / "none.onnx"), "--screenshot", picture});
+        const ToolResult missing = runWindow({scratch / "none.onnx", "--screenshot", picture});
         QCOMPARE(missing.exitCode, 1);
         VERIFY_CONTAINS(missing.errors, "none.onnx");
     }

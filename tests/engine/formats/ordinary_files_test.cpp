@@ -1,4 +1,3 @@
-#include <QProcess>
 #include <QScopeGuard>
 #include <QXmlStreamReader>
 
@@ -16,6 +15,7 @@
 #include "engine/partition/plan.h"
 #include "tests/support/cuts.h"
 #include "tests/support/nets.h"
+#include "tests/support/programs.h"
 #include "tests/support/suite.h"
 
 using namespace kerf;
@@ -95,7 +95,7 @@ private Q_SLOTS:
             qScopeGuard([usual = std::string(setlocale(LC_ALL, nullptr))] { setlocale(LC_ALL, usual.c_str()); });
         // Few machines have such a locale installed, so the test makes its own.
         const ScratchFolder locales;
-        QCOMPARE(QProcess::execute("localedef", {"-i", "de_DE", "-f", "ISO-8859-1", (locales / "commas").c_str()}), 0);
+        QCOMPARE(runProgram("localedef", {"-i", "de_DE", "-f", "ISO-8859-1", locales / "commas"}).exitCode, 0);
         qputenv("LOCPATH", locales.path().c_str());
         QVERIFY(setlocale(LC_ALL, "commas"));
         qunsetenv("LOCPATH");

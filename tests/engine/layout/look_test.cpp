@@ -1,4 +1,3 @@
-#include <QProcess>
 #include <QXmlStreamReader>
 
 #include "engine/formats/model_io.h"
@@ -7,6 +6,7 @@
 #include "tests/support/cuts.h"
 #include "tests/support/nets.h"
 #include "tests/support/pictures.h"
+#include "tests/support/programs.h"
 #include "tests/support/suite.h"
 
 using namespace kerf;
@@ -30,14 +30,7 @@ std::string textsIn(const std::string& svg) {
     return reader.hasError() ? reader.errorString().toStdString() : texts;
 }
 
-std::string throughDot(const std::string& graph) {
-    QProcess dot;
-    dot.start("dot", {"-Tsvg"});
-    dot.write(QByteArray::fromStdString(graph));
-    dot.closeWriteChannel();
-    dot.waitForFinished();
-    return dot.readAllStandardOutput().toStdString();
-}
+std::string throughDot(const std::string& graph) { return runProgram("dot", {"-Tsvg"}, graph).output; }
 
 std::string labelsIn(const Legend& legend) {
     std::string text = legend.title + ':';

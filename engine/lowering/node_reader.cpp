@@ -1,6 +1,7 @@
 #include "engine/lowering/node_reader.h"
 
 #include "engine/base/limits.h"
+#include "engine/graph/captures.h"
 #include "engine/lowering/graph_lowering.h"
 #include "engine/ops/sources.h"
 
@@ -76,13 +77,10 @@ uint64_t NodeReader::seed() const {
 }
 
 Wires NodeReader::capturesOf(const Graph& nested) const {
-    std::unordered_map<std::string_view, ValueId> outer;
-    for (const ValueId value : node().captures) outer.emplace(owner().values[value].source, value);
     Wires wires;
-    for (const ValueId value : nested.captures) {
-        const auto found = outer.find(nested.values[value].source);
-        require(found != outer.end(), "its nested net reads \"{}\", which nothing gives", nested.values[value].source);
-        wires.push_back(m_lowering.wire(found->second));
+    for (const auto& [capture, outer] : capturedValues(owner(), node(), nested)) {
+        require(outer != noValue, "its nested net reads \"{}\", which nothing gives", nested.values[capture].source);
+        wires.push_back(m_lowering.wire(outer));
     }
     return wires;
 }

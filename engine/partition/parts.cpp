@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <regex>
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "engine/base/running_job.h"

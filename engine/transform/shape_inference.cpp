@@ -71,16 +71,16 @@ private:
     void reportOpenInputs() {
         const auto isOpen = [](const Dim& dim) { return std::ranges::any_of(dim.symbols(), Symbols::isFresh); };
         bool lacksWeights = false;
+        std::optional<Readers> readers;
         for (const ValueId input : m_graph.inputs) {
             const Value& value = m_graph.values[input];
             const TensorType* type = known(input);
             if (!type || std::ranges::none_of(type->shape, isOpen)) continue;
             const auto* weight = dynamic_cast<const MissingWeight*>(value.record.get());
             if (weight && std::exchange(lacksWeights, true)) continue;
-            const auto reader = std::ranges::find_if(
-                m_graph.nodes, [&](const Node& node) { return std::ranges::count(node.inputs, input) > 0; });
-            if (reader == m_graph.nodes.end()) continue;
-            const auto node = NodeId(reader - m_graph.nodes.begin());
+            if (!readers) readers.emplace(m_graph);
+            if (readers->of(input).empty()) continue;
+            const NodeId node = readers->of(input)[0];
             report({Problem::Kind::UnknownInput, node, input,
                     weight ? weight->message
                            : fmt::format("{}: the net tells only that \"{}\" is {}", m_graph.describe(node),

@@ -1,5 +1,6 @@
 // If(c) { a } else { b }  ->  a, where c is a constant or follows from fixed shapes.
 
+#include "engine/graph/captures.h"
 #include "engine/transform/passes/passes.h"
 #include "engine/transform/rewrite/format_rules.h"
 
@@ -15,9 +16,9 @@ void inlineBranch(Rewriter& rewriter, NodeId id, bool condition) {
     if (branch.net) patch.body = *branch.net;
     if (!patch.body.inputs.empty()) return;
     patch.homes.assign(patch.body.values.size(), noValue);
-    for (const ValueId capture : patch.body.captures) {
-        patch.homes[capture] = capturedAs(net.graph(), node, patch.body.values[capture]);
-        if (patch.homes[capture] == noValue) return;
+    for (const auto& [capture, outer] : capturedValues(net.graph(), node, patch.body)) {
+        if (outer == noValue) return;
+        patch.homes[capture] = outer;
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
         const auto [value, isInBranch] = branch.results[i];

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "engine/base/parallel.h"
+#include "engine/graph/captures.h"
 #include "engine/graph/missing_weight.h"
 #include "engine/lowering/dialect.h"
 #include "engine/ops/sources.h"
@@ -111,12 +112,6 @@ int64_t weightBytesOf(const Graph& graph) {
         }
     }
     return bytes;
-}
-
-ValueId capturedAs(const Graph& owner, const Node& node, const Value& capture) {
-    const auto hasName = [&](ValueId value) { return owner.values[value].source == capture.source; };
-    const auto found = std::ranges::find_if(node.captures, hasName);
-    return found == node.captures.end() ? noValue : *found;
 }
 
 struct Scope::Shared {
@@ -245,8 +240,7 @@ bool Scope::lowerNestedNets(GraphLowering& lowering, NodeId id, bool isLowered) 
             if (hasInputTypes && probed != m_shared->probedTypes.end() && probed->second[input])
                 inner.bind(input, m_shared->builder.input(*probed->second[input]));
         }
-        for (const ValueId capture : (*net)->captures) {
-            const ValueId outer = capturedAs(*m_graph, node, (*net)->values[capture]);
+        for (const auto& [capture, outer] : capturedValues(*m_graph, node, **net)) {
             if (outer != noValue && !m_isGuessed[outer]) inner.bind(capture, lowering.find(outer));
         }
         scope->lowerNodes(inner);
@@ -321,8 +315,7 @@ void Scope::findConstants() {
     }
     findPlainNodes();
     for (const auto& [owner, attribute, scope] : m_nested) {
-        for (const ValueId capture : scope->graph().captures) {
-            const ValueId outer = capturedAs(*m_graph, m_graph->nodes[owner], scope->graph().values[capture]);
+        for (const auto& [capture, outer] : capturedValues(*m_graph, m_graph->nodes[owner], scope->graph())) {
             scope->m_isConstant[capture] = isConstant(outer);
         }
         scope->findConstants();

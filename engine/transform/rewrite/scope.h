@@ -139,7 +139,5 @@ private:
 WeightPtr constantWeight(const Program& program, SlotId slot);
 /// Of the net and the nets nested in it.
 int64_t weightBytesOf(const Graph& graph);
-/// The value that an If or loop hands to a capture of its nested net, or noValue.
-ValueId capturedAs(const Graph& owner, const Node& node, const Value& capture);
 
 }  // namespace kerf

@@ -127,7 +127,7 @@ private:
         m_page.row("FLOPs", amountText(totals.flops));
         m_page.row("Bytes moved", bytesText(totals.bytes));
         if (m_run)
-            m_page.row("Measured",
+            m_page.row(ops.size() == 1 ? "Measured" : "Sum of op times",
                        timeText(totals.time) + Html::muted(ops.size() == 1 && !m_run->profile.ops[ops[0]].device.empty()
                                                                ? " on " + shown(m_run->profile.ops[ops[0]].device)
                                                                : ""));
@@ -227,8 +227,14 @@ private:
         if (isTopLevel()) writePlacement(id);
         m_page.row("Domain", clipped(node.domain));
         m_page.section("Attributes");
-        for (const Attribute& attribute : node.attributes)
-            m_page.row(clipped(attribute.name), clipped(toString(attribute)));
+        for (const Attribute& attribute : node.attributes) {
+            constexpr size_t longestBesideItsValue = 13;
+            if (attribute.name.size() <= longestBesideItsValue) {
+                m_page.row(clipped(attribute.name), clipped(toString(attribute)));
+            } else {
+                m_page.wideRow(Html::muted(clipped(attribute.name)), clipped(toString(attribute)));
+            }
+        }
         writePorts(node, true);
         writeValues("Captured", node.captures);
         writePorts(node, false);

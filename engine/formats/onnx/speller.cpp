@@ -41,7 +41,9 @@ public:
         switch (kind) {
         case Activation::Gelu: return since(20, "Gelu", {x});
         case Activation::GeluTanh: return since(20, "Gelu", {x}, {{"approximate", std::string("tanh")}});
-        case Activation::HardSwish: return since(14, "HardSwish", {x});
+        case Activation::HardSwish:
+            return m_opset >= 14 ? add("HardSwish", {x})
+                                 : add("Mul", {x, add("HardSigmoid", {x}, {{"alpha", 1.F / 6}, {"beta", 0.5F}})});
         case Activation::Swish: return since(24, "Swish", {x});
         }
         return noValue;

@@ -74,6 +74,7 @@ void fuseActivations(Rewriter& rewriter) {
             if (!region) continue;
             Draft draft(rewriter);
             draft.replace(net.output(id), draft.spell().activation(gate->kind, draft.use(region->input)));
+            if (draft.patch().body.nodes.size() >= region->nodes.size()) continue;
             draft.commit(region->nodes,
                          fmt::format("Fused {} into {}", describeNodes(net.graph(), region->nodes), gate->name));
         }

@@ -80,6 +80,11 @@ void addLayerRows() {
             "h = Mul(half, g); y = Mul(x, h)",
         "Gelu");
     row("HardSwish", 14, matrix + "g = HardSigmoid<alpha=0.16666667 beta=0.5>(x); y = Mul(x, g)", "HardSwish");
+    row("HardSwish before its opset", 13,
+        matrix +
+            "weight zero float32[] 0; weight three float32[] 3; weight six float32[] 6;"
+            "a = Add(x, three); c = Clip(a, zero, six); m = Mul(x, c); y = Div(m, six)",
+        "HardSigmoid Mul");
     row("another slope is no HardSwish", 14, matrix + "g = HardSigmoid(x); y = Mul(x, g)", "HardSigmoid Mul");
     row("zero states go", 17,
         "input x float32[5,2,3]; weight w float32[1,4,3]; weight r float32[1,4,4]; weight s int64[3] 1 2 4;"

@@ -1,5 +1,7 @@
 #include "engine/formats/caffe2/scope.h"
 
+#include <set>
+
 namespace kerf::caffe2 {
 namespace {
 
@@ -9,7 +11,16 @@ struct ReturnToPool {
     void operator()(Scope* scope) const { giveBack(std::unique_ptr<Scope>(scope)); }
 };
 
+const Scope* scopeOrNull(const Tensor& tensor) {
+    return std::get_deleter<ReturnToPool>(tensor.storage()) ? static_cast<const Scope*>(tensor.storage().get())
+                                                            : nullptr;
+}
+
 }  // namespace
+
+Executor& Scope::executorFor(const GraphPtr& net) {
+    return m_executors.try_emplace(net, GraphPtr(GraphPtr(), net.get())).first->second;
+}
 
 Tensor ScopePool::acquire() {
     std::unique_lock lock(m_mutex);
@@ -29,9 +40,25 @@ Tensor ScopePool::acquire() {
 }
 
 Scope& scopeIn(const Tensor& handle) {
-    require(std::get_deleter<ReturnToPool>(handle.storage()) != nullptr,
-            "expected a scope from CreateScope, but got {}", handle.type());
+    require(scopeOrNull(handle) != nullptr, "expected a scope from CreateScope, but got {}", handle.type());
     return *static_cast<Scope*>(handle.storage().get());
+}
+
+bool leadsTo(const Tensor& tensor, const Scope& scope) {
+    std::set<const Scope*> seen;
+    std::vector<const Scope*> pending;
+    const auto reach = [&](const Tensor& held) {
+        if (const Scope* found = scopeOrNull(held); found && seen.insert(found).second) pending.push_back(found);
+    };
+    for (reach(tensor); !pending.empty() && !seen.contains(&scope);) {
+        const Scope& next = *pending.back();
+        pending.pop_back();
+        for (const auto& [name, held] : next.parent.localBlobs()) reach(held);
+        for (size_t depth = 0; depth < next.stack.capacity(); ++depth) {
+            for (const auto& [name, held] : next.stack.at(depth).localBlobs()) reach(held);
+        }
+    }
+    return seen.contains(&scope);
 }
 
 }  // namespace kerf::caffe2

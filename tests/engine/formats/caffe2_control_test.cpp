@@ -169,6 +169,21 @@ private Q_SLOTS:
         }
     }
 
+    void scopesThatAreGivenEachOtherAreStillFreed() {
+        const std::string body =
+            inScope("t = Copy(x)",
+                    R"(arg { name: "inner_blobs" strings: ["x", "t"] } arg { name: "outer_blobs_idx" ints: [0, 2] })");
+        const Model model = openCaffe2(fmt::format(
+            "a = CreateScope(); b = CreateScope(); y, a = Do(x, b, a) <{0}>; z, b = Do(y, a, b) <{0}>; out z a", body));
+        std::weak_ptr<void> scope;
+        {
+            const Tensors results = runNet(model, {{"x", number(2)}});
+            VERIFY_CLOSE(results[0], number(2));
+            scope = results[1].storage();
+        }
+        QVERIFY(scope.expired());
+    }
+
     void aLoopsGradientIsTheSameOnEveryRun() {
         SKIP_WITHOUT_SHARED();
         const Model model = loadModel(sharedFolder() / "corpus/caffe2/built/while_if_gradient");

@@ -182,10 +182,10 @@ struct RunInScope {
         Scope& scope = scopeIn(inputs[scopeInput]);
         for (size_t i = 0; i < inputs.size(); ++i) {
             // A scope that held itself would never be freed.
-            if (inputs[i].raw() != inputs[scopeInput].raw()) scope.parent.set(inputBlobs[i], inputs[i]);
+            if (!leadsTo(inputs[i], scope)) scope.parent.set(inputBlobs[i], inputs[i]);
         }
         Workspace& workspace = enter(scope);
-        scope.executors.try_emplace(net, net).first->second.run(workspace);
+        scope.executorFor(net).run(workspace);
         Tensors outputs = tensorsFor(outputBlobs, scope.parent);
         outputs.back() = inputs[scopeInput];
         if (mode != Mode::PushAndCopy) return outputs;

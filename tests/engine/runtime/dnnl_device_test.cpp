@@ -129,6 +129,20 @@ private Q_SLOTS:
             << image + "c = Conv(x, w); n = BatchNormalization(c, a, a, a, v); s = Add(n, x); y = Relu(s)"
             << "Conv+Add+Relu";
         QTest::newRow("a read result stays") << image + "c = Conv(x, w); r = Relu(c); y = Sub(r, c)" << "Conv Relu+Sub";
+        const QString conv =
+            image + "weight zero float32[] 0; weight three float32[] 3; weight six float32[] 6; c = Conv(x, w);";
+        QTest::newRow("Swish and a residual")
+            << conv + "g = Sigmoid(c); s = Mul(c, g); y = Add(s, x)" << "Conv+Sigmoid+Mul+Add";
+        QTest::newRow("Swish with a slope")
+            << conv + "m = Mul(three, c); g = Sigmoid(m); y = Mul(g, c)" << "Conv+Mul+Sigmoid+Mul";
+        QTest::newRow("HardSwish") << conv + "h = HardSwish(c); y = Relu(h)" << "Conv+Mul+Add+Max+Min+Mul+Relu";
+        QTest::newRow("HardSwish spelled out")
+            << conv + "s = Add(c, three); g = Clip(s, zero, six); m = Mul(c, g); y = Div(m, six)"
+            << "Conv+Add+Max+Min+Mul+Div";
+        QTest::newRow("another gate stays apart")
+            << conv + "g = HardSigmoid(c); y = Mul(c, g)" << "Conv Mul+Add+Max+Min+Mul";
+        QTest::newRow("a gate that is read twice stays apart")
+            << conv + "g = Sigmoid(c); s = Mul(c, g); y = Sub(s, g)" << "Conv Sigmoid Mul+Sub";
         QTest::newRow("bias and activation") << "input x float32[2,3,8]; weight w float32[8,5]; weight b float32[5]; m "
                                                 "= MatMul(x, w); s = Add(b, m); y = Tanh(s)"
                                              << "MatMul+Add+Tanh";
@@ -164,6 +178,11 @@ private Q_SLOTS:
         QTest::newRow("grouped transposed convolution")
             << "input x float32[2,4,5,5]; weight w float32[4,3,3,3]; weight k float32[6,1,1]; c = "
                "ConvTranspose<group=2 strides=[2 2] pads=[1 0 1 0] output_padding=[1 1]>(x, w); y = Mul(c, k)";
+        QTest::newRow("a gate after more than the kernel takes")
+            << "input x float32[1,16,4,4]; input r float32[1,16,8,8]; weight w float32[16,16,2,2];"
+               "c = ConvTranspose<strides=[2 2]>(x, w); s = Add(c, r); y = HardSwish(s)";
+        QTest::newRow("a gate after a product")
+            << "input x float32[2,5,16]; weight w float32[16,24]; m = MatMul(x, w); g = Sigmoid(m); y = Mul(m, g)";
         QTest::newRow("dilated 1-d convolution")
             << "input x float32[1,4,30]; weight w float32[6,2,3]; y = Conv<group=2 dilations=[3] strides=[2]>(x, w)";
         QTest::newRow("Winograd") << "input x float32[1,64,30,30]; weight w float32[64,64,3,3]; c = Conv<pads=[1 1 1 "
@@ -230,6 +249,9 @@ private Q_SLOTS:
         QTest::newRow("NaN in the residual") << "c = Conv(r, w); n = Neg(x); s = Add(c, n); y = Relu(s)";
         QTest::newRow("scale and residual after") << "c = Conv(x, w); a = Relu(c); m = Mul(a, k); y = Add(m, r)";
         QTest::newRow("transposed") << "c = ConvTranspose<strides=[2 2]>(x, w); y = Relu(c)";
+        QTest::newRow("HardSwish") << "c = Conv(x, w); y = HardSwish(c)";
+        QTest::newRow("Swish and Relu") << "c = Conv(x, w); g = Sigmoid(c); s = Mul(c, g); y = Relu(s)";
+        QTest::newRow("Relu and Swish") << "c = Conv(x, w); a = Relu(c); g = Sigmoid(a); y = Mul(a, g)";
         QTest::newRow("product") << "c = MatMul(x, v); y = Relu(c)";
         QTest::newRow("product of two inputs") << "c = MatMul(x, r); y = Relu(c)";
         QTest::newRow("smooth functions") << "c = Conv(x, w); s = Sigmoid(c); t = Tanh(s); y = com.microsoft.Gelu(t)";

@@ -20,7 +20,9 @@ void addInstruction(Compiler& compiler, InstructionId id) {
 bool addLongestKernel(Compiler& compiler, const Unit& unit) {
     const auto add = compiler.at(unit.instructions[unit.head]).op.is<MatMul>() ? addProduct : addConvolution;
     for (Unit tried = unit; tried.instructions.size() > unit.head; tried.instructions.pop_back()) {
-        if (!add(compiler, tried)) continue;
+        const bool splitsGate = unit.gate && tried.instructions.back() >= unit.gate->instructions.front() &&
+                                tried.instructions.back() < unit.gate->instructions.back();
+        if (splitsGate || !add(compiler, tried)) continue;
         for (const InstructionId id : std::span(unit.instructions).subspan(tried.instructions.size()))
             addInstruction(compiler, id);
         return true;

@@ -33,6 +33,11 @@ Eltwise eltwiseOf(Fn fn, float operand) {
     }
 }
 
+Eltwise eltwiseOf(const Gate& gate) {
+    return gate.kind == Gate::Kind::Swish ? Eltwise{algorithm::eltwise_swish, gate.slope}
+                                          : Eltwise{algorithm::eltwise_hardswish, 1.F / 6, 0.5F};
+}
+
 algorithm binaryOf(Fn fn) {
     return fn == Fn::Add   ? algorithm::binary_add
            : fn == Fn::Mul ? algorithm::binary_mul
@@ -63,7 +68,11 @@ Epilogue::Epilogue(Compiler& compiler, const Unit& unit)
     for (const InstructionId id : std::span(unit.instructions).subspan(unit.head + 1)) {
         const Instruction& next = compiler.at(id);
         const SlotId other = otherInput(next, std::exchange(flowing, next.outputs[0]));
-        if (next.op.is<Cast>()) continue;
+        if (unit.gate && id == unit.gate->instructions[0]) {
+            m_followers.push_back({.fn = Fn::Sigmoid, .gate = &*unit.gate});
+            addScalarFollower(Fn::Mul, unit.gate->factor);
+        }
+        if (next.op.is<Cast>() || (unit.gate && std::ranges::count(unit.gate->instructions, id) > 0)) continue;
         const Fn fn = next.op.as<Elementwise>()->fn;
         const int64_t size = program.type(other).elements().value();
         if (arity(fn) == 1) {
@@ -87,6 +96,7 @@ void Epilogue::addScalarFollower(Fn fn, float scalar) {
     } else {
         m_followers.push_back({fn, noSlot, scalar});
     }
+    if (fn == Fn::Mul && m_followers.back().scalar == 1) m_followers.pop_back();
 }
 
 int Epilogue::threads() const {
@@ -152,8 +162,8 @@ dnnl::primitive_attr Epilogue::attributesWith(std::span<const Follower> follower
     dnnl::post_ops ops;
     std::set<algorithm> used;
     for (size_t i = 0; i < followers.size(); ++i) {
-        const auto& [fn, operand, scalar] = followers[i];
-        Eltwise eltwise = eltwiseOf(fn, scalar);
+        const auto& [fn, operand, scalar, gate] = followers[i];
+        Eltwise eltwise = gate ? eltwiseOf(*gate) : eltwiseOf(fn, scalar);
         // oneDNN 2 gives all functions of one kind the parameters of the first, so a repeat goes as a binary op.
         if (operand == noSlot && (used.insert(eltwise.kind).second || arity(fn) == 1)) {
             const bool clampsBothWays = fn == Fn::Max && i + 1 < followers.size() && followers[i + 1].fn == Fn::Min &&

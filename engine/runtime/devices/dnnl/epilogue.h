@@ -51,6 +51,7 @@ private:
         Fn fn;
         SlotId operand = noSlot;  ///< One for each channel, or the residual.
         float scalar = 0;
+        const Gate* gate = nullptr;  ///< Where set, it stands in for `fn`.
     };
 
     void addScalarFollower(Fn fn, float scalar);

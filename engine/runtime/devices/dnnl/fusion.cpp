@@ -20,11 +20,11 @@ public:
         for (const InstructionId id : segment.instructions) {
             m_inSegment.insert(id);
             for (const SlotId input : at(id).inputs) {
-                const auto [entry, isFirst] = m_soleReader.emplace(input, id);
-                if (!isFirst && entry->second != id) entry->second = noInstruction;
+                std::vector<InstructionId>& readers = m_readers[input];
+                if (readers.empty() || readers.back() != id) readers.push_back(id);
             }
         }
-        for (const SlotId output : segment.outputs) m_soleReader[output] = noInstruction;
+        for (const SlotId output : segment.outputs) m_readers[output].clear();
     }
 
     std::vector<Unit> run() {
@@ -90,17 +90,23 @@ private:
         m_units.push_back(std::move(unit));
     }
 
+    /// None for a slot that is needed after the segment, since nothing can fuse across that.
+    std::span<const InstructionId> readersOf(SlotId slot) const {
+        const auto found = m_readers.find(slot);
+        return found == m_readers.end() ? std::span<const InstructionId>() : found->second;
+    }
+
     /// The only reader of the slot, if that is still free.
     InstructionId readerOf(SlotId slot) const {
-        const auto found = m_soleReader.find(slot);
-        return found == m_soleReader.end() || m_claimed.contains(found->second) ? noInstruction : found->second;
+        const std::span<const InstructionId> readers = readersOf(slot);
+        return readers.size() == 1 && !m_claimed.contains(readers[0]) ? readers[0] : noInstruction;
     }
 
     /// The maker of the slot, if that is still free and nothing but `reader` needs it.
     InstructionId sourceOf(SlotId slot, InstructionId reader) const {
         const InstructionId id = m_program.slots[slot].producer;
-        return m_inSegment.contains(id) && !m_claimed.contains(id) && m_soleReader.at(slot) == reader ? id
-                                                                                                      : noInstruction;
+        const bool isPrivate = readersOf(slot).size() == 1 && readersOf(slot)[0] == reader;
+        return m_inSegment.contains(id) && !m_claimed.contains(id) && isPrivate ? id : noInstruction;
     }
 
     /// Whether `operand` varies along no axis of `result` but `axis`.
@@ -112,11 +118,38 @@ private:
 
     Unit primitiveAt(InstructionId id) const {
         Unit unit{Unit::Kind::Primitive, {id}};
-        SlotId flowing = at(id).outputs[0];
-        if (dtypeOf(flowing) == DType::Int32) findQuantizedInput(unit);
-        constexpr size_t mostFollowers = 12;
-        bool isWhole = false;
+        if (dtypeOf(at(id).outputs[0]) == DType::Int32) findQuantizedInput(unit);
         bool hasResidual = false;
+        addFollowers(unit, hasResidual);
+        unit.gate = gateAfter(unit);
+        if (!unit.gate) return unit;
+        std::ranges::copy(unit.gate->instructions, std::back_inserter(unit.instructions));
+        addFollowers(unit, hasResidual);
+        return unit;
+    }
+
+    std::optional<Gate> gateAfter(const Unit& unit) const {
+        const Instruction& head = at(unit.instructions[unit.head]);
+        const Conv* conv = head.op.as<Conv>();
+        // Winograd's kernel takes no gate, and saves more.
+        const bool suitsWinograd =
+            conv && conv->groups == 1 && conv->window.kernel == Ints{3, 3} && conv->window.strides == Ints{1, 1};
+        // The remedy for an op that loses NaN repeats all that follow it, and knows no gate.
+        const auto keepsNaN = [&](InstructionId id) { return isFn(at(id), Fn::Add) || isFn(at(id), Fn::Mul); };
+        const SlotId x = at(unit.instructions.back()).outputs[0];
+        const std::span<const InstructionId> readers = readersOf(x);
+        if (suitsWinograd || dtypeOf(head.outputs[0]) != DType::Float32 || readers.size() != 2 ||
+            m_claimed.contains(readers[0]) || !std::ranges::all_of(std::span(unit.instructions).subspan(1), keepsNaN)) {
+            return std::nullopt;
+        }
+        return gateOn(m_program, x, readers[0], readers[1], [&](SlotId slot) { return readerOf(slot); });
+    }
+
+    void addFollowers(Unit& unit, bool& hasResidual) const {
+        constexpr size_t mostFollowers = 12;
+        const InstructionId id = unit.instructions[unit.head];
+        SlotId flowing = at(unit.instructions.back()).outputs[0];
+        bool isWhole = false;
         for (InstructionId next = readerOf(flowing); next != noInstruction && unit.instructions.size() < mostFollowers;
              next = readerOf(flowing)) {
             if (shapeOf(at(next).outputs.empty() ? flowing : at(next).outputs[0]) != shapeOf(flowing)) break;
@@ -124,7 +157,6 @@ private:
             unit.instructions.push_back(next);
             flowing = at(next).outputs[0];
         }
-        return unit;
     }
 
     /// `isWhole` says that the values are integers, so that oneDNN's rounding is a cast's truncation.
@@ -280,7 +312,7 @@ private:
     const Program& m_program;
     const Segment& m_segment;
     std::unordered_set<InstructionId> m_inSegment, m_claimed;
-    std::unordered_map<SlotId, InstructionId> m_soleReader;
+    std::unordered_map<SlotId, std::vector<InstructionId>> m_readers;
     std::vector<Unit> m_units;
 };
 

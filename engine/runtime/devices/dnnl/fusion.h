@@ -5,6 +5,7 @@
 #include "engine/lowering/matching.h"
 #include "engine/ops/elementwise.h"
 #include "engine/runtime/device.h"
+#include "engine/runtime/devices/dnnl/gate.h"
 
 namespace kerf::onednn {
 
@@ -24,6 +25,8 @@ struct Unit {
     /// The 8-bit input of an integer primitive, and its zero point if it has one.
     SlotId quantizedInput = noSlot;
     SlotId zeroPoint = noSlot;
+    /// Among the ops after a primitive.
+    std::optional<Gate> gate{};
     /// An integer primitive that no 8-bit kernel takes. It sums in Float32, which is exact up to 2^24.
     bool isWidened = false;
     /// A tensor that a primitive adds to its result, and that nothing reads afterwards. The result may take its memory.

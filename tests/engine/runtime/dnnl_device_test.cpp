@@ -131,8 +131,7 @@ private Q_SLOTS:
         QTest::newRow("a read result stays") << image + "c = Conv(x, w); r = Relu(c); y = Sub(r, c)" << "Conv Relu+Sub";
         const QString conv =
             image + "weight zero float32[] 0; weight three float32[] 3; weight six float32[] 6; c = Conv(x, w);";
-        QTest::newRow("Swish and a residual")
-            << conv + "g = Sigmoid(c); s = Mul(c, g); y = Add(s, x)" << "Conv+Sigmoid+Mul+Add";
+        QTest::newRow("Swish") << conv + "g = Sigmoid(c); y = Mul(c, g)" << "Conv+Sigmoid+Mul";
         QTest::newRow("Swish with a slope")
             << conv + "m = Mul(three, c); g = Sigmoid(m); y = Mul(g, c)" << "Conv+Mul+Sigmoid+Mul";
         QTest::newRow("HardSwish") << conv + "h = HardSwish(c); y = Relu(h)" << "Conv+Mul+Add+Max+Min+Mul+Relu";
@@ -181,6 +180,8 @@ private Q_SLOTS:
         QTest::newRow("a gate after more than the kernel takes")
             << "input x float32[1,16,4,4]; input r float32[1,16,8,8]; weight w float32[16,16,2,2];"
                "c = ConvTranspose<strides=[2 2]>(x, w); s = Add(c, r); y = HardSwish(s)";
+        QTest::newRow("a residual after a gate") << "input x float32[1,16,6,6]; weight w float32[16,16,1,1]; c = "
+                                                    "Conv(x, w); g = Sigmoid(c); s = Mul(c, g); y = Add(s, x)";
         QTest::newRow("a gate after a product")
             << "input x float32[2,5,16]; weight w float32[16,24]; m = MatMul(x, w); g = Sigmoid(m); y = Mul(m, g)";
         QTest::newRow("dilated 1-d convolution")

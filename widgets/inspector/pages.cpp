@@ -1,5 +1,7 @@
 #include "widgets/inspector/pages.h"
 
+#include <QFontMetrics>
+
 #include "engine/base/text.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/strings.h"
@@ -227,9 +229,10 @@ private:
         if (isTopLevel()) writePlacement(id);
         m_page.row("Domain", clipped(node.domain));
         m_page.section("Attributes");
+        const QFontMetrics font{QFont()};
+        const int labelRoom = font.horizontalAdvance("Bytes moved");
         for (const Attribute& attribute : node.attributes) {
-            constexpr size_t longestBesideItsValue = 13;
-            if (attribute.name.size() <= longestBesideItsValue) {
+            if (font.horizontalAdvance(shown(attribute.name)) <= labelRoom) {
                 m_page.row(clipped(attribute.name), clipped(toString(attribute)));
             } else {
                 m_page.wideRow(Html::muted(clipped(attribute.name)), clipped(toString(attribute)));

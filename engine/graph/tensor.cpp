@@ -10,6 +10,7 @@
 #include "engine/base/limits.h"
 #include "engine/base/parallel.h"
 #include "engine/base/text.h"
+#include "engine/graph/tensor_limit.h"
 
 namespace kerf {
 namespace {
@@ -40,6 +41,11 @@ std::shared_ptr<void> allocate(size_t bytes) {
 
 }  // namespace
 
+void checkTensorSize(DType dtype, const Ints& dims) {
+    if (elementSize(dtype) > 0 && product(dims) > limits::tensorBytes / elementSize(dtype))
+        fail("a tensor of {}{} is past the limit of {}", dtype, dims, formatBytes(limits::tensorBytes));
+}
+
 Tensor::Tensor(DType dtype, Ints dims, std::shared_ptr<void> storage)
     : m_dtype(dtype), m_dims(std::move(dims)), m_size(product(m_dims)), m_storage(std::move(storage)) {
     if (m_size > 0) return;
@@ -52,9 +58,7 @@ Tensor::Tensor(DType dtype, Ints dims, std::shared_ptr<void> storage)
 Tensor::Tensor(DType dtype, Ints dims) : Tensor(dtype, std::move(dims), nullptr) {
     require(elementSize(dtype) > 0, "Kerf cannot hold {} tensors", dtype);
     require(std::ranges::all_of(m_dims, [](int64_t dim) { return dim >= 0; }), "shape {} has a negative dim", m_dims);
-    if (m_size > limits::tensorBytes / elementSize(dtype)) {
-        fail("a tensor of {} is past the limit of {}", type(), formatBytes(limits::tensorBytes));
-    }
+    checkTensorSize(dtype, m_dims);
     m_storage = allocate(bytes());
 }
 

@@ -4,8 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "engine/base/limits.h"
-#include "engine/base/text.h"
+#include "engine/graph/tensor_limit.h"
 #include "engine/lowering/builder.h"
 #include "engine/lowering/op_error.h"
 #include "engine/ops/sources.h"
@@ -61,10 +60,7 @@ bool isChecked(const Op& op) { return op.is<Guard>() || op.isDynamic(); }
 
 /// Here the op can be named, which it cannot when all the tensors are allocated as one block.
 void checkOutputSizes(const Program& program, const Instruction& instruction) {
-    for (const SlotId slot : instruction.outputs) {
-        if (bytesOf(program, slot) > limits::tensorBytes)
-            fail("a tensor of {} is past the limit of {}", program.type(slot), formatBytes(limits::tensorBytes));
-    }
+    for (const SlotId slot : instruction.outputs) checkTensorSize(program.type(slot).dtype, program.dims(slot));
 }
 
 /// Fills in what crosses between the segments.

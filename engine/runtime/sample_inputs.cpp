@@ -236,11 +236,12 @@ NamedTensors drawInputs(const Shapes& shapes, NamedTensors given, const SampleOp
     if (sampler.guesses().empty() || traces(*shapes.graph, first)) return first;
     // A net that fails at every size must not take long to say so.
     constexpr size_t mostNodesTraced = 50'000;
+    // Larger sizes multiply where an input has several.
+    const double mostElements = std::max(32 * sampler.elements(), 1e6);
     for (const Sizes& sizes :
          alternativesTo(sampler.guesses(), std::min<size_t>(48, mostNodesTraced / (shapes.graph->nodes.size() + 1)))) {
         Sampler retry = sampler.withSizes(sizes);
-        // Larger sizes multiply where an input has several.
-        if (retry.elements() > std::max(32 * sampler.elements(), 1e6)) continue;
+        if (retry.elements() > mostElements) continue;
         NamedTensors other = retry.complete(fixed);
         if (traces(*shapes.graph, other)) return other;
     }

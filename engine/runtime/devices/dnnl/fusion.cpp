@@ -132,8 +132,7 @@ private:
         const Instruction& head = at(unit.instructions[unit.head]);
         const Conv* conv = head.op.as<Conv>();
         // Winograd's kernel takes no gate, and saves more.
-        const bool suitsWinograd =
-            conv && conv->groups == 1 && conv->window.kernel == Ints{3, 3} && conv->window.strides == Ints{1, 1};
+        const bool suitsWinograd = conv && hasWinogradWindow(*conv);
         // The remedy for an op that loses NaN repeats all that follow it, and knows no gate.
         const auto keepsNaN = [&](InstructionId id) { return isFn(at(id), Fn::Add) || isFn(at(id), Fn::Mul); };
         const SlotId x = at(unit.instructions.back()).outputs[0];
@@ -322,6 +321,10 @@ std::vector<Unit> fuse(const Program& program, const Segment& segment) { return 
 
 SlotId otherInput(const Instruction& instruction, SlotId flowing) {
     return instruction.inputs[0] == flowing ? instruction.inputs.back() : instruction.inputs[0];
+}
+
+bool hasWinogradWindow(const Conv& conv) {
+    return conv.groups == 1 && conv.window.kernel == Ints{3, 3} && conv.window.strides == Ints{1, 1};
 }
 
 int channelAxisOf(const Program& program, const Instruction& primitive) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "engine/lowering/matching.h"
+#include "engine/ops/conv.h"
 #include "engine/ops/elementwise.h"
 #include "engine/runtime/device.h"
 #include "engine/runtime/devices/dnnl/gate.h"
@@ -40,6 +41,8 @@ std::vector<Unit> fuse(const Program& program, const Segment& segment);
 
 /// The input of a two-input op that is not `flowing`.
 SlotId otherInput(const Instruction& instruction, SlotId flowing);
+/// Ungrouped, 3 by 3 and with strides of 1, as Winograd's kernel needs.
+bool hasWinogradWindow(const Conv& conv);
 /// The axis along which a convolution or product makes its channels.
 int channelAxisOf(const Program& program, const Instruction& primitive);
 

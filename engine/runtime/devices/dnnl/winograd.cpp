@@ -42,9 +42,8 @@ bool addWinograd(Compiler& compiler, Epilogue& epilogue, const Tensor& weight, S
     const Window& window = conv.window;
     const std::optional<bool> relu = epilogue.asResidualAndRelu();
     if (!relu || epilogue.isWidened() || epilogue.sourceType() != DType::Float32 ||
-        epilogue.resultType() != DType::Float32 || conv.groups != 1 || window.kernel != Ints{3, 3} ||
-        window.strides != Ints{1, 1} || window.dilations != Ints{1, 1} || weight.dim(0) < winogradLanes ||
-        weight.dim(1) < winogradLanes) {
+        epilogue.resultType() != DType::Float32 || !hasWinogradWindow(conv) || window.dilations != Ints{1, 1} ||
+        weight.dim(0) < winogradLanes || weight.dim(1) < winogradLanes) {
         return false;
     }
     const Ints input = compiler.program.dims(epilogue.source());

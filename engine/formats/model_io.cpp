@@ -68,16 +68,15 @@ Path netInFolder(const Path& folder) {
          nets[0].filename().string(), nets[1].filename().string());
 }
 
-void write(const Model& model, const Path& path, Path (*dataPathFor)(const Path&), FileTransaction& files,
+Path write(const Model& model, const Path& path, Path (*dataPathFor)(const Path&), FileTransaction& files,
            const Progress& progress) {
-    std::error_code ignored;
-    const std::string extension = is_directory(path, ignored) ? "" : lowercase(path.extension().string());
-    const bool isCaffe2File = extension == ".pb" || extension == ".pbtxt";
-    require(model.format == Format::Onnx ? !isCaffe2File : extension != ".onnx",
-            "cannot write {}: the net is in {} format", path.string(), model.format);
-    if (model.format == Format::Caffe2) return caffe2::write(model, path, files, progress);
-    const Path file = extension == ".onnx" ? path : path / "model.onnx";
-    onnx::write(model, file, dataPathFor(file), files, progress);
+    Path net = netPathFor(model, path);
+    if (model.format == Format::Caffe2) {
+        caffe2::write(model, path, files, progress);
+    } else {
+        onnx::write(model, net, dataPathFor(net), files, progress);
+    }
+    return net;
 }
 
 }  // namespace
@@ -98,16 +97,27 @@ Model loadModel(const Path& path, const LoadOptions& options) {
     }
 }
 
-void writeModel(const Model& model, const Path& path, FileTransaction& files, const Progress& progress) {
-    write(model, path, onnx::usualDataPath, files, progress);
+Path netPathFor(const Model& model, const Path& path) {
+    std::error_code ignored;
+    const std::string extension = is_directory(path, ignored) ? "" : lowercase(path.extension().string());
+    const bool isCaffe2File = extension == ".pb" || extension == ".pbtxt";
+    require(model.format == Format::Onnx ? !isCaffe2File : extension != ".onnx",
+            "cannot write {}: the net is in {} format", path.string(), model.format);
+    if (model.format == Format::Onnx) return extension == ".onnx" ? path : path / "model.onnx";
+    return isCaffe2File || (!extension.empty() && isTextPath(path)) ? path : path / "predict_net.pb";
 }
 
-void saveModel(const Model& model, const Path& path, const Progress& progress) {
+Path writeModel(const Model& model, const Path& path, FileTransaction& files, const Progress& progress) {
+    return write(model, path, onnx::usualDataPath, files, progress);
+}
+
+Path saveModel(const Model& model, const Path& path, const Progress& progress) {
     const RunningJob job(progress);
     FileTransaction files;
     // The folder is the user's, where other models may read the usual data file.
-    write(model, path, onnx::freeDataPath, files, progress);
+    Path net = write(model, path, onnx::freeDataPath, files, progress);
     files.commit();
+    return net;
 }
 
 }  // namespace kerf

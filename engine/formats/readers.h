@@ -5,6 +5,9 @@
 /// What each format gives to loadModel() and writeModel(), which choose between them.
 namespace kerf {
 
+/// Adds the model's files to `files`, as saveModel() would save them.
+Path writeModel(const Model& model, const Path& path, FileTransaction& files, const Progress& progress = {});
+
 namespace caffe2 {
 /// `path` is a net in any of Caffe2's forms.
 Model read(const Path& path, const LoadOptions& options);

@@ -6,7 +6,7 @@
 
 #include "engine/base/running_job.h"
 #include "engine/formats/json.h"
-#include "engine/formats/model_io.h"
+#include "engine/formats/readers.h"
 #include "engine/partition/broadcast.h"
 #include "engine/partition/cut_transformer.h"
 #include "engine/partition/element_types.h"

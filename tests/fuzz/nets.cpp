@@ -6,7 +6,7 @@
 
 #include "engine/base/running_job.h"
 #include "engine/formats/dialects.h"
-#include "engine/formats/model_io.h"
+#include "engine/formats/readers.h"
 #include "engine/partition/exports.h"
 #include "engine/runtime/sample_inputs.h"
 #include "engine/transform/optimize.h"

@@ -48,4 +48,7 @@ target_link_libraries(relu_device PRIVATE kerf_engine)
 add_test(NAME device_example COMMAND relu_device ${PROJECT_SOURCE_DIR}/resources/samples/keyword_spotter)
 set_tests_properties(device_example PROPERTIES PASS_REGULAR_EXPRESSION "relu +Relu")
 
-add_subdirectory(fuzz)
+# Only the fuzzers' own build, and the plain one, spend time on them.
+if(KERF_FUZZ OR NOT KERF_SANITIZE)
+    add_subdirectory(fuzz)
+endif()

@@ -2,14 +2,17 @@
 # Installs the Debian packages that Kerf lacks on this machine, and builds it.
 #   setup.sh run [MODEL] [OPTION...]   then opens the window, on a sample if no net is given
 #   setup.sh test                      then runs the tests
+#   setup.sh differential [COUNT]      then compares it with ONNX Runtime on random nets, 5,000 by default
 #   setup.sh lint                      then runs the linters
 #   setup.sh bench [PART] [OPTION...]  then times it; --help lists the parts
 #   setup.sh sanitize address|thread   builds under those sanitizers instead, and runs the tests
+#   setup.sh sanitize engine           the same as `address`, without the window and the fuzzers
 #   setup.sh fuzz [NAME] [SECONDS]     builds the fuzzers instead, and runs one or each, for 10 minutes by default
 #   setup.sh package                   then makes .deb files in build/
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 build=$root/build
+venv=${XDG_CACHE_HOME:-$HOME/.cache}/kerf/python-test
 
 build_packages=(
   g++ cmake ninja-build ccache mold
@@ -17,7 +20,7 @@ build_packages=(
   libboost-dev opencl-c-headers libclblast-dev pocl-opencl-icd
   qt6-base-dev qt6-svg-dev qt6-qpa-plugins libgl-dev libqcustomplot-dev graphviz fonts-inter
 )
-test_packages=(libonnx-testdata locales)
+test_packages=(libonnx-testdata locales python3-venv)
 sanitizer_packages=(clang-22 libclang-rt-22-dev libomp-22-dev llvm-22)
 lint_packages=(git python3-venv clang-format-22 clang-tidy-22 libomp-22-dev)
 
@@ -38,6 +41,16 @@ build_targets() {
   cmake --build "$build" --parallel "$(nproc)" --target "$@"
 }
 
+# The copy of the requirements marks an installation that is whole and current.
+install_onnx_runtime() {
+  local requirements=$root/tests/differential/requirements.txt
+  cmp -s "$requirements" "$venv/requirements.txt" && return 0
+  echo "Installing ONNX Runtime in $venv" >&2
+  python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --requirement "$requirements"
+  cp "$requirements" "$venv/requirements.txt"
+}
+
 use_preset() {
   build=$root/build-$1
   cmake -S "$root" --preset "$1"
@@ -53,8 +66,15 @@ case ${1:-} in
     ;;
   test)
     install_missing "${build_packages[@]}" "${test_packages[@]}"
+    install_onnx_runtime
     build_targets all
     ctest --test-dir "$build" --output-on-failure --parallel "$(nproc)"
+    ;;
+  differential)
+    install_missing "${build_packages[@]}" python3-venv
+    install_onnx_runtime
+    build_targets kerf
+    exec "$venv/bin/python" "$root/tests/differential/differential.py" "${@:2}"
     ;;
   lint)
     install_missing "${build_packages[@]}" "${lint_packages[@]}"
@@ -86,7 +106,7 @@ case ${1:-} in
     cpack --config "$build/CPackConfig.cmake" -B "$build"
     ;;
   *)
-    sed -n '2,9s/^# //p' "$0" >&2
+    sed -n '2,11s/^# //p' "$0" >&2
     exit 2
     ;;
 esac

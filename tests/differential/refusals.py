@@ -1,0 +1,46 @@
+"""Everything that Kerf may refuse. Any other refusal is a failure."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import onnx
+
+
+def nodes_within(nodes: list[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            yield from nodes_within(list(attribute.g.node))
+
+
+@dataclass(frozen=True)
+class Refusal:
+    reason: str
+    stages: str
+    message: str
+    cause: Callable[[onnx.NodeProto], bool]  # Some op of the net must meet this.
+
+
+def is_one_of(*ops: str) -> Callable[[onnx.NodeProto], bool]:
+    return lambda node: node.op_type in ops
+
+
+REFUSALS = [
+    Refusal(
+        "a sequence's length depends on a dynamic dim, so its tensors have no known shapes",
+        "shapes$",
+        r"SplitToSequence .* parts, and Kerf needs that number",
+        is_one_of("SplitToSequence"),
+    ),
+]
+
+
+def reason_for(stage: str, message: str, model: onnx.ModelProto) -> str | None:
+    nodes = list(nodes_within([*model.graph.node, *(node for each in model.functions for node in each.node)]))
+    for refusal in REFUSALS:
+        if re.match(refusal.stages, stage) and re.search(refusal.message, message) and any(map(refusal.cause, nodes)):
+            return refusal.reason
+    return None

@@ -11,7 +11,7 @@ Json namesOf(const std::map<std::string, ValueId>& references) {
     return names;
 }
 
-std::string bytesText(const Estimate& bytes) { return (bytes.exact ? "" : ">= ") + formatBytes(bytes.value); }
+std::string bytesText(const Estimate& bytes) { return formatEstimate(bytes, formatBytes); }
 
 std::string shortPositions(const std::vector<NodeId>& ops) {
     constexpr size_t longest = 24;
@@ -42,6 +42,14 @@ void printFallbacks(const Partition& partition) {
     printTable("lrll", rows);
 }
 
+std::string pipelineText(const CutSummary& summary) {
+    Estimate slowest = std::ranges::max(summary.groups, {}, &GroupSummary::time).timeEstimate();
+    slowest.isUnlimited = summary.timeEstimate().isUnlimited;
+    return fmt::format("{}; the slowest takes an estimated {}; {} crossing", counted(summary.groups.size(), "stage"),
+                       formatEstimate(slowest, [](double time) { return fmt::format("{:.3g} ms", time); }),
+                       bytesText(summary.boundaryBytes));
+}
+
 }  // namespace
 
 Options plannedModelOption() { return {{"model", "MODEL", "A net's file, a folder that holds one net, or a plan"}}; }
@@ -70,7 +78,8 @@ Json cutJson(const Partition& partition, const CutSummary& summary) {
                           {"ops", group.nodes},
                           {"inputs", namesOf(group.external_input_refs)},
                           {"outputs", namesOf(group.external_output_refs)},
-                          {"flops", figures.flops.value},
+                          {"exact", (figures.cost.flops + figures.cost.bytes + figures.memoryBytes).isExact()},
+                          {"flops", figures.cost.flops.value},
                           {"input_bytes", wholeNumber(figures.inputBytes.value)},
                           {"output_bytes", wholeNumber(figures.outputBytes.value)},
                           {"weight_bytes", wholeNumber(figures.weightBytes.value)},
@@ -87,12 +96,16 @@ Json cutJson(const Partition& partition, const CutSummary& summary) {
                              {"cause", toString(fallback->cause)},
                              {"reason", fallback->reason}});
     }
+    const Share& share = summary.offloadedFlopsShare;
     return {{"target", partition.plan.target.name},
             {"groups", std::move(groups)},
             {"fallbacks", std::move(fallbacks)},
             {"boundary_bytes", wholeNumber(summary.boundaryBytes.value)},
-            {"boundary_bytes_exact", summary.boundaryBytes.exact},
-            {"offloaded_flops_share", summary.offloadedFlopsShare},
+            {"boundary_bytes_exact", summary.boundaryBytes.isExact()},
+            {"exact", summary.timeEstimate().isExact()},
+            {"assumed_sizes", partition.shapes->assumedSizes},
+            {"offloaded_flops_share", share.low == share.high ? Json(share.value) : Json()},
+            {"offloaded_flops_share_range", {share.low, share.high}},
             {"estimated_ms", summary.time.count()}};
 }
 
@@ -101,18 +114,16 @@ void printCut(const Partition& partition, const CutSummary& summary) {
         {"Group", "Device", "Ops", "Positions", "FLOPs", "In", "Out", "Memory", "Est. ms"}};
     for (const TransformSubgraph& group : partition.cut.groups) {
         const GroupSummary& figures = summary.groups[group.group_id];
-        rows.push_back({std::to_string(group.group_id), group.device, std::to_string(group.nodes.size()),
-                        shortPositions(group.nodes),
-                        (figures.flops.exact ? "" : ">= ") + formatCount(figures.flops.value),
-                        bytesText(figures.inputBytes), bytesText(figures.outputBytes), bytesText(figures.memoryBytes),
-                        fmt::format("{:.3f}", figures.time.count())});
+        rows.push_back(
+            {std::to_string(group.group_id), group.device, std::to_string(group.nodes.size()),
+             shortPositions(group.nodes), formatEstimate(figures.cost.flops, formatCount),
+             bytesText(figures.inputBytes), bytesText(figures.outputBytes), bytesText(figures.memoryBytes),
+             formatEstimate(figures.timeEstimate(), [](double time) { return fmt::format("{:.3f}", time); })});
     }
     printTable("rlrlrrrrr", rows);
     printFallbacks(partition);
-    if (partition.plan.pipeline.stages == 0) return fmt::print("\n{}\n", summary);
-    fmt::print("\n{}; the slowest takes an estimated {:.3g} ms; {} crossing\n", counted(summary.groups.size(), "stage"),
-               std::ranges::max(summary.groups, {}, &GroupSummary::time).time.count(),
-               bytesText(summary.boundaryBytes));
+    fmt::print("\n{}\n", partition.plan.pipeline.stages == 0 ? toString(summary) : pipelineText(summary));
+    printAssumedSizes(partition.shapes->assumedSizes);
 }
 
 }  // namespace kerf

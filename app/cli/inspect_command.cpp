@@ -5,18 +5,20 @@
 #include "app/options/net_options.h"
 #include "engine/base/text.h"
 #include "engine/graph/nested.h"
+#include "engine/graph/weights.h"
+#include "engine/transform/net_totals.h"
+#include "engine/transform/parameters.h"
 
 namespace kerf {
 namespace {
 
 struct Totals {
     int ops = 0;
-    Estimate flops, bytes;
+    Cost cost;
 
     void add(const NodeFacts& facts) {
         ++ops;
-        flops += facts.isLowered() ? estimate(facts.flops) : Estimate{0, false};
-        bytes += facts.isLowered() && !facts.constant ? estimate(facts.bytes) : Estimate{0, facts.isLowered()};
+        cost += facts.cost;
     }
 };
 
@@ -31,15 +33,7 @@ std::set<std::string> unknownOps(const Graph& graph) {
     return types;
 }
 
-Estimate weightBytes(const Graph& graph) {
-    Estimate bytes;
-    for (const Value& value : graph.values) {
-        if (value.weight) bytes += estimate(value.weight->type().bytes());
-    }
-    return bytes;
-}
-
-Json figure(const Estimate& amount) { return amount.exact ? wholeNumber(amount.value) : Json(); }
+Json figure(const Estimate& amount) { return amount.isBounded() ? wholeNumber(amount.value) : Json(); }
 
 Json tensorJson(const Value& value, const TensorType* type) {
     Json json{{"source", value.source}, {"type", nullptr}, {"dims", nullptr}, {"bound", nullptr}};
@@ -56,12 +50,10 @@ Json tensorJson(const Value& value, const TensorType* type) {
 Json toJson(const Model& model, const Shapes& shapes) {
     const Graph& graph = *model.graph;
     Json nodes = Json::array();
-    Totals totals;
+    const NetTotals totals = totalsOf(shapes);
     for (size_t id = 0; id < graph.nodes.size(); ++id) {
         const Node& node = graph.nodes[id];
-        Totals own;
-        own.add(shapes.nodes[id]);
-        totals.add(shapes.nodes[id]);
+        const Cost& own = shapes.nodes[id].cost;
         Json& json = nodes.emplace_back();
         json["name"] = graph.label(NodeId(id));
         json["type"] = node.type;
@@ -70,6 +62,9 @@ Json toJson(const Model& model, const Shapes& shapes) {
         if (!node.captures.empty()) json["captures"] = namesOf(graph, node.captures);
         json["flops"] = figure(own.flops);
         json["bytes"] = figure(own.bytes);
+        json["exact"] = own.flops.isExact() && own.bytes.isExact();
+        if (const std::optional<Dim> formula = flopsFormula(shapes, NodeId(id)))
+            json["flops_formula"] = toString(*formula);
     }
     // Caffe2 nets list leftovers of training, such as a queue, as inputs. Those are no tensors.
     const Readers readers(graph);
@@ -94,15 +89,13 @@ Json toJson(const Model& model, const Shapes& shapes) {
             {"outputs", namesOf(graph, graph.outputs)},
             {"unknown_ops", unknownOps(graph)},
             {"flops", figure(totals.flops)},
-            {"weight_bytes", figure(weightBytes(graph))},
+            {"bytes", figure(totals.bytes)},
+            {"exact", totals.flops.isExact() && totals.bytes.isExact()},
+            {"parameters", wholeNumber(parameterCountOf(graph))},
+            {"weight_bytes", totals.weightBytes},
             {"nodes", std::move(nodes)},
             {"tensors", std::move(tensors)},
             {"problems", std::move(problems)}};
-}
-
-/// A figure that rests on an unknown size is a lower limit.
-std::string shown(const Estimate& amount, std::string (*format)(double)) {
-    return amount.exact ? format(amount.value) : amount.value == 0 ? "?" : ">= " + format(amount.value);
 }
 
 std::string shownType(const Shapes& shapes, ValueId value) {
@@ -116,11 +109,10 @@ void printOps(const Graph& graph, const Shapes& shapes) {
     std::vector<std::vector<std::string>> rows{{"#", "Op", "Name", "Output", "FLOPs", "Bytes"}};
     for (size_t id = 0; id < graph.nodes.size(); ++id) {
         const Node& node = graph.nodes[id];
-        Totals own;
-        own.add(shapes.nodes[id]);
+        const Cost& own = shapes.nodes[id].cost;
         rows.push_back({std::to_string(id), node.type, graph.label(NodeId(id)),
-                        node.outputs.empty() ? "" : shownType(shapes, node.outputs[0]), shown(own.flops, formatCount),
-                        shown(own.bytes, formatBytes)});
+                        node.outputs.empty() ? "" : shownType(shapes, node.outputs[0]),
+                        formatEstimate(own.flops, formatCount), formatEstimate(own.bytes, formatBytes)});
     }
     printTable("rlllrr", rows);
 }
@@ -133,12 +125,12 @@ void printTotals(const Graph& graph, const Shapes& shapes) {
         all.add(shapes.nodes[id]);
     }
     std::vector<std::pair<std::string, Totals>> sorted(byType.begin(), byType.end());
-    std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second.flops.value; });
+    std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second.cost.flops.value; });
     sorted.emplace_back("Total", all);
     std::vector<std::vector<std::string>> rows{{"Op", "Count", "FLOPs", "Bytes"}};
     for (const auto& [type, totals] : sorted) {
-        rows.push_back(
-            {type, std::to_string(totals.ops), shown(totals.flops, formatCount), shown(totals.bytes, formatBytes)});
+        rows.push_back({type, std::to_string(totals.ops), formatEstimate(totals.cost.flops, formatCount),
+                        formatEstimate(totals.cost.bytes, formatBytes)});
     }
     printTable("lrrr", rows);
 }
@@ -148,10 +140,12 @@ void printReport(const Model& model, const Shapes& shapes) {
     printOps(graph, shapes);
     fmt::print("\n");
     printTotals(graph, shapes);
+    printAssumedSizes(shapes.assumedSizes);
     fmt::print("\n");
     std::vector<std::vector<std::string>> rows{{"Format", std::string(toString(model.format))}};
     for (const auto& [key, text] : model.properties) rows.push_back({key, text});
-    rows.push_back({"Weights", formatBytes(weightBytes(graph).value)});
+    rows.push_back({"Parameters", formatCount(parameterCountOf(graph))});
+    rows.push_back({"Weights", formatBytes(double(weightBytesOf(graph)))});
     for (const ValueId input : graph.inputs) {
         if (!graph.values[input].weight)
             rows.push_back({"Input", graph.values[input].source + "  " + shownType(shapes, input)});

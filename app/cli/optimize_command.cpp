@@ -40,7 +40,8 @@ Json toJson(const NetTotals& totals) {
             {"flops", totals.flops.value},
             {"bytes", totals.bytes.value},
             {"weight_bytes", totals.weightBytes},
-            {"exact", totals.flops.exact && totals.bytes.exact}};
+            {"exact", totals.flops.isExact() && totals.bytes.isExact()},
+            {"assumed_sizes", totals.assumedSizes}};
 }
 
 Json toJson(const Rewrite& rewrite) {
@@ -68,14 +69,13 @@ Json toJson(const VerifiedOptimization& result) {
 }
 
 void printTotals(const NetTotals& before, const NetTotals& after) {
-    const auto shown = [](const Estimate& size, const auto& format) {
-        return (size.exact ? "" : "~") + format(size.value);
-    };
-    printTable("lrr", {{"", "Before", "After"},
-                       {"Ops", std::to_string(before.ops), std::to_string(after.ops)},
-                       {"FLOPs", shown(before.flops, formatCount), shown(after.flops, formatCount)},
-                       {"Bytes moved", shown(before.bytes, formatBytes), shown(after.bytes, formatBytes)},
-                       {"Weights", formatBytes(double(before.weightBytes)), formatBytes(double(after.weightBytes))}});
+    printTable("lrr",
+               {{"", "Before", "After"},
+                {"Ops", std::to_string(before.ops), std::to_string(after.ops)},
+                {"FLOPs", formatEstimate(before.flops, formatCount), formatEstimate(after.flops, formatCount)},
+                {"Bytes moved", formatEstimate(before.bytes, formatBytes), formatEstimate(after.bytes, formatBytes)},
+                {"Weights", formatBytes(double(before.weightBytes)), formatBytes(double(after.weightBytes))}});
+    printAssumedSizes(before.assumedSizes);
 }
 
 void printReport(const VerifiedOptimization& result, bool listsRewrites) {

@@ -35,4 +35,8 @@ void printTable(std::string_view alignment, const std::vector<std::vector<std::s
     }
 }
 
+void printAssumedSizes(const AssumedSizes& sizes) {
+    if (!sizes.empty()) fmt::print("{}. Give your own sizes with --shapes.\n", describeAssumedSizes(sizes));
+}
+
 }  // namespace kerf

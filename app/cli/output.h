@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/formats/json.h"
+#include "engine/graph/estimate.h"
 #include "engine/graph/graph.h"
 
 namespace kerf {
@@ -19,5 +20,8 @@ Json namesOf(const Graph& graph, std::span<const ValueId> values);
 /// Prints rows in columns, the first as the header. `alignment` has an 'l' or 'r' for each column. Cells may hold any
 /// name from a net.
 void printTable(std::string_view alignment, const std::vector<std::vector<std::string>>& rows);
+
+/// Says what the "~" of figures stands for, if any size is assumed.
+void printAssumedSizes(const AssumedSizes& sizes);
 
 }  // namespace kerf

@@ -50,7 +50,7 @@ void printReport(const Profile& profile) {
         if (op.time.count() > 0)
             entries.push_back({op.time,
                                {op.name, op.type, op.device,
-                                op.flops > 0 ? fmt::format("{:.1f}", op.flops / op.time.count() / 1e6) : ""}});
+                                op.flops > 0 ? fmt::format("{:.1f}", *op.flops / op.time.count() / 1e6) : ""}});
     }
     const size_t freeOps = profile.ops.size() - entries.size();
     for (const TimedStep& step : profile.steps) {

@@ -30,7 +30,7 @@ int splitNet(const Arguments& arguments) {
     const CutTransformer transformer(std::move(model), std::move(plan), arguments.progress());
     const Partition& partition = transformer.partition();
     const CutSummary summary = transformer.partitioner().summarize(partition.plan, partition.cut);
-    if (std::ranges::any_of(summary.groups, [](const GroupSummary& group) { return !group.memoryBytes.exact; })) {
+    if (std::ranges::any_of(summary.groups, [](const GroupSummary& group) { return group.memoryBytes.isUnlimited; })) {
         printWarning("some shapes have no bound, so times and memory are too low; see `kerf inspect`");
     }
     writeCutExports(arguments, partition);

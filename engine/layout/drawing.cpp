@@ -337,12 +337,13 @@ void drawRoute(Surface& surface, const Picture& picture, const Link& link, Strok
 }
 
 Rect legendRect(const Legend& legend, Point corner) {
-    double width = textWidth(legend.title, tagFont);
+    double width = std::max(textWidth(legend.title, tagFont), textWidth(legend.note, smallFont));
     for (const Legend::Entry& entry : legend.entries) {
         width = std::max(width, legendRowHeight + textWidth(entry.label, smallFont));
     }
-    return Rect::sized(corner, std::ceil(width) + 2 * legendPadding,
-                       legendRowHeight * double(legend.entries.size() + 1) + legendPadding + 2);
+    return Rect::sized(
+        corner, std::ceil(width) + 2 * legendPadding,
+        legendRowHeight * double(legend.entries.size() + (legend.note.empty() ? 1 : 2)) + legendPadding + 2);
 }
 
 void drawLegend(Surface& surface, const Legend& legend, Theme theme, Point corner) {
@@ -356,6 +357,7 @@ void drawLegend(Surface& surface, const Legend& legend, Theme theme, Point corne
         surface.box(Rect::around({at.x + 5.5, at.y}, 11, 11), rounded(3), entry.color, {});
         drawText(surface, {at.x + legendRowHeight, at.y}, 0, entry.label, smallFont, palette.muted);
     }
+    drawText(surface, {at.x, at.y + legendRowHeight}, 0, legend.note, smallFont, palette.muted);
 }
 
 Rect pageOf(const Picture& picture, const Look& look) {

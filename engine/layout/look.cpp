@@ -59,12 +59,14 @@ private:
         case ColorBy::ElementType: return colorByElementType();
         case ColorBy::Time:
             return colorByAmount(m_options.milliseconds.empty() ? "Time (profile the net first)" : "Time",
-                                 formatMilliseconds, [&](NodeId node) -> std::optional<Estimate> {
-                                     if (node >= m_options.milliseconds.size()) return {};
+                                 formatMilliseconds, [&](NodeId node) {
+                                     if (node >= m_options.milliseconds.size()) return Estimate::unknown();
                                      return Estimate{m_options.milliseconds[node]};
                                  });
-        case ColorBy::Flops: return colorByAmount("FLOPs", formatCount, costOf(&NodeFacts::flops));
-        case ColorBy::Memory: return colorByAmount("Bytes read and written", formatBytes, costOf(&NodeFacts::bytes));
+        case ColorBy::Flops:
+            return colorByAmount("FLOPs", formatCount, [&](NodeId node) { return m_net.cost(node).flops; });
+        case ColorBy::Memory:
+            return colorByAmount("Bytes moved", formatBytes, [&](NodeId node) { return m_net.cost(node).bytes; });
         }
     }
 
@@ -146,40 +148,34 @@ private:
         colorByKey("Element type", keys, describe, "Unknown or several");
     }
 
-    using AmountOf = std::function<std::optional<Estimate>(NodeId)>;
-
-    AmountOf costOf(Dim NodeFacts::* cost) const {
-        return [this, cost](NodeId node) -> std::optional<Estimate> {
-            const NodeFacts* facts = m_net.facts(node);
-            if (!facts || !facts->isLowered()) return {};
-            return estimate(facts->*cost);
-        };
-    }
+    using AmountOf = std::function<Estimate(NodeId)>;
 
     /// Colour goes by the square root, so that ops of middling cost still show beside the largest.
     void colorByAmount(std::string title, std::string (*format)(double), const AmountOf& amountOf) {
         std::vector<Estimate> totals(m_picture.cards.size());
-        std::vector<bool> isKnown(totals.size());
         double largest = 0;
         for (int node = 0; node < m_picture.cardOf.size(); ++node) {
             const int card = m_picture.cardOf[node];
             if (card == none) continue;
-            const std::optional<Estimate> amount = amountOf(NodeId(node));
-            totals[card] += amount.value_or(Estimate{0, false});
-            if (amount && m_net.host(NodeId(node)) == node) isKnown[card] = true;
+            totals[card] += amountOf(NodeId(node));
             largest = std::max(largest, totals[card].value);
         }
         m_look.badges.resize(totals.size());
         bool hasUnknown = false;
+        bool isAssumed = false;
         for (int card = 0; card < totals.size(); ++card) {
-            hasUnknown |= m_picture.cards[card].holdsOps() && !isKnown[card];
-            if (!isKnown[card]) continue;
+            if (!m_picture.cards[card].holdsOps()) continue;
             const Estimate& total = totals[card];
+            if (total.isUnlimited && total.least == 0) {
+                hasUnknown = true;
+                continue;
+            }
+            isAssumed |= total.isAssumed;
             m_look.cardColors[card] =
                 heatColor(total.value > 0 ? std::sqrt(total.value / largest) : 0, m_options.theme);
-            if (total.value > 0) m_look.badges[card] = (total.exact ? "" : "≈ ") + format(total.value);
+            if (total.value > 0) m_look.badges[card] = formatEstimate(total, format, Charset::Unicode);
         }
-        Legend& legend = m_look.legend = {std::move(title)};
+        Legend& legend = m_look.legend = {std::move(title), {}, isAssumed ? m_net.assumedSizes() : ""};
         for (const double share : {1.0, 0.75, 0.5, 0.25, 0.0}) {
             if (largest > 0)
                 legend.entries.push_back({format(share * share * largest), heatColor(share, m_options.theme)});

@@ -16,6 +16,7 @@ struct Legend {
     };
     std::string title;
     std::vector<Entry> entries{};
+    std::string note{};
 };
 
 /// The cut and the times are by NodeId of the net that the picture shows.

@@ -70,7 +70,7 @@ void describeValue(const ShownNet& net, ValueId id, Lines& lines) {
                                                : fmt::format("{} (a version of {})", value.name, value.source));
     const TensorType* type = net.type(id);
     lines.push_back(type ? toString(*type) : "Unknown shape");
-    if (const Estimate bytes = type ? estimate(type->bytes()) : Estimate(); bytes.exact && bytes.value > 0) {
+    if (const Estimate bytes = type ? estimate(type->bytes()) : Estimate(); bytes.isBounded() && bytes.value > 0) {
         lines.back() += (isConstant(type->shape) ? ", " : ", up to ") + formatBytes(bytes.value);
     }
     if (value.producer != noNode) lines.push_back("From " + graph.describe(value.producer));

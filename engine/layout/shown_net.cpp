@@ -40,6 +40,10 @@ const NodeFacts* ShownNet::facts(NodeId node) const {
     return m_shapes && m_shapes->graph == m_graph ? &m_shapes->nodes[node] : nullptr;
 }
 
+Cost ShownNet::cost(NodeId node) const { return m_shapes ? m_shapes->cost(*m_graph, node) : Cost::unknown(); }
+
+std::string ShownNet::assumedSizes() const { return m_shapes ? describeAssumedSizes(m_shapes->assumedSizes) : ""; }
+
 void ShownNet::findStoredParameters() {
     const Graph& graph = *m_graph;
     for (const Value& value : graph.values) m_isParameter.push_back(value.weight && value.producer == noNode);

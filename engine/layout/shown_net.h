@@ -7,6 +7,7 @@
 #include "engine/graph/graph.h"
 
 namespace kerf {
+struct Cost;
 struct NodeFacts;
 struct Shapes;
 }  // namespace kerf
@@ -29,6 +30,10 @@ public:
     const TensorType* type(ValueId value) const;
     /// Null where unknown, as in nested nets.
     const NodeFacts* facts(NodeId node) const;
+    /// In one run of this net.
+    Cost cost(NodeId node) const;
+    /// The sizes that costs assume, for a legend. Empty where there are none.
+    std::string assumedSizes() const;
 
     /// A weight or a constant. It is a row on the cards that read it, and has no edges.
     bool isParameter(ValueId value) const { return m_isParameter[value]; }

@@ -2,6 +2,7 @@
 
 #include "engine/base/limits.h"
 #include "engine/base/running_job.h"
+#include "engine/lowering/cost_meter.h"
 #include "engine/lowering/node_reader.h"
 #include "engine/lowering/op_error.h"
 
@@ -23,11 +24,14 @@ Wire GraphLowering::wire(ValueId value) {
 void GraphLowering::lower(NodeId node) {
     const Node& source = m_graph.nodes[node];
     require(source.row != nullptr, "Kerf does not know this op{}", source.domain.empty() ? "" : " of " + source.domain);
+    const auto first = InstructionId(m_context.builder.program().instructions.size());
+    if (m_context.costs) m_context.costs->start(source);
     NodeReader reader(*this, source);
     source.row->lower(reader);
     if (const Attribute* unread = source.row->strictAttributes ? reader.firstUnread() : nullptr) {
         fail("Kerf does not support its attribute \"{}\"", unread->name);
     }
+    if (m_context.costs) m_context.costs->finish(*this, node, first);
 }
 
 Wires GraphLowering::lowerNested(const Wires& arguments, const Wires& captures) {

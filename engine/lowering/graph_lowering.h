@@ -8,11 +8,15 @@
 
 namespace kerf {
 
+class CostMeter;
+
 /// What the lowerings of a net and of the nets nested in it share.
 struct LoweringContext {
     Builder& builder;
     /// Where set, it gets the types of the values in nested nets.
     std::unordered_map<const Graph*, std::vector<std::optional<TensorType>>>* nestedTypes = nullptr;
+    /// Where set, it counts the cost of each node.
+    CostMeter* costs = nullptr;
     /// Set when a row wanted a value that only a run can give.
     bool neededData = false;
     int depth = 0;

@@ -2,6 +2,7 @@
 
 #include "engine/base/limits.h"
 #include "engine/graph/captures.h"
+#include "engine/lowering/cost_meter.h"
 #include "engine/lowering/graph_lowering.h"
 #include "engine/ops/sources.h"
 
@@ -86,7 +87,9 @@ Wires NodeReader::capturesOf(const Graph& nested) const {
 }
 
 Wires NodeReader::inlineGraph(const Graph& nested, const Wires& arguments) const {
-    return GraphLowering(m_lowering.context(), nested).lowerNested(arguments, capturesOf(nested));
+    Wires outputs = GraphLowering(m_lowering.context(), nested).lowerNested(arguments, capturesOf(nested));
+    countRuns(nested, 1);
+    return outputs;
 }
 
 Types NodeReader::probeGraph(const Graph& nested, const Wires& arguments) const {
@@ -104,6 +107,14 @@ Types NodeReader::probeGraph(const Graph& nested, const Wires& arguments) const 
         types.push_back(output.type());
     }
     return types;
+}
+
+void NodeReader::countRuns(const Graph& nested, const Dim& times) const {
+    if (CostMeter* costs = m_lowering.context().costs) costs->addRuns(node(), nested, times);
+}
+
+void NodeReader::countBranches(const std::vector<const Graph*>& branches) const {
+    if (CostMeter* costs = m_lowering.context().costs) costs->addBranches(node(), branches);
 }
 
 const TensorType* NodeReader::typeSeenIn(const Graph& nested, ValueId value) const {

@@ -83,6 +83,10 @@ public:
     /// Infers a nested net's shapes and gives its output types, but adds no op: for branches and loop bodies.
     /// Only while inferring.
     Types probeGraph(const Graph& nested, const Wires& arguments) const;
+    /// Bills the op for a net that it has probed, which runs so many times. An inlined net is billed without this.
+    void countRuns(const Graph& nested, const Dim& times) const;
+    /// The same for probed nets of which one runs. Null stands for doing nothing.
+    void countBranches(const std::vector<const Graph*>& branches) const;
     /// The type that inference has found for a value of any nested net so far, or null.
     const TensorType* typeSeenIn(const Graph& nested, ValueId value) const;
 

@@ -69,8 +69,9 @@ std::string gainText(const CutSummary& before, const CutSummary& after, bool sam
         gains.push_back(fmt::format("take {} to {}", counted(before.groups.size(), "group"), after.groups.size()));
     }
     const double saved = before.boundaryBytes.value - after.boundaryBytes.value;
-    if (saved > 0 && sameShapes) {
-        gains.push_back(fmt::format("save {} of copies", formatBytes(saved)));
+    if (saved > 0 && sameShapes && !before.boundaryBytes.isUnlimited) {
+        gains.push_back(
+            fmt::format("save {} of copies", formatEstimate(before.boundaryBytes.scaledTo(saved), formatBytes)));
     } else {
         gains.push_back("offload " + counted(before.fallbacks - after.fallbacks, "more op"));
     }

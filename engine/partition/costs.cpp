@@ -22,12 +22,13 @@ Hardware hardwareOf(const Target& target) {
 }  // namespace
 
 Estimate crossingBytes(const NetFacts& net, const Plan& plan, ValueId value) {
-    Estimate bytes = net.bytes(value);
+    const Estimate& bytes = net.bytes(value);
     if (!plan.config.inBatchBroadcast || plan.broadcastInputs.empty()) return bytes;
     const Value& input = net.graph().values[value];
     const TensorType* type = net.shapes()->type(value);
     if (input.producer == noNode && plan.broadcastInputs.contains(input.source) && type && type->rank() > 0) {
-        bytes.value /= std::max(1.0, estimate(type->shape[0]).value);
+        return Estimator(net.shapes()->assumedSizes)
+            .bytes(type->withShape({type->shape.begin() + 1, type->shape.end()}));
     }
     return bytes;
 }
@@ -37,7 +38,8 @@ DeviceCosts rooflineCosts(const NetFacts& net, const Plan& plan, const Target& t
     DeviceCosts costs{.ops = std::vector<double>(net.opCount()),
                       .copies = std::vector<double>(net.graph().values.size())};
     for (int op = 0; op < net.opCount(); ++op) {
-        costs.ops[op] = std::max(net.flops(op).value / hardware.peakFlops, net.traffic(op) / hardware.bandwidth);
+        const Cost& cost = net.cost(op);
+        costs.ops[op] = std::max(cost.flops.value / hardware.peakFlops, cost.bytes.value / hardware.bandwidth);
     }
     if (target.name == "cpu") return costs;
     costs.launch = hardware.launchSeconds;

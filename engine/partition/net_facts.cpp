@@ -1,24 +1,14 @@
 #include "engine/partition/net_facts.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <utility>
 
 #include "engine/base/text.h"
+#include "engine/graph/weights.h"
 
 namespace kerf {
 namespace {
-
-Estimate bytesOf(const TensorType* type) {
-    if (!type) return {0, false};
-    Estimate bytes{elementBits(type->dtype) / 8.0};
-    for (const Dim& dim : type->shape) {
-        const Estimate size = estimate(dim);
-        bytes = {bytes.value * size.value, bytes.exact && size.exact};
-    }
-    return {std::ceil(bytes.value), bytes.exact};
-}
 
 bool isStateful(const Shapes& shapes, NodeId node) {
     return std::ranges::any_of(shapes.instructionsOf(node),
@@ -55,6 +45,7 @@ NetFacts::NetFacts(ShapesPtr shapes) : m_shapes(std::move(shapes)), m_readers(*m
 }
 
 void NetFacts::measureValues() {
+    Estimator estimator(m_shapes->assumedSizes);
     m_kinds.reserve(graph().values.size());
     m_bytes.reserve(graph().values.size());
     for (int index = 0; index < graph().values.size(); ++index) {
@@ -62,7 +53,8 @@ void NetFacts::measureValues() {
         const WeightPtr& weight = graph().values[id].weight;
         m_kinds.push_back(weight ? Kind::Weight : m_shapes->isConstant(id) ? Kind::Constant : Kind::Data);
         const TensorType* type = m_shapes->type(id);
-        m_bytes.push_back(bytesOf(!type && weight ? &weight->type() : type));
+        if (!type && weight) type = &weight->type();
+        m_bytes.push_back(type ? estimator.bytes(*type) : Estimate::unknown());
     }
     // In Caffe2, where ops have no opset, an input's weight is only a placeholder.
     const bool hasDefaults = opCount() > 0 && graph().nodes[0].opset > 0;
@@ -104,11 +96,8 @@ void NetFacts::linkOps() {
 
 void NetFacts::measureOps() {
     for (int op = 0; op < opCount(); ++op) {
-        const auto& facts = m_shapes->nodes[op];
-        const bool isFree = facts.constant || !facts.isLowered();
-        m_flops.push_back(isFree ? Estimate{0, facts.isLowered()} : estimate(facts.flops));
-        m_traffic.push_back(isFree ? 0 : estimate(facts.bytes).value);
-        m_constantOps.push_back(facts.constant &&
+        m_nestedWeightBytes.push_back(double(nestedWeightBytesOf(graph().nodes[op])));
+        m_constantOps.push_back(m_shapes->nodes[op].constant &&
                                 std::ranges::all_of(reads(op), [&](ValueId value) { return isConstant(value); }));
     }
 

@@ -43,9 +43,9 @@ public:
     bool widensOneRow(int op) const;
 
     const Estimate& bytes(ValueId value) const { return m_bytes[value]; }
-    const Estimate& flops(int op) const { return m_flops[op]; }
-    /// Read and written.
-    double traffic(int op) const { return m_traffic[op]; }
+    const Cost& cost(int op) const { return m_shapes->nodes[op].cost; }
+    /// Of the weights in the op's branches, loop body or function.
+    double nestedWeightBytes(int op) const { return m_nestedWeightBytes[op]; }
     /// Of the tensors other than constants that are alive while the op runs, when the net runs in its own order.
     double liveBytes(int op) const { return m_liveBytes[op]; }
 
@@ -76,8 +76,7 @@ private:
     std::vector<Kind> m_kinds;
     std::vector<bool> m_constantOps;
     std::vector<Estimate> m_bytes;
-    std::vector<Estimate> m_flops;
-    std::vector<double> m_traffic;
+    std::vector<double> m_nestedWeightBytes;
     std::vector<double> m_liveBytes;
     std::vector<std::string> m_types;
     std::vector<int> m_typeOf;

@@ -21,8 +21,9 @@ public:
     GroupSummary of(const TransformSubgraph& group) {
         GroupSummary summary;
         for (const NodeId op : group.nodes) {
-            summary.flops += m_net.flops(op);
+            summary.cost += m_net.cost(op);
             if (m_net.isConstantOp(op)) continue;
+            summary.weightBytes += {m_net.nestedWeightBytes(op)};
             for (const ValueId value : m_net.reads(op)) {
                 const bool isFirstUse = std::exchange(m_lastUse[value], op) == noNode;
                 if (isFirstUse && m_net.isConstant(value)) summary.weightBytes += m_net.bytes(value);
@@ -49,22 +50,25 @@ public:
 
 private:
     Estimate peakFrom(Estimate live, const TransformSubgraph& group) const {
-        double peak = live.value;
+        Estimate peak = live;
         for (const NodeId op : group.nodes) {
-            double freed = 0;
+            Estimate freed;
             for (const ValueId output : m_net.graph().nodes[op].outputs) {
                 if (output == noValue || m_net.isConstant(output)) continue;
-                if (m_lastUse[output] != noNode) live.exact = live.exact && m_net.bytes(output).exact;
-                live.value += m_net.bytes(output).value;
-                if (m_lastUse[output] == noNode) freed += m_net.bytes(output).value;
+                // An output that nothing reads, such as a dropout's mask, may have no type.
+                if (m_lastUse[output] == noNode && m_net.bytes(output).isUnlimited) continue;
+                live += m_net.bytes(output);
+                if (m_lastUse[output] == noNode) freed += m_net.bytes(output);
             }
             for (const ValueId value : m_net.reads(op)) {
-                if (m_lastUse[value] == op && !m_net.isConstant(value)) freed += m_net.bytes(value).value;
+                if (m_lastUse[value] == op && !m_net.isConstant(value)) freed += m_net.bytes(value);
             }
-            peak = std::max(peak, live.value);
-            live.value -= freed;
+            peak = {std::max(peak.value, live.value), std::max(peak.least, live.least), live.isUnlimited,
+                    live.isAssumed};
+            live.value -= freed.value;
+            live.least -= freed.least;
         }
-        return {peak, live.exact};
+        return peak;
     }
 
     const NetFacts& m_net;
@@ -138,20 +142,19 @@ CutSummary Partitioner::summarize(const Plan& plan, const Cut& cut) const {
     CutSummary summary{.boundaryBytes = cut.boundaryBytes};
     const std::vector<double> seconds = estimateSeconds(*m_facts, plan, cut);
     GroupMeasure measure(*m_facts, plan);
-    double flops = 0;
-    double offloadedFlops = 0;
+    Estimate offloadedFlops;
+    Estimate otherFlops;
     for (const TransformSubgraph& group : cut.groups) {
         GroupSummary& measured = summary.groups.emplace_back(measure.of(group));
         measured.time = std::chrono::duration<double>(seconds[group.group_id]);
         summary.time += measured.time;
-        flops += measured.flops.value;
+        (group.needed ? offloadedFlops : otherFlops) += measured.cost.flops;
         if (!group.needed) continue;
         ++summary.offloadedGroups;
         summary.offloadedOps += int(group.nodes.size());
-        offloadedFlops += measured.flops.value;
     }
     summary.fallbacks = int(std::ranges::count_if(cut.fallbacks, &std::optional<Fallback>::has_value));
-    summary.offloadedFlopsShare = flops > 0 ? offloadedFlops / flops : 0;
+    summary.offloadedFlopsShare = shareOf(offloadedFlops, otherFlops);
     return summary;
 }
 
@@ -193,11 +196,19 @@ std::string describe(const TransformSubgraph& group, const Graph& graph) {
     return text;
 }
 
+Estimate CutSummary::timeEstimate() const {
+    Estimate sum;
+    for (const GroupSummary& group : groups) sum += group.timeEstimate();
+    return sum;
+}
+
 std::string toString(const CutSummary& summary) {
-    return fmt::format("{}, {} offloaded; {:.3g}% of FLOPs offloaded; {}{} crossing; estimated {:.3g} ms",
-                       counted(summary.groups.size(), "group"), summary.offloadedGroups,
-                       100 * summary.offloadedFlopsShare, summary.boundaryBytes.exact ? "" : "at least ",
-                       formatBytes(summary.boundaryBytes.value), summary.time.count());
+    const auto milliseconds = [](double time) { return fmt::format("{:.3g} ms", time); };
+    const std::string share = formatShare(summary.offloadedFlopsShare);
+    return fmt::format(
+        "{}, {} offloaded; {} of FLOPs offloaded; {} crossing; estimated {}", counted(summary.groups.size(), "group"),
+        summary.offloadedGroups, share == "unknown" ? "an unknown share" : share,
+        formatEstimate(summary.boundaryBytes, formatBytes), formatEstimate(summary.timeEstimate(), milliseconds));
 }
 
 std::string_view toString(Fallback::Cause cause) {

@@ -12,12 +12,15 @@ namespace kerf {
 class NetFacts;
 
 struct GroupSummary {
-    Estimate flops;
+    Cost cost;
     Estimate weightBytes;
     Estimate memoryBytes;  ///< Weights, and the tensors that are alive at once.
     Estimate inputBytes;
     Estimate outputBytes;
     Milliseconds time{};  ///< A roofline estimate, with its launch and copies.
+
+    /// `time` in milliseconds, with how well the amounts behind it are known.
+    Estimate timeEstimate() const { return (cost.flops + cost.bytes).scaledTo(time.count()); }
 };
 
 struct CutSummary {
@@ -25,9 +28,11 @@ struct CutSummary {
     int offloadedGroups = 0;
     int offloadedOps = 0;
     int fallbacks = 0;
-    double offloadedFlopsShare = 0;  ///< From 0 to 1.
+    Share offloadedFlopsShare;
     Estimate boundaryBytes;
     Milliseconds time{};  ///< A roofline estimate: the sum over the groups.
+
+    Estimate timeEstimate() const;
 };
 
 /// "9 groups, 4 offloaded; 97% of FLOPs offloaded; 41 MB crossing; about 12 ms"

@@ -39,6 +39,7 @@ public:
         double weights = 0;
         const auto hold = [&](int index, int change) {
             if (m_net.isConstantOp(m_ops[index])) return;
+            weights += change * m_net.nestedWeightBytes(m_ops[index]);
             for (const ValueId value : m_net.reads(m_ops[index])) {
                 if (!m_net.isConstant(value)) continue;
                 const bool wasHeld = uses[value] > 0;

@@ -153,7 +153,7 @@ void Placer::fitMemory(int device, DeviceChoice& choice, Fallbacks* fallbacks) c
     for (const Role role : {Role::Pinned, Role::Free}) {
         for (int op = 0; op < m_net.opCount(); ++op) {
             if (choice[op] != device || m_roles[op] != role || m_net.isConstantOp(op)) continue;
-            double withOp = weights;
+            double withOp = weights + m_net.nestedWeightBytes(op);
             for (const ValueId value : m_net.reads(op)) {
                 if (m_net.isConstant(value) && !held[value]) withOp += m_net.bytes(value).value;
             }

@@ -50,7 +50,7 @@ public:
 private:
     bool suffices(ValueId value) const {
         if (m_net.isWeight(value)) return true;
-        if (m_need == Target::ShapeNeed::Bounded) return m_net.bytes(value).exact;
+        if (m_need == Target::ShapeNeed::Bounded) return m_net.bytes(value).isBounded();
         const TensorType* type = m_net.shapes()->type(value);
         return type && isConstant(type->shape);
     }

@@ -59,6 +59,11 @@ TimeStats statsOf(Times times) {
     return {at(0.5), at(0.95), at(0.75) - at(0.25), int(times.size())};
 }
 
+void OpTime::setCost(const Cost& cost) {
+    flops = cost.flops.isExact() ? std::optional(cost.flops.value) : std::nullopt;
+    bytes = cost.bytes.isExact() ? std::optional(cost.bytes.value) : std::nullopt;
+}
+
 std::vector<OpTime> untimedOps(const Graph& graph) {
     std::vector<OpTime> ops;
     for (size_t node = 0; node < graph.nodes.size(); ++node)
@@ -68,10 +73,7 @@ std::vector<OpTime> untimedOps(const Graph& graph) {
 
 std::vector<OpTime> untimedOps(const Shapes& shapes) {
     std::vector<OpTime> ops = untimedOps(*shapes.graph);
-    for (OpTime& op : ops) {
-        op.flops = estimate(shapes.nodes[op.node].flops).value;
-        op.bytes = estimate(shapes.nodes[op.node].bytes).value;
-    }
+    for (OpTime& op : ops) op.setCost(shapes.nodes[op.node].cost);
     return ops;
 }
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/runtime/executor.h"
+#include "engine/transform/shape_inference.h"
 
 namespace kerf {
 
@@ -24,8 +26,11 @@ struct OpTime {
     std::string type;
     std::string device;
     Milliseconds time{};
-    double flops = 0;
-    double bytes = 0;
+    /// At the sizes that ran. Nothing where those do not settle them.
+    std::optional<double> flops{};
+    std::optional<double> bytes{};
+
+    void setCost(const Cost& cost);
 };
 
 /// An op in the body of a loop, over all its calls in one run. The loop's own time includes it.
@@ -46,6 +51,8 @@ struct Profile {
     std::vector<NestedOpTime> nested{};
     /// Of a profile from a file: the steps that fit no op of the net.
     std::vector<std::pair<std::string, Milliseconds>> unmatched{};
+    /// The shapes of the inputs that ran, as far as they are known.
+    ShapeHints inputShapes{};
 };
 
 struct ProfileOptions {
@@ -56,7 +63,6 @@ struct ProfileOptions {
 Profile profileNet(const GraphPtr& graph, const Schedule& schedule, const NamedTensors& inputs,
                    const ProfileOptions& options = {}, const Progress& progress = {});
 
-struct Shapes;
 /// An entry for each node, with no time or device. Shapes give the FLOPs and bytes too.
 std::vector<OpTime> untimedOps(const Graph& graph);
 std::vector<OpTime> untimedOps(const Shapes& shapes);

@@ -82,6 +82,24 @@ std::optional<TensorType> InputTypes::given(ValueId input) {
     return type;
 }
 
+void InputTypes::assumeOpenSizes(const TensorType& type, AssumedSizes& sizes) const {
+    constexpr int64_t sequenceLength = 128;
+    constexpr int64_t imageSide = 224;
+    for (const Dim& dim : type.shape) {
+        for (const std::string& name : dim.bound() ? std::vector<std::string>() : dim.symbols()) {
+            const auto role = m_symbolTypes.find(name);
+            if (role == m_symbolTypes.end()) continue;
+            if (role->second == DimType::Unknown) {
+                sizes.emplace(name, imageSide);
+            } else if (role->second == DimType::Batch) {
+                if (m_spec.maxBatchSize == 0) sizes.emplace(name, 1);
+            } else if (m_spec.maxSeqSize == 0) {
+                sizes.emplace(name, sequenceLength);
+            }
+        }
+    }
+}
+
 bool InputTypes::isScalableExample(ValueId input) const {
     const Value& value = m_graph.values[input];
     return m_spec.maxBatchSize > 0 && value.declared && value.declaredIsExample && !m_hints.contains(value.source);

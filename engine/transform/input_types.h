@@ -22,6 +22,8 @@ public:
     /// What a symbol in the file's stored shapes stands for, if an input has it.
     std::optional<Dim> meaningOf(const std::string& name) const;
     const std::map<std::string, DimType>& symbolTypes() const { return m_symbolTypes; }
+    /// Adds a usual size for each symbol of an input's type that has no bound: one example, of text or an image.
+    void assumeOpenSizes(const TensorType& type, AssumedSizes& sizes) const;
 
 private:
     Dim symbol(const std::string& name, DimType type);

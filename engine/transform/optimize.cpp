@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "engine/base/text.h"
-#include "engine/formats/onnx/records.h"
 #include "engine/transform/passes/passes.h"
 #include "engine/transform/rewrite/format_rules.h"
 
@@ -76,17 +75,6 @@ void addNotes(const Scope& net, Optimization& result) {
         result.notes.push_back(fmt::format("Nothing gives the rank of \"{}\", so most passes skip the ops after it",
                                            graph.values[*untyped].source));
     }
-}
-
-int64_t opCountOf(const Graph& graph) {
-    int64_t count = std::ssize(graph.nodes);
-    for (const Node& node : graph.nodes) {
-        for (const Attribute& attribute : node.attributes) {
-            const GraphPtr* nested = attribute.as<GraphPtr>();
-            if (nested && !onnx::functionBodyOf(node)) count += opCountOf(**nested);
-        }
-    }
-    return count;
 }
 
 }  // namespace
@@ -181,15 +169,6 @@ Optimization optimize(const Model& model, const OptimizeOptions& options, const 
     result.rewrites = std::move(session.rewrites);
     result.history = history;
     return result;
-}
-
-NetTotals totalsOf(const Shapes& shapes) {
-    NetTotals totals{.ops = opCountOf(*shapes.graph), .weightBytes = weightBytesOf(*shapes.graph)};
-    for (const NodeFacts& facts : shapes.nodes) {
-        totals.flops += facts.isLowered() ? estimate(facts.flops) : Estimate{0, false};
-        if (!facts.constant) totals.bytes += facts.isLowered() ? estimate(facts.bytes) : Estimate{0, false};
-    }
-    return totals;
 }
 
 }  // namespace kerf

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "engine/graph/model.h"
-#include "engine/transform/shape_inference.h"
+#include "engine/transform/net_totals.h"
 
 namespace kerf {
 
@@ -80,14 +80,5 @@ struct Optimization {
 /// Applies the passes until none finds anything more. It does not run the net: see optimizeVerified().
 /// With no passes, it gives the net itself, each op its own origin.
 Optimization optimize(const Model& model, const OptimizeOptions& options = {}, const Progress& progress = {});
-
-/// What to show before and after. For time, see profileNet().
-struct NetTotals {
-    int64_t ops = 0;  ///< Those of nested nets included.
-    Estimate flops{};
-    Estimate bytes{};  ///< Read and written in a run.
-    int64_t weightBytes = 0;
-};
-NetTotals totalsOf(const Shapes& shapes);
 
 }  // namespace kerf

@@ -6,9 +6,6 @@
 #include "engine/graph/missing_weight.h"
 #include "engine/lowering/graph_lowering.h"
 #include "engine/lowering/node_reader.h"
-#include "engine/ops/movement.h"
-#include "engine/ops/reduce.h"
-#include "engine/ops/sources.h"
 #include "engine/transform/input_types.h"
 
 namespace kerf {
@@ -16,20 +13,6 @@ namespace {
 
 /// Types that are taken for granted rather than inferred, by ValueId.
 using AssumedTypes = std::unordered_map<ValueId, TensorType>;
-
-/// A lookup or a slice reads only what it picks, and an op that wants only the shape reads nothing.
-Dim bytesRead(const Program& program, std::span<const Instruction> instructions, SlotId slot) {
-    const TensorType& type = program.type(slot);
-    if (instructions.empty() || instructions.size() > 2) return type.bytes();
-    const auto& [op, inputs, outputs, origin] = instructions[0];
-    if (op.is<DimValues>()) return 0;
-    if (inputs.empty() || inputs[0] != slot) return type.bytes();
-    if (op.is<Gather>() || op.is<Slice>()) return program.type(outputs[0]).bytes();
-    if (!op.is<SegmentSum>()) return type.bytes();
-    Shape rows = type.shape;
-    rows[0] = program.type(inputs[1]).shape[0];
-    return type.withShape(rows).bytes();
-}
 
 /// One pass over the net, forwards and then backwards over what is left.
 class Inference {
@@ -47,7 +30,7 @@ public:
     /// False if it learned of an input too late for some op, so that another pass would get further.
     bool run(const Progress& progress) {
         for (const ValueId input : m_graph.inputs) {
-            if (m_assumed.contains(input)) m_lowering.bind(input, m_builder.input(m_assumed.at(input)));
+            if (m_assumed.contains(input)) bindInput(input, m_assumed.at(input));
         }
         for (size_t node = 0; node < m_graph.nodes.size(); ++node) {
             if (node % 1024 == 0) progress.report("Inferring shapes", double(node) / double(m_graph.nodes.size()));
@@ -117,11 +100,16 @@ private:
         return m_wanted.contains(value) ? &m_wanted.at(value) : nullptr;
     }
 
+    void bindInput(ValueId input, const TensorType& type) {
+        m_lowering.bind(input, m_builder.input(type));
+        m_inputs.assumeOpenSizes(type, m_shapes->assumedSizes);
+    }
+
     void assume(ValueId value, TensorType type) {
         if (value == noValue || known(value)) return;
         if (m_graph.values[value].producer != noNode) return (void)m_wanted.emplace(value, std::move(type));
         if (m_graph.values[value].declaredDType != DType::Unknown) type.dtype = m_graph.values[value].declaredDType;
-        m_lowering.bind(value, m_builder.input(type));
+        bindInput(value, type);
         m_assumed.emplace(value, std::move(type));
         m_learnedTooLate = m_learnedTooLate || m_problemOf.contains(value);
     }
@@ -201,7 +189,7 @@ private:
             m_lowering.lower(id);
             facts.first = first;
             facts.end = InstructionId(program.instructions.size());
-            measure(id, facts);
+            describe(id, facts);
         } catch (const Error& error) {
             const Node& node = m_graph.nodes[id];
             std::string inputs;
@@ -220,25 +208,14 @@ private:
         facts.dependsOnData = facts.dependsOnData || m_context.neededData;
     }
 
-    void measure(NodeId id, NodeFacts& facts) {
-        const Program& program = m_shapes->program;
-        const Node& node = m_graph.nodes[id];
-        for (const Instruction& instruction : m_shapes->instructionsOf(id)) {
-            facts.dependsOnData = facts.dependsOnData || instruction.op.isDynamic();
-            if (instruction.outputs.empty() || program.slots[instruction.outputs[0]].followsFromShapes) continue;
-            facts.flops = facts.flops + program.flops(instruction);
-        }
-        facts.constant = !node.outputs.empty();
-        for (const auto* values : {&node.outputs, &node.inputs, &node.captures}) {
-            for (const ValueId value : *values) {
-                const Wire wire = value == noValue ? Wire() : m_lowering.find(value);
-                if (!wire) continue;
-                facts.bytes = facts.bytes + (values == &node.outputs
-                                                 ? wire.type().bytes()
-                                                 : bytesRead(program, m_shapes->instructionsOf(id), wire.slot()));
-                if (values == &node.outputs) facts.constant = facts.constant && wire.isConstant();
-            }
-        }
+    void describe(NodeId id, NodeFacts& facts) {
+        const std::vector<ValueId>& outputs = m_graph.nodes[id].outputs;
+        facts.dependsOnData = std::ranges::any_of(m_shapes->instructionsOf(id),
+                                                  [](const Instruction& step) { return step.op.isDynamic(); });
+        facts.constant = !outputs.empty() && std::ranges::all_of(outputs, [&](ValueId output) {
+            return output == noValue || !m_lowering.find(output) || m_lowering.find(output).isConstant();
+        });
+        facts.cost = m_costs.last();
     }
 
     void resumeFromFile(ValueId output, int problem) {
@@ -277,7 +254,8 @@ private:
     Symbols& m_symbols;
     std::shared_ptr<Shapes> m_shapes = std::make_shared<Shapes>();
     Builder m_builder{m_shapes->program, Builder::Mode::Inferring};
-    LoweringContext m_context{m_builder, &m_shapes->nested};
+    CostMeter m_costs{m_shapes->assumedSizes, m_shapes->nestedCosts};
+    LoweringContext m_context{m_builder, &m_shapes->nested, &m_costs};
     GraphLowering m_lowering{m_context, m_graph};
     AssumedTypes m_wanted;  ///< Of inner values, on the way back to an input.
     std::unordered_map<ValueId, int> m_problemOf;
@@ -345,6 +323,12 @@ const TensorType* Shapes::type(const Graph& owner, ValueId value) const {
     return owner.values[value].weight ? &owner.values[value].weight->type() : nullptr;
 }
 
+Cost Shapes::cost(const Graph& owner, NodeId node) const {
+    if (&owner == graph.get()) return nodes[node].cost;
+    const auto found = nestedCosts.find(&owner);
+    return found == nestedCosts.end() ? Cost::unknown() : found->second[node];
+}
+
 std::span<const Instruction> Shapes::instructionsOf(NodeId node) const {
     if (nodes[node].first == noInstruction) return {};
     return std::span(program.instructions).subspan(nodes[node].first, nodes[node].end - nodes[node].first);
@@ -360,16 +344,6 @@ DimType Shapes::dimType(const Dim& dim) const {
         (found->second == DimType::Batch ? batch : sequence) = true;
     }
     return !sequence ? DimType::Batch : batch ? DimType::BatchOfFeatureMaxDefault : DimType::FeatureMaxDefault;
-}
-
-Estimate estimate(const Dim& dim) {
-    if (dim.bound()) return {double(*dim.bound())};
-    try {
-        return {double(std::max<int64_t>(dim.substituted([](const std::string&) { return Dim(1); }).value(), 0)),
-                false};
-    } catch (const Error&) {
-        return {0, false};  // With its symbols at 1, it divides by zero or overflows.
-    }
 }
 
 }  // namespace kerf

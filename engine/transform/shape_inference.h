@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/base/progress.h"
+#include "engine/lowering/cost_meter.h"
 #include "engine/lowering/program.h"
 
 namespace kerf {
@@ -61,8 +62,7 @@ struct NodeFacts {
     bool constant = false;
     /// It needs the values of an input to know its shapes or its branch.
     bool dependsOnData = false;
-    Dim flops{};
-    Dim bytes{};  ///< Read and written.
+    Cost cost = Cost::unknown();
 
     bool isLowered() const { return problem < 0; }
 };
@@ -79,6 +79,9 @@ struct Shapes {
     std::unordered_map<const Graph*, std::vector<std::optional<TensorType>>> nested;
     /// Which symbols the spec bounds as a batch, and which as a sequence.
     std::map<std::string, DimType> symbolTypes;
+    NestedCosts nestedCosts;
+    /// The sizes at which costs are given, for the dims of inputs that have no bound.
+    AssumedSizes assumedSizes;
 
     /// Null where unknown.
     const TensorType* type(ValueId value) const {
@@ -87,6 +90,8 @@ struct Shapes {
     /// The same for a value of the net or of any net nested in it.
     const TensorType* type(const Graph& owner, ValueId value) const;
     bool isConstant(ValueId value) const { return slots[value] != noSlot && program.slots[slots[value]].constant; }
+    /// Of a node of the net or of any net nested in it.
+    Cost cost(const Graph& owner, NodeId node) const;
     std::span<const Instruction> instructionsOf(NodeId node) const;
     DimType dimType(const Dim& dim) const;
 };
@@ -97,18 +102,5 @@ using ShapesPtr = std::shared_ptr<const Shapes>;
 /// open. What it cannot work out goes into Shapes::problems. It throws an Error only for a hint that names no input.
 ShapesPtr inferShapes(const GraphPtr& graph, const ShapeHints& hints = {}, const BoundShapeSpec& spec = {},
                       const Progress& progress = {});
-
-/// A size for figures: the bound of `dim`, with each symbol that has none taken as 1.
-struct Estimate {
-    double value = 0;
-    bool exact = true;  ///< False where a symbol had no bound, or something was unknown.
-
-    Estimate& operator+=(const Estimate& other) {
-        value += other.value;
-        exact = exact && other.exact;
-        return *this;
-    }
-};
-Estimate estimate(const Dim& dim);
 
 }  // namespace kerf

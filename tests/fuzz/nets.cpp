@@ -25,9 +25,9 @@ using pb::caffe2::NetDef;
 bool isQuickToRun(const Shapes& shapes) {
     double work = 0;
     attempt([&] {
-        for (const Slot& slot : shapes.program.slots) work += estimate(slot.type.elements()).value;
+        for (const Slot& slot : shapes.program.slots) work += estimate(slot.type.elements(), shapes.assumedSizes).value;
         for (const Instruction& instruction : shapes.program.instructions)
-            work += estimate(shapes.program.flops(instruction)).value / 8;
+            work += estimate(shapes.program.flops(instruction), shapes.assumedSizes).value / 8;
     });
     return work < 1e6;
 }

@@ -22,9 +22,10 @@ QString menuText(QString plainText);
 QString countText(int64_t count, std::string_view noun);
 /// "12.3 ms", "45.0 µs"
 QString timeText(Milliseconds time);
+QString timeEstimateText(const Estimate& milliseconds);
 /// "97%". Only none and all are shown as 0% and 100%.
 QString shareText(double share);
-/// "4.1 MB". A size that rests on a dim with no bound, or on an unknown shape, starts with "≥", or is "unknown".
+/// "4.1 MB". Estimates have the marks of formatEstimate().
 QString bytesText(const Estimate& bytes);
 /// Four significant digits.
 QString numberText(double value);

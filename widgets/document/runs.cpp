@@ -30,13 +30,14 @@ std::vector<ValueId> valuesToKeep(const Shapes& shapes) {
     constexpr double mostBytes = 4e9;
     const Readers readers(*shapes.graph);
     std::vector<ValueId> values;
+    Estimator estimator(shapes.assumedSizes);
     double bytes = 0;
     for (const Node& node : shapes.graph->nodes) {
         for (const ValueId value : node.outputs) {
             if (value == noValue) continue;
             const TensorType* type = shapes.type(value);
             if (!type && readers.of(value).empty() && !readers.isOutput(value)) continue;
-            if (type) bytes += estimate(type->bytes()).value;
+            if (type) bytes += estimator.bytes(*type).value;
             values.push_back(value);
         }
     }

@@ -3,6 +3,8 @@
 #include <QFontMetrics>
 
 #include "engine/base/text.h"
+#include "engine/graph/weights.h"
+#include "engine/transform/parameters.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/strings.h"
 #include "widgets/common/theme.h"
@@ -32,27 +34,10 @@ Html kindSwatch(const Node& node) {
     return Html::swatch(GraphView::colorOf(node.row ? node.row->kind : OpKind::Unknown, currentTheme()));
 }
 
-/// Those of nested nets and in attributes too, where some exporters keep them all.
-void addWeights(const Graph& graph, Estimate& elements, Estimate& bytes) {
-    const auto add = [&](const WeightPtr& weight) {
-        if (!weight) return;
-        elements += estimate(weight->type().elements());
-        bytes += estimate(weight->type().bytes());
-    };
-    for (const Value& value : graph.values) add(value.weight);
-    for (const Node& node : graph.nodes) {
-        for (const Attribute& attribute : node.attributes) {
-            if (const WeightPtr* weight = attribute.as<WeightPtr>()) add(*weight);
-            if (const GraphPtr* nested = attribute.as<GraphPtr>()) addWeights(**nested, elements, bytes);
-        }
-    }
-}
-
 struct Totals {
     NodeId first = noNode;
     int ops = 0;
-    Estimate flops;
-    Estimate bytes;
+    Cost cost;
     Milliseconds time{};
 };
 
@@ -116,19 +101,23 @@ private:
     }
 
     void add(Totals& totals, NodeId node) const {
-        const NodeFacts& facts = m_now.shapes().nodes[node];
         if (totals.ops++ == 0) totals.first = node;
-        totals.flops += facts.isLowered() ? estimate(facts.flops) : Estimate{0, false};
-        totals.bytes += facts.isLowered() ? estimate(facts.bytes) : Estimate{0, false};
-        if (m_run) totals.time += m_run->profile.ops[node].time;
+        totals.cost += m_now.shapes().cost(m_graph, node);
+        if (m_run && isTopLevel()) totals.time += m_run->profile.ops[node].time;
+    }
+
+    void writeAssumedSizes(const Estimate& figure) {
+        if (figure.isAssumed)
+            m_page.row("Sizes", Html::muted(clipped(describeAssumedSizes(m_now.shapes().assumedSizes))));
     }
 
     void writeCost(const std::vector<NodeId>& ops) {
         Totals totals;
         for (const NodeId node : ops) add(totals, node);
-        m_page.row("FLOPs", amountText(totals.flops));
-        m_page.row("Bytes moved", bytesText(totals.bytes));
-        if (m_run)
+        m_page.row("FLOPs", amountText(totals.cost.flops));
+        m_page.row("Bytes moved", bytesText(totals.cost.bytes));
+        writeAssumedSizes(totals.cost.flops + totals.cost.bytes);
+        if (m_run && isTopLevel())
             m_page.row(ops.size() == 1 ? "Measured" : "Sum of op times",
                        timeText(totals.time) + Html::muted(ops.size() == 1 && !m_run->profile.ops[ops[0]].device.empty()
                                                                ? " on " + shown(m_run->profile.ops[ops[0]].device)
@@ -141,14 +130,14 @@ private:
         std::vector<Totals> rows;
         for (const auto& entry : byType) rows.push_back(entry.second);
         std::ranges::stable_sort(rows, std::greater(),
-                                 [](const Totals& row) { return std::pair(row.flops.value, row.ops); });
+                                 [](const Totals& row) { return std::pair(row.cost.flops.value, row.ops); });
         if (rows.empty()) return;
         m_page.section("By op type");
         m_page.figures({}, {Html::muted("Ops"), Html::muted("FLOPs")});
         for (const Totals& row : rows) {
             const Node& node = m_graph.nodes[row.first];
             m_page.figures(kindSwatch(node) + Html::link(QString("type:%1").arg(row.first), clipped(node.type, 22)),
-                           {QString::number(row.ops), amountText(row.flops)});
+                           {QString::number(row.ops), amountText(row.cost.flops)});
         }
     }
 
@@ -158,10 +147,8 @@ private:
                      shown(toString(model.format)) + " net of " + countText(std::ssize(m_graph.nodes), "op"));
         std::vector<NodeId> all;
         for (int node = 0; node < std::ssize(m_graph.nodes); ++node) all.push_back(NodeId(node));
-        Estimate parameters;
-        Estimate weightBytes;
-        addWeights(m_graph, parameters, weightBytes);
-        m_page.row("Parameters", amountText(parameters) + Html::muted(" in " + bytesText(weightBytes)));
+        m_page.row("Parameters", amountText({parameterCountOf(m_graph)}) +
+                                     Html::muted(" in " + bytesText({double(weightBytesOf(m_graph))})));
         writeCost(all);
 
         std::vector<ValueId> inputs = m_graph.inputs;
@@ -208,7 +195,7 @@ private:
         m_page.row("Offloaded", group.needed ? "yes" : "no");
         m_page.row("Device type", shown(toString(group.device_type)));
         writeCost(group.nodes);
-        m_page.row("Estimate", timeText(summary.time));
+        m_page.row("Estimate", timeEstimateText(summary.timeEstimate()));
         m_page.row("Memory", bytesText(summary.memoryBytes) +
                                  Html::muted(", " + bytesText(summary.weightBytes) + " of it weights"));
         const auto valuesOf = [](const std::map<std::string, ValueId>& refs) {
@@ -226,7 +213,7 @@ private:
         m_page.title(kindSwatch(node) + clipped(node.type), clipped(m_graph.label(id)));
         m_page.paragraph(node.row ? shown(node.row->summary)
                                   : "Kerf does not know this op. It is still drawn, cut and saved.");
-        if (isTopLevel()) writePlacement(id);
+        isTopLevel() ? writePlacement(id) : writeCost({id});
         m_page.row("Domain", clipped(node.domain));
         m_page.section("Attributes");
         const QFontMetrics font{QFont()};
@@ -265,7 +252,8 @@ private:
         m_page.row("Position", QString::number(id));
         if (facts.constant) return m_page.row("Cost", "none: it follows from weights alone");
         writeCost({id});
-        if (!facts.flops.isConstant()) m_page.row("FLOPs formula", clipped(toString(facts.flops)));
+        if (const std::optional<Dim> formula = flopsFormula(m_now.shapes(), id))
+            m_page.row("FLOPs formula", clipped(toString(*formula)));
     }
 
     void writePorts(const Node& node, bool inputs) {
@@ -302,8 +290,11 @@ private:
         if (const TensorType* type = typeOf(id)) {
             const std::optional<Ints> bounds = boundsOf(type->shape);
             if (!isConstant(type->shape)) m_page.row("Bound", bounds ? shown(toString(*bounds)) : "none");
-            m_page.row("Size", bytesText(estimate(type->bytes())) +
-                                   Html::muted(", " + amountText(estimate(type->elements())) + " elements"));
+            Estimator estimator(m_now.shapes().assumedSizes);
+            const Estimate elements = estimator.elements(*type);
+            m_page.row("Size",
+                       bytesText(estimator.bytes(*type)) + Html::muted(", " + amountText(elements) + " elements"));
+            writeAssumedSizes(elements);
             if (const auto& quantization = type->quantization) {
                 m_page.row("Quantization",
                            QString("scale %1, zero point %2").arg(quantization->scale).arg(quantization->zeroPoint));

@@ -8,11 +8,7 @@ class QLabel;
 
 namespace kerf {
 
-struct CutSummary;
 struct Snapshot;
-
-/// False where a dim has no bound or a shape is unknown, so that times are only lower bounds.
-bool hasExactFlops(const CutSummary& summary);
 
 /// The four figures by which a cut is judged, each with its change from before.
 class CutSummaryView : public QWidget {
@@ -28,6 +24,7 @@ private:
         QLabel* change;
     };
     std::array<Tile, 4> m_tiles{};
+    QLabel* m_assumed;
 };
 
 }  // namespace kerf

@@ -6,7 +6,6 @@
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
 #include "widgets/document/hand_edits.h"
-#include "widgets/panels/cut_summary.h"
 #include "widgets/panels/panel.h"
 #include "widgets/panels/panels.h"
 
@@ -94,13 +93,14 @@ private:
     }
 
     void list(const std::vector<Blocker>& blockers) {
-        const bool isExact = hasExactFlops(now().summary);
+        const Estimate before = now().summary.timeEstimate();
         std::vector<Card> cards;
         for (const Blocker& blocker : blockers | std::views::take(CardList::mostCards)) {
             cards.push_back({
                 .title = shown(blocker.text),
-                .detail =
-                    isExact ? "Estimate " + timeText(now().summary.time) + " → " + timeText(blocker.after.time) : "",
+                .detail = before.isBounded() ? "Estimate " + timeEstimateText(before) + " → " +
+                                                   timeEstimateText(blocker.after.timeEstimate())
+                                             : "",
                 .onChosen = [this, ops = blocker.ops] { document().selectOps(ops); },
                 .button = "Try",
                 .onButton = [this,

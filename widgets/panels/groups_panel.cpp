@@ -20,11 +20,9 @@ Cell groupCell(const Snapshot& snapshot, int row, int column, Milliseconds longe
                 .order = row,
                 .swatch = GraphView::colorOfGroup(*snapshot.cut, row, currentTheme())};
     case 1: return {QString::number(group.nodes.size()), double(group.nodes.size())};
-    case 2: return {amountText(summary.flops), summary.flops.value};
+    case 2: return {amountText(summary.cost.flops), summary.cost.flops.value};
     default:
-        return {.text = summary.flops.exact        ? timeText(summary.time)
-                        : summary.time.count() > 0 ? "≥ " + timeText(summary.time)
-                                                   : "unknown",
+        return {.text = timeEstimateText(summary.timeEstimate()),
                 .order = summary.time.count(),
                 .bar = summary.time / longest,
                 .toolTip = QString("A roofline estimate, with %1 in and %2 out")

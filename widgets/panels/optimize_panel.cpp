@@ -23,11 +23,12 @@ QString totalsText(const NetTotals& before, const NetTotals& after) {
         return QString(name + (from == to ? ' ' + to : ' ' + from + " → " + to)).replace(' ', QChar::Nbsp);
     };
     return QStringList{
-        change("Ops", QString::number(before.ops), QString::number(after.ops)),
-        change("FLOPs", amountText(before.flops), amountText(after.flops)),
-        change("Bytes moved", bytesText(before.bytes), bytesText(after.bytes)),
-        change("Weights", bytesText({double(before.weightBytes)}), bytesText({double(after.weightBytes)}))}
-        .join("   ·   ");
+               change("Ops", QString::number(before.ops), QString::number(after.ops)),
+               change("FLOPs", amountText(before.flops), amountText(after.flops)),
+               change("Bytes moved", bytesText(before.bytes), bytesText(after.bytes)),
+               change("Weights", bytesText({double(before.weightBytes)}), bytesText({double(after.weightBytes)}))}
+               .join("   ·   ") +
+           (after.assumedSizes.empty() ? "" : '\n' + shown(describeAssumedSizes(after.assumedSizes)));
 }
 
 class OptimizePanel final : public Panel {

@@ -89,9 +89,10 @@ LinkedFigure rooflineFigure(const ProfileRun& run, const std::vector<Peaks>& pea
     for (const ProfileRow& kernel : rowsOf(run, Breakdown::Kernel)) {
         // What passes between fused ops stays out of memory, so the kernel moves about as much as its largest op.
         double bytes = 0;
-        for (const NodeId node : kernel.ops) bytes = std::max(bytes, run.profile.ops[node].bytes);
-        if (kernel.flops <= 0 || bytes <= 0 || kernel.time.count() <= 0) continue;
-        const QPointF point(kernel.flops / bytes, kernel.flops / kernel.time.count() * 1000 / giga);
+        for (const NodeId node : kernel.ops) bytes = std::max(bytes, run.profile.ops[node].bytes.value_or(0));
+        const double flops = kernel.flops.value;
+        if (!kernel.flops.isExact() || flops <= 0 || bytes <= 0 || kernel.time.count() <= 0) continue;
+        const QPointF point(flops / bytes, flops / kernel.time.count() * 1000 / giga);
         include(figure.x, point.x());
         include(figure.y, point.y());
         const QString text =
@@ -129,20 +130,22 @@ LinkedFigure memoryFigure(const ProfileRun& run) {
                          .y = {.title = unit == 1e3 ? "kB alive" : "MB alive", .high = 1.2 * peak / unit},
                          .zoomable = true}};
     const Graph& graph = run.snapshot->graph();
+    Estimator estimator(run.shapes->assumedSizes);
     QString alive = "Alive at the peak:";
     std::vector<NodeId> makers;
     for (const ValueId value : memory.aliveAtPeak) {
         constexpr size_t mostListed = 20;
         if (makers.size() < mostListed)
             alive +=
-                '\n' + shown(graph.values[value].name) + "  " + bytesText(estimate(run.shapes->type(value)->bytes()));
+                '\n' + shown(graph.values[value].name) + "  " + bytesText(estimator.bytes(*run.shapes->type(value)));
         if (graph.values[value].producer != noNode) makers.push_back(graph.values[value].producer);
     }
+    if (memory.peakBytes.isAssumed) alive += '\n' + shown(describeAssumedSizes(run.shapes->assumedSizes));
     addMark(linked,
             {.box = {memory.peak + 0.5, 1.08 * peak / unit, 0, 0},
              .color = themeColors().bad,
              .toolTip = alive,
-             .label = bytesText({peak})},
+             .label = bytesText(memory.peakBytes)},
             makers);
     for (int step = 0; step < steps; ++step) {
         const NodeId node = memory.order[step];
@@ -150,7 +153,7 @@ LinkedFigure memoryFigure(const ProfileRun& run) {
         addMark(linked,
                 {{double(step), 0, 1, memory.bytes[step] / unit},
                  colorOfOp(run, node),
-                 shown(graph.describe(node)) + '\n' + bytesText({memory.bytes[step]})},
+                 shown(graph.describe(node)) + '\n' + bytesText(memory.peakBytes.scaledTo(memory.bytes[step]))},
                 {node});
     }
     return linked;

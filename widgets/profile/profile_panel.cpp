@@ -41,7 +41,9 @@ Cell cellOf(const ProfileRow& row, int column, Milliseconds sum, Milliseconds sl
     case Time:
         return {.text = timeText(row.time),
                 .order = seconds,
-                .toolTip = row.flops > 0 && seconds > 0 ? amountText({row.flops / seconds}) + " FLOPs a second" : ""};
+                .toolTip = row.flops.value > 0 && seconds > 0
+                               ? amountText(row.flops * Estimate{1 / seconds}) + " FLOPs a second"
+                               : ""};
     case Share: return seconds > 0 ? Cell{shareText(row.time / sum), seconds, row.time / slowest} : Cell{.order = 0};
     default: return changeCell(row);
     }

@@ -13,6 +13,8 @@ namespace {
 /// ONNX Runtime ends the name of every provider alike.
 QString deviceText(const std::string& device) { return shown(device).remove("ExecutionProvider"); }
 
+Estimate flopsOf(const OpTime& op) { return op.flops ? Estimate{*op.flops} : Estimate::unknown(); }
+
 QString keyOf(const ProfileRun& run, NodeId node, Breakdown breakdown) {
     const Graph& graph = run.snapshot->graph();
     const std::string& label = graph.label(node);
@@ -38,7 +40,7 @@ void addOpRows(const ProfileRun& run, Breakdown breakdown, std::vector<ProfileRo
         ProfileRow& row = rows[positions[key]];
         row.ops.push_back(op.node);
         row.time += op.time;
-        row.flops += op.flops;
+        row.flops += flopsOf(op);
         if (row.device != deviceText(op.device)) row.device.clear();
     }
     for (const auto kind : {Step::Kind::Copy, Step::Kind::Layout}) {
@@ -67,7 +69,7 @@ void addKernelRows(const ProfileRun& run, std::vector<ProfileRow>& rows) {
         row.isOverhead = step.kind != Step::Kind::Compute;
         for (const auto& [node, share] : step.nodes) {
             row.ops.push_back(node);
-            if (!row.isOverhead) row.flops += run.profile.ops[node].flops;
+            if (!row.isOverhead) row.flops += flopsOf(run.profile.ops[node]);
         }
         if (!row.ops.empty()) row.detail = shown(run.snapshot->graph().label(row.ops[0]));
         rows.push_back(std::move(row));
@@ -176,18 +178,24 @@ LiveMemory liveMemoryOf(const ProfileRun& run) {
     }
     for (const ValueId value : graph.outputs) last[value] = steps - 1;
 
+    Estimator estimator(run.shapes->assumedSizes);
+    Estimate all;
     std::vector<ValueId> counted;
     memory.bytes.resize(steps + 1);
     for (int i = 0; i < std::ssize(graph.values); ++i) {
         const TensorType* type = run.shapes->type(ValueId(i));
+        if (!type && last[i] > first[i]) all += Estimate::unknown();
         if (!type || graph.values[i].weight || run.shapes->isConstant(ValueId(i))) continue;
-        memory.bytes[first[i]] += estimate(type->bytes()).value;
-        memory.bytes[last[i] + 1] -= estimate(type->bytes()).value;
+        const Estimate bytes = estimator.bytes(*type);
+        all += bytes;
+        memory.bytes[first[i]] += bytes.value;
+        memory.bytes[last[i] + 1] -= bytes.value;
         counted.push_back(ValueId(i));
     }
     memory.bytes.pop_back();
     std::partial_sum(memory.bytes.begin(), memory.bytes.end(), memory.bytes.begin());
     memory.peak = int(std::ranges::max_element(memory.bytes) - memory.bytes.begin());
+    memory.peakBytes = all.scaledTo(memory.bytes[memory.peak]);
     std::ranges::copy_if(counted, std::back_inserter(memory.aliveAtPeak),
                          [&](ValueId value) { return first[value] <= memory.peak && memory.peak <= last[value]; });
     return memory;

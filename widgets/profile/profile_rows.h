@@ -15,7 +15,7 @@ struct ProfileRow {
     OpKind kind = OpKind::Unknown;  ///< Of its slowest op.
     bool isOverhead = false;        ///< Copies or layout changes.
     Milliseconds time{};
-    double flops = 0;
+    Estimate flops{};
     std::optional<Milliseconds> before{};  ///< In the run that it is compared with.
 };
 
@@ -34,6 +34,7 @@ struct LiveMemory {
     std::vector<NodeId> order;  ///< In which the ops ran.
     std::vector<double> bytes;  ///< Of the tensors that are alive while each runs, without weights.
     int peak = 0;               ///< A position in `order`.
+    Estimate peakBytes;
     std::vector<ValueId> aliveAtPeak;
 };
 /// From the shapes that ran. Fused kernels and ops that work in place need less.

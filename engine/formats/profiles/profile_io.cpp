@@ -23,10 +23,11 @@ std::string csvCell(std::string_view text) {
 }
 
 std::string csvText(const Profile& profile) {
+    const auto amountCell = [](std::optional<double> amount) { return amount ? fmt::format("{:.0f}", *amount) : ""; };
     std::string text = "position,name,type,device,calls,ms,flops,bytes\n";
     for (const OpTime& op : profile.ops) {
-        text += fmt::format("{},{},{},{},1,{:.6f},{:.0f},{:.0f}\n", int(op.node), csvCell(op.name), csvCell(op.type),
-                            csvCell(op.device), op.time.count(), op.flops, op.bytes);
+        text += fmt::format("{},{},{},{},1,{:.6f},{},{}\n", int(op.node), csvCell(op.name), csvCell(op.type),
+                            csvCell(op.device), op.time.count(), amountCell(op.flops), amountCell(op.bytes));
     }
     for (const TimedStep& step : profile.steps) {
         if (step.kind == Step::Kind::Compute) continue;
@@ -127,8 +128,8 @@ Profile readOwnFile(const Json& json, const Graph& graph) {
         const Json& entry = json.at("ops").at(i);
         OpTime& op = profile.ops[nodes[i]];
         op.device = entry.at("device");
-        op.flops = amountAt(entry, "flops", DBL_MAX);
-        op.bytes = amountAt(entry, "bytes", DBL_MAX);
+        if (!entry.at("flops").is_null()) op.flops = amountAt(entry, "flops", DBL_MAX);
+        if (!entry.at("bytes").is_null()) op.bytes = amountAt(entry, "bytes", DBL_MAX);
     }
     return profile;
 }
@@ -176,8 +177,8 @@ std::string profileText(const Profile& profile) {
                                {"type", op.type},
                                {"device", op.device},
                                {"ms", op.time.count()},
-                               {"flops", op.flops},
-                               {"bytes", op.bytes}});
+                               {"flops", op.flops ? Json(*op.flops) : Json()},
+                               {"bytes", op.bytes ? Json(*op.bytes) : Json()}});
     }
     for (const TimedStep& step : profile.steps) {
         Json& entry = json["steps"].emplace_back(Json{{"kind", kindNames[size_t(step.kind)]},

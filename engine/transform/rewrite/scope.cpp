@@ -7,6 +7,7 @@
 #include "engine/base/parallel.h"
 #include "engine/graph/captures.h"
 #include "engine/graph/missing_weight.h"
+#include "engine/graph/weights.h"
 #include "engine/lowering/dialect.h"
 #include "engine/ops/sources.h"
 #include "engine/transform/input_types.h"
@@ -100,18 +101,6 @@ CertainInputs certainInputsOf(const Model& model, const ShapeHints& hints) {
 WeightPtr constantWeight(const Program& program, SlotId slot) {
     if (program.slots[slot].weight) return program.slots[slot].weight;
     return program.slots[slot].cheap ? std::make_shared<Weight>(program.evaluate(slot)) : deferredWeight(program, slot);
-}
-
-int64_t weightBytesOf(const Graph& graph) {
-    int64_t bytes = 0;
-    for (const Value& value : graph.values) bytes += value.weight ? bytesOf(value.weight->type()) : 0;
-    for (const Node& node : graph.nodes) {
-        for (const Attribute& attribute : node.attributes) {
-            if (const auto* weight = attribute.as<WeightPtr>()) bytes += bytesOf((*weight)->type());
-            if (const auto* nested = attribute.as<GraphPtr>()) bytes += weightBytesOf(**nested);
-        }
-    }
-    return bytes;
 }
 
 struct Scope::Shared {

@@ -137,7 +137,5 @@ private:
 
 /// The elements of a constant slot. Large ones are worked out only when they are loaded. May throw an Error.
 WeightPtr constantWeight(const Program& program, SlotId slot);
-/// Of the net and the nets nested in it.
-int64_t weightBytesOf(const Graph& graph);
 
 }  // namespace kerf

@@ -80,7 +80,7 @@ private Q_SLOTS:
         QCOMPARE(summary.offloadedOps, 2);
         QCOMPARE(summary.groups[0].weightBytes.value, 256);
         QCOMPARE(summary.groups[0].memoryBytes.value, 256 + 128 + 128);
-        QCOMPARE(summary.offloadedFlopsShare, (512.0 + 32) / (512 + 32 + 32));
+        QCOMPARE(summary.offloadedFlopsShare.value, (512.0 + 32) / (512 + 32 + 32));
     }
 
     void givesReasons_data() {

@@ -105,7 +105,7 @@ private Q_SLOTS:
         QCOMPARE(profile.total.runs, 3);
         QCOMPARE(profile.ops.size(), 3);
         QCOMPARE(profile.ops[0].time.count(), 0);
-        QCOMPARE(profile.ops[1].flops, 2 * 8 * 8 * 8);
+        QCOMPARE(profile.ops[1].flops.value_or(0), 2 * 8 * 8 * 8);
         QCOMPARE(profile.steps.size(), 2);
         QVERIFY(profile.ops[2].time.count() > 0);
     }

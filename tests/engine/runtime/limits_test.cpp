@@ -83,7 +83,7 @@ private Q_SLOTS:
 
     void estimatesASizeThatDividesByZeroAtOne() {
         const Dim n = Dim::symbol("n");
-        QVERIFY(!estimate(n / (n - 1)).exact);
+        QVERIFY(!estimate(n / (n - 1)).isExact());
     }
 
     void endsAnEndlessLoop() {

@@ -52,13 +52,6 @@ private Q_SLOTS:
         QCOMPARE(shapes->dimType(rows), DimType::BatchOfFeatureMaxDefault);
     }
 
-    void countsOnlyTheBytesThatAreRead() {
-        const ShapesPtr shapes = inferShapes(
-            parseNet("input ids int64[3]; weight table float32[1000,4]; y = Gather(table, ids); s = Shape(y)").graph);
-        QCOMPARE(shapes->nodes[0].bytes.value(), 3 * 8 + 2 * 3 * 4 * 4);
-        QCOMPARE(shapes->nodes[1].bytes.value(), 2 * 8);
-    }
-
     void worksBackwardsThroughOps() {
         const Model net = parseNet("input x; weight w float32[4,13]; weight b float32[4]; r = Relu(x); y = FC(r, w, b)",
                                    Format::Caffe2);

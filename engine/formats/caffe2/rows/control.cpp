@@ -107,6 +107,7 @@ void lowerIf(NodeReader& op) {
     const NamedTypes before = inputTypesOf(op);
     TypeUnion after{thenNet ? probe(op, *thenNet, before) : before};
     after.add(elseNet ? probe(op, *elseNet, before) : before, op.builder().symbols());
+    op.countBranches({thenNet.get(), elseNet.get()});
     op.setOutputTypesOnly(typesFor(nestingOf(op).outputBlobs, after.blobs));
 }
 
@@ -158,6 +159,7 @@ void lowerWhile(NodeReader& op) {
     Wires inputs = op.inputs();
     for (const GraphPtr& net : {loop.condition, loop.body}) {
         if (!net) continue;
+        op.countRuns(*net, op.builder().symbols().fresh());
         std::ranges::copy(op.capturesOf(*net), std::back_inserter(inputs));
         std::ranges::copy(blobsOf(*net, net->captures), std::back_inserter(loop.inputBlobs));
     }
@@ -223,6 +225,7 @@ NamedTypes inferInScope(const NodeReader& op, const RunInScope& run) {
         }
     }
     inner = probe(op, *run.net, inner);
+    op.countRuns(*run.net, 1);
     for (const auto& [innerBlob, outerBlob] : run.bindings) {
         if (inner.contains(innerBlob)) outer[outerBlob] = inner.at(innerBlob);
     }

@@ -59,13 +59,14 @@ public:
     }
 
     void lower() {
-        // Shapes need one step. More are inlined only so that devices can be asked and the cost is counted.
+        // Shapes need one step. More are inlined only so that devices can be asked.
         constexpr int64_t mostOpsToInfer = 20'000;
         const bool unrolls =
             m_op.builder().isTracing() ||
             (m_steps.isConstant() && m_steps.value() <= mostOpsToInfer / (std::ssize(m_step->nodes) + 1));
         if (!unrolls) {
             m_op.probeGraph(*m_step, argumentsAt(0));
+            m_op.countRuns(*m_step, m_steps);
             return setOutputTypes();
         }
         const int64_t steps = unrolledCount(m_steps, "steps");

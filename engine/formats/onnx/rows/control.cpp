@@ -44,16 +44,19 @@ void lowerIf(NodeReader& op) {
         return op.setOutputs(op.inlineGraph(*branches[condition->item() != 0 ? 0 : 1], {}));
     }
     std::vector<Types> results;
+    std::vector<const Graph*> possible;
     Wires inputs{op.input(0)};
     for (const GraphPtr& branch : branches) {
         for (const Wire& capture : op.capturesOf(*branch)) inputs.push_back(capture);
         try {
             results.push_back(op.probeGraph(*branch, {}));
+            possible.push_back(branch.get());
         } catch (const Error&) {
             // Branches are often written for inputs of different sizes. One that does not fit is not taken.
             if (!isWhollyKnown(*branch) || (results.empty() && &branch == &branches.back())) throw;
         }
     }
+    op.countBranches(possible);
     Types types = results.front();
     require(types.size() == results.back().size(), "its branches give {} and {} outputs", types.size(),
             results.back().size());
@@ -102,6 +105,7 @@ public:
         const Loop loop{std::make_shared<Loop::Body>(body, std::move(setup)), int(m_carried.size()),
                         int(m_scanned.size()), m_counts,
                         m_op.builder().isTracing() ? declaredTypes() : inferredTypes(iterations)};
+        m_op.countRuns(*m_body, iterations);
         return m_op.builder().addAll(loop, inputs);
     }
 

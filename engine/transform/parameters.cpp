@@ -1,0 +1,91 @@
+#include "engine/transform/parameters.h"
+
+#include "engine/formats/onnx/records.h"
+#include "engine/graph/captures.h"
+#include "engine/lowering/dialect.h"
+#include "engine/ops/fixed_point.h"
+
+namespace kerf {
+namespace {
+
+/// The op that reads a value, and as which input. That tells what the value's elements mean.
+struct Use {
+    const Node* node = nullptr;
+    int input = 0;
+};
+
+std::optional<int64_t> integerOf(const Node& node, std::string_view name) {
+    const Attribute* attribute = node.attribute(name);
+    return attribute && attribute->as<int64_t>() ? std::optional(*attribute->as<int64_t>()) : std::nullopt;
+}
+
+bool isScaleOrZeroPoint(const Use& use) {
+    const std::string_view name = use.node->row ? inputName(*use.node->row, use.input) : "";
+    return name.ends_with("_scale") || name.starts_with("scales") || name.find("zero_point") != name.npos;
+}
+
+/// Of the table that a Caffe2 op reads, which its type spells out.
+std::optional<FusedRowLayout> rowLayoutOf(std::string_view type) {
+    const auto has = [&](std::string_view word) { return type.find(word) != type.npos; };
+    if (!has("BitRowwise")) return std::nullopt;
+    if (!has("8Bit")) return FusedRowLayout{has("4Bit") ? 4 : 2, DType::Float16};
+    return FusedRowLayout{8, has("HalfScaleBias") ? DType::Float16 : DType::Float32};
+}
+
+double parametersIn(const TensorType& type, const Use& use) {
+    const auto elements = double(type.elements().value());
+    if (!use.node) return elements;
+    if (isScaleOrZeroPoint(use)) return 0;
+    if (type.dtype != DType::UInt8 || elements == 0 || type.rank() == 0) return elements;
+    const Node& node = *use.node;
+    if ((node.type == "MatMulNBits" || node.type == "MatMulBnb4") && use.input == 1) {
+        // The last block of each column is padded, so the weight's own size may be larger.
+        return double(integerOf(node, "K").value_or(0)) * double(integerOf(node, "N").value_or(0));
+    }
+    if (use.input != 0) return elements;
+    if (node.type == "GatherBlockQuantized")
+        return elements * 8 / double(std::clamp<int64_t>(integerOf(node, "bits").value_or(4), 1, 8));
+    const std::optional<FusedRowLayout> layout = rowLayoutOf(node.type);
+    if (!layout) return elements;
+    const auto rowBytes = double(type.shape.back().value());
+    return elements / rowBytes * std::max(rowBytes - layout->parameterBytes(), 0.0) * layout->perByte();
+}
+
+/// Adds the parameters of `graph` to `count`, and gives the use of each of its values. A value that passes into a
+/// nested net has the use that it has there.
+std::vector<Use> addParameters(const Graph& graph, double& count) {
+    std::vector<Use> uses(graph.values.size());
+    for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+        const auto useAs = [&](ValueId value, const Use& use) {
+            if (value != noValue && use.node) uses[value] = use;
+        };
+        for (int input = 0; input < std::ssize(node->inputs); ++input) useAs(node->inputs[input], {&*node, input});
+        const bool makesWeight = node->inputs.empty() && !node->outputs.empty() && node->outputs[0] != noValue;
+        for (const Attribute& attribute : node->attributes) {
+            if (const auto* weight = attribute.as<WeightPtr>())
+                count += parametersIn((*weight)->type(), makesWeight ? uses[node->outputs[0]] : Use());
+            const auto* nested = attribute.as<GraphPtr>();
+            if (!nested) continue;
+            const std::vector<Use> inner = addParameters(**nested, count);
+            for (const auto& [capture, outer] : capturedValues(graph, *node, **nested)) useAs(outer, inner[capture]);
+            if (!onnx::functionBodyOf(*node)) continue;
+            const std::vector<ValueId> arguments = node->reads();
+            for (size_t i = 0; i < std::min(arguments.size(), (*nested)->inputs.size()); ++i)
+                useAs(arguments[i], inner[(*nested)->inputs[i]]);
+        }
+    }
+    for (size_t value = 0; value < uses.size(); ++value) {
+        if (const WeightPtr& weight = graph.values[value].weight) count += parametersIn(weight->type(), uses[value]);
+    }
+    return uses;
+}
+
+}  // namespace
+
+double parameterCountOf(const Graph& graph) {
+    double count = 0;
+    addParameters(graph, count);
+    return count;
+}
+
+}  // namespace kerf

@@ -26,7 +26,9 @@ public:
     std::unique_ptr<Memory> allocate(int64_t /*bytes*/) override { return std::make_unique<Memory>(); }
     void write(const Memory& /*memory*/, const Tensor& /*tensor*/) override { ++m_collected.uploads; }
     std::unique_ptr<Player> player(Script /*script*/) override { return std::make_unique<Silent>(); }
-    CommandPtr product(const Product& /*product*/) override { return std::make_unique<Idle>(); }
+    CommandPtr product(const Product& product) override {
+        return product.epilogue.relu ? nullptr : std::make_unique<Idle>();
+    }
     std::vector<CommandPtr> launches(std::span<const Kernel> kernels) override {
         for (const Kernel& kernel : kernels) m_collected.sources.insert(cuda::sourceOf(kernel, "NAME"));
         return std::vector<CommandPtr>(kernels.size());
@@ -81,11 +83,22 @@ private Q_SLOTS:
         for (const std::string& source : collected.sources)
             all += fmt::format("#define NAME kernel{}\n{}#undef NAME\n", count++, source);
         std::string binary;
-        COMPARE_TEXT(errorOf([&] { binary = compiler->compile(all, 90); }), "");
+        COMPARE_TEXT(errorOf([&] { binary = compiler->compile(all, compiler->targetFor(90)); }), "");
         QVERIFY(binary.find(fmt::format("kernel{}", count - 1)) != std::string::npos);
     }
 
-    void librariesTakeInWhatFollows() {
+    void unlistedGpuGetsPtxOrIsRefused() {
+        std::optional<cuda::Compiler> compiler;
+        const std::string missing = errorOf([&] { compiler.emplace(); });
+        if (!compiler) QSKIP(missing.c_str());
+        COMPARE_TEXT(compiler->targetFor(90), "sm_90");
+        COMPARE_TEXT(compiler->targetFor(91), "compute_90");
+        const std::string ptx = compiler->compile("extern \"C\" __global__ void idle() {}", compiler->targetFor(990));
+        QVERIFY(ptx.find(".entry idle") != std::string::npos);
+        VERIFY_ERROR(compiler->targetFor(20), "its compute capability is 2.0");
+    }
+
+    void whatFollowsAProductIsOneKernel() {
         COMPARE_TEXT(stepsOf("residual block", Precision::Fp32),
                      "unfold, Conv+Relu, Conv+Relu, unfold, Conv+Add+Relu, Conv+Add+Relu, reorder");
     }
@@ -131,7 +144,11 @@ private Q_SLOTS:
             return;
         }
         const DevicePtr device = openDevice("cuda");
-        for (const KernelCase& sample : kernelCases()) COMPARE_TEXT(checkKernels(sample, *device).failure, "");
+        for (const KernelCase& sample : kernelCases()) {
+            const CheckResult result = checkKernels(sample, *device);
+            COMPARE_TEXT(result.refusal.value_or(""), "");
+            COMPARE_TEXT(result.failure, "");
+        }
     }
 };
 

@@ -102,6 +102,40 @@ Wires specialValues(SampleProgram& sample) {
             pool(Pool::Kind::Max, x, {{2, 2}, {2, 2}}), conv(sample, image, 8, {.kernel = {2, 1}})};
 }
 
+/// Sets a few elements, which lie far apart, to NaN and to both infinities.
+Wire withSpecialValues(SampleProgram& sample, const Ints& dims) {
+    std::vector<float> values(product(dims));
+    for (size_t i = 0; i < values.size(); ++i) values[i] = std::sin(float(i));
+    values[values.size() / 7] = NAN;
+    values[values.size() / 3] = INFINITY;
+    values[values.size() - 2] = -INFINITY;
+    return sample.input(Tensor::of(dims, values));
+}
+
+/// A fused Relu must keep NaN, and an infinity may reach only the outputs whose window holds it.
+Wires specialValuesInLayers(SampleProgram& sample) {
+    const WindowSpec same{{3, 3}, {}, {}, {1, 1, 1, 1}};
+    const Wire x = withSpecialValues(sample, {2, 32, 14, 14});
+    const Window doubling =
+        Window::resolveTransposed(std::span(x.shape()).subspan(2), {{3, 3}, {2, 2}, {}, {1, 1, 1, 1}}, {1, 1});
+    const Wire rows = withSpecialValues(sample, {40, 64});
+    return {relu(conv(sample, x, 32, same)), relu(conv(sample, x, 32, {{1, 1}}) + x),
+            relu(conv(sample, withSpecialValues(sample, {2, 8, 256, 256}), 16, same)),
+            add(ConvTranspose{doubling}, {x, sample.weight({32, 8, 3, 3}, Float32, 0.1, 0.2)}),
+            relu(matMul(rows, sample.weight({64, 32})) + sample.weight({32}))};
+}
+
+/// Each half of the sum is past the largest float16, and the two cancel. The batch axes do not merge into one.
+Wires longHalfSums(SampleProgram& sample) {
+    constexpr int64_t depth = 8192;
+    std::vector<float> column(depth * 8);
+    for (size_t i = 0; i < column.size(); ++i) column[i] = i < column.size() / 2 ? 256 : -256;
+    column[0] = 257;
+    const Wire a = sample.input(Tensor::of({5, 1, 8, depth}, std::vector<float>(depth * 40, 2)).cast(Float16));
+    const Wire b = sample.input(Tensor::of({1, depth, 8}, column).cast(Float16));
+    return {matMul(a, concat(Wires(4, b), 0))};
+}
+
 Wires broadcasting(SampleProgram& sample) {
     const Wire x = sample.input({2, 33, 32, 32});
     const Wire scaled = x * sample.weight({33, 1, 1}) + sample.input({32});
@@ -228,6 +262,8 @@ constexpr KernelCase cases[] = {
     {"integers and bools", integersAndBools},
     {"conversions", conversions},
     {"NaN and infinity", specialValues},
+    {"NaN and infinity through layers", specialValuesInLayers},
+    {"long sums in float16", longHalfSums},
     {"broadcasting", broadcasting},
     {"transpose, slice and concat", movement},
     {"padding", padding},

@@ -14,6 +14,7 @@ struct Blas::Api {
     KERF_IMPORT(cublasCreate_v2);
     KERF_IMPORT(cublasDestroy_v2);
     KERF_IMPORT(cublasSetStream_v2);
+    KERF_IMPORT(cublasSetMathMode);
     KERF_IMPORT(cublasSetWorkspace_v2);
     KERF_IMPORT(cublasLtGetVersion);
     KERF_IMPORT(cublasLtGetStatusString);
@@ -91,10 +92,8 @@ public:
         m_description.reset(description);
         describe(CUBLASLT_MATMUL_DESC_TRANSA, operationOn(product.b));
         describe(CUBLASLT_MATMUL_DESC_TRANSB, operationOn(product.a));
-        const bool relu = product.epilogue.relu;
-        describe(CUBLASLT_MATMUL_DESC_EPILOGUE, product.epilogue.bias
-                                                    ? (relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS)
-                                                    : (relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT));
+        describe(CUBLASLT_MATMUL_DESC_EPILOGUE,
+                 product.epilogue.bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT);
         const std::optional<View>& residual = product.epilogue.residual;
         m_residualAlignment = residual ? alignmentOf({residual->at.offset}, residual->storage) : m_sides[C].alignment;
     }
@@ -231,7 +230,8 @@ std::string Blas::version() const {
 
 gpu::CommandPtr Blas::product(const Product& product, const Context& context, Tuner& tuner) {
     const gpu::Epilogue& epilogue = product.epilogue;
-    if (!epilogue.empty() && product.c.rank() > 3) return nullptr;
+    // cuBLAS defines its Relu as max(x, 0), and does not promise to keep NaN.
+    if (epilogue.relu || (!epilogue.empty() && product.c.rank() > 3)) return nullptr;
     if (epilogue.bias && kerf::product(epilogue.bias->dims) != product.c.dims.back()) return nullptr;
     // Algorithms are chosen before the bias has an address, and cuBLAS then takes it to be fully aligned.
     if (epilogue.bias && epilogue.bias->at.offset != 0) return nullptr;
@@ -241,9 +241,10 @@ gpu::CommandPtr Blas::product(const Product& product, const Context& context, Tu
         m_api->handle.reset(handle);
         m_api->stream = context.stream();
         m_api->check(m_api->cublasSetStream_v2(handle, context.stream()));
+        // Otherwise the batched call may add partial sums in 16 bits.
+        m_api->check(m_api->cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
     }
-    const std::string work = fmt::format("{} product in {} times {}{}", version(), product.precision, product.scale,
-                                         epilogue.relu ? " with Relu" : "");
+    const std::string work = fmt::format("{} product in {} times {}", version(), product.precision, product.scale);
     return tuner.fastest(work, {product.a, product.b, product.c, epilogue.bias, epilogue.residual},
                          [&] { return algorithmsFor(*m_api, product); });
 }

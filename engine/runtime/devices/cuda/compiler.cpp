@@ -65,6 +65,10 @@ struct Compiler::Api {
     KERF_IMPORT(nvrtcGetProgramLog);
     KERF_IMPORT(nvrtcGetCUBINSize);
     KERF_IMPORT(nvrtcGetCUBIN);
+    KERF_IMPORT(nvrtcGetPTXSize);
+    KERF_IMPORT(nvrtcGetPTX);
+    KERF_IMPORT(nvrtcGetNumSupportedArchs);
+    KERF_IMPORT(nvrtcGetSupportedArchs);
 
     void check(nvrtcResult result) const {
         require(result == NVRTC_SUCCESS, "NVRTC failed: {}", nvrtcGetErrorString(result));
@@ -81,7 +85,19 @@ std::string Compiler::fingerprint() const {
     return fmt::format("NVRTC {}.{} {}\n{}", major, minor, roundEachOp, wholePrelude());
 }
 
-std::string Compiler::compile(const std::string& source, int architecture) const {
+std::string Compiler::targetFor(int architecture) const {
+    int count = 0;
+    m_api->check(m_api->nvrtcGetNumSupportedArchs(&count));
+    require(count > 0, "NVRTC lists no GPU");
+    std::vector<int> listed(count);  // In ascending order.
+    m_api->check(m_api->nvrtcGetSupportedArchs(listed.data()));
+    require(architecture >= listed[0], "its compute capability is {}.{}, and the NVRTC of CUDA {} needs {}.{} or more",
+            architecture / 10, architecture % 10, CUDA_VERSION / 1000, listed[0] / 10, listed[0] % 10);
+    const int nearest = *std::prev(std::ranges::upper_bound(listed, architecture));
+    return fmt::format("{}_{}", nearest == architecture ? "sm" : "compute", nearest);
+}
+
+std::string Compiler::compile(const std::string& source, const std::string& target) const {
     const Api& api = *m_api;
     nvrtcProgram program = nullptr;
     api.check(api.nvrtcCreateProgram(&program, (wholePrelude() + source).c_str(), "kernel.cu", 0, nullptr, nullptr));
@@ -93,12 +109,13 @@ std::string Compiler::compile(const std::string& source, int architecture) const
         api.check(getBytes(program, bytes.data()));
         return bytes;
     };
-    const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
-    const std::array options{target.c_str(), roundEachOp, "--disable-warnings"};
+    const std::string architecture = "--gpu-architecture=" + target;
+    const std::array options{architecture.c_str(), roundEachOp, "--disable-warnings"};
     if (api.nvrtcCompileProgram(program, int(options.size()), options.data()) != NVRTC_SUCCESS) {
         fail("NVRTC cannot compile a kernel: {}", fetch(api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog).c_str());
     }
-    return fetch(api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);
+    return target.starts_with("sm_") ? fetch(api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)
+                                     : fetch(api.nvrtcGetPTXSize, api.nvrtcGetPTX);
 }
 
 }  // namespace kerf::cuda

@@ -18,10 +18,13 @@ public:
     Compiler();
     ~Compiler();
 
-    /// All but the source and architecture that decides what compile() gives.
+    /// All but the source and target that decides what compile() gives.
     std::string fingerprint() const;
-    /// Machine code for `architecture`, such as 90. Safe from any thread.
-    std::string compile(const std::string& source, int architecture) const;
+    /// "sm_90" for architecture 90. A GPU that NVRTC does not list gets the PTX of the nearest older one, such as
+    /// "compute_90", which the driver compiles further. Throws an Error if there is none.
+    std::string targetFor(int architecture) const;
+    /// Machine code or PTX, as the target says. Safe from any thread.
+    std::string compile(const std::string& source, const std::string& target) const;
 
 private:
     struct Api;

@@ -50,6 +50,16 @@ std::string Driver::describe(CUdevice device) const {
     return fmt::format("{}, {}", name.data(), formatBytes(double(memory)));
 }
 
+int Driver::architecture(CUdevice device) const {
+    const auto attribute = [&](CUdevice_attribute name) {
+        int value = 0;
+        check(cuDeviceGetAttribute(&value, name, device), "describe the GPU");
+        return value;
+    };
+    return attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
+           attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+}
+
 CUdeviceptr pointerTo(gpu::Address address) {
     return static_cast<const DeviceMemory*>(address.memory)->start() + address.offset;
 }
@@ -63,16 +73,6 @@ Context::Context(int index) : m_device(m_driver.device(index)) {
     CUstream stream = nullptr;
     m_driver.check(m_driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "make a stream");
     m_stream.reset(stream);
-}
-
-int Context::architecture() const {
-    const auto attribute = [&](CUdevice_attribute name) {
-        int value = 0;
-        m_driver.check(m_driver.cuDeviceGetAttribute(&value, name, m_device), "describe the GPU");
-        return value;
-    };
-    return attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
-           attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 }
 
 std::unique_ptr<gpu::Memory> Context::allocate(int64_t bytes) const {

@@ -53,6 +53,8 @@ struct Driver {
     CUdevice device(int index) const;
     /// "NVIDIA H100 80GB HBM3, 85 GB"
     std::string describe(CUdevice device) const;
+    /// 90 for compute capability 9.0.
+    int architecture(CUdevice device) const;
 };
 
 /// A CUDA object, with the function that destroys it.
@@ -69,8 +71,7 @@ public:
     const Driver& driver() const { return m_driver; }
     CUstream stream() const { return m_stream.get(); }
     std::string description() const { return m_driver.describe(m_device); }
-    /// 90 for compute capability 9.0.
-    int architecture() const;
+    CUdevice device() const { return m_device; }
     void attachThread() const noexcept { m_driver.cuCtxSetCurrent(m_context.get()); }
 
     /// Filled with zeros. Null if there is not that much free.

@@ -16,6 +16,11 @@ using namespace cuda;
 
 constexpr const char* kernelName = "fused";
 
+/// Throws an Error that names a GPU for which NVRTC cannot compile.
+std::string targetOf(const Driver& driver, CUdevice device, const Compiler& compiler) {
+    return withContext(driver.describe(device), [&] { return compiler.targetFor(driver.architecture(device)); });
+}
+
 class Launch final : public Command {
 public:
     Launch(const Context& context, CUmodule module, const Kernel& kernel)
@@ -106,13 +111,12 @@ public:
 private:
     void load(const std::vector<std::string>& sources) {
         constexpr int64_t costOfCompiling = 1 << 24;
-        const int architecture = m_context.architecture();
-        const std::string setting = fmt::format("sm_{} {}", architecture, m_compiler.fingerprint());
+        const std::string setting = fmt::format("{} {}", m_target, m_compiler.fingerprint());
         std::vector<std::string> binaries(sources.size());
         parallelFor(std::ssize(sources), costOfCompiling, [&](int64_t begin, int64_t end) {
             for (int64_t i = begin; i < end; ++i) {
                 const std::optional<std::string> cached = m_cache.find(setting + sources[i]);
-                binaries[i] = cached ? *cached : m_compiler.compile(sources[i], architecture);
+                binaries[i] = cached ? *cached : m_compiler.compile(sources[i], m_target);
                 if (!cached) m_cache.add(setting + sources[i], binaries[i]);
             }
         });
@@ -127,6 +131,7 @@ private:
     Context m_context;
     Traits m_traits;
     Compiler m_compiler;
+    std::string m_target = targetOf(m_context.driver(), m_context.device(), m_compiler);
     Blas m_blas;
     Dnn m_dnn;
     DiskCache m_cache{DiskCache::usualFolder()};
@@ -138,14 +143,20 @@ private:
 
 std::vector<std::string> describeCudaDevices() {
     const Driver driver;
-    const Compiler needed;
+    const Compiler compiler;
     const std::string libraries = fmt::format("{}, {}", Dnn().version(), Blas().version());
     int count = 0;
     driver.check(driver.cuDeviceGetCount(&count), "count the GPUs");
     require(count > 0, "the NVIDIA driver finds no GPU");
     std::vector<std::string> descriptions;
-    for (int i = 0; i < count; ++i)
-        descriptions.push_back(fmt::format("{}; {}", driver.describe(driver.device(i)), libraries));
+    CUdevice newest = driver.device(0);
+    for (int i = 0; i < count; ++i) {
+        const CUdevice device = driver.device(i);
+        descriptions.push_back(fmt::format("{}; {}", driver.describe(device), libraries));
+        if (driver.architecture(device) > driver.architecture(newest)) newest = device;
+    }
+    // An old GPU beside one that works keeps its number, and is refused when it is opened.
+    targetOf(driver, newest, compiler);
     return descriptions;
 }
 

@@ -256,17 +256,22 @@ private:
 };
 
 /// Whether an engine is as precise as was asked for, gives the same result each time, and needs no slow compiling.
-bool isAcceptable(const Descriptor& configuration, bool allowsTensorCores) {
+bool isAcceptable(const Descriptor& configuration, const gpu::Convolution& call) {
     const Descriptor engine =
         configuration.getLinked(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
-    for (const auto note : engine.get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
-                                      std::vector<cudnnBackendNumericalNote_t>(CUDNN_NUMERICAL_NOTE_TYPE_COUNT))) {
-        if (note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS || note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC ||
-            note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
-            (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && !allowsTensorCores)) {
-            return false;
-        }
-    }
+    const auto notes = engine.get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
+                                  std::vector<cudnnBackendNumericalNote_t>(CUDNN_NUMERICAL_NOTE_TYPE_COUNT));
+    const auto has = [&](cudnnBackendNumericalNote_t note) { return std::ranges::count(notes, note) > 0; };
+    if (has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) || has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) ||
+        has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION))
+        return false;
+    // These transform whole tiles, so an inf or an outlier would spoil outputs whose window does not hold it.
+    if (has(CUDNN_NUMERICAL_NOTE_FFT) || has(CUDNN_NUMERICAL_NOTE_WINOGRAD)) return false;
+    // Other engines ignore the Relu's request to pass NaN on.
+    if (call.epilogue.relu && !has(CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP)) return false;
+    // On float32 tensors, tensor cores mean TF32.
+    if (has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE) && call.x.storage == DType::Float32 && call.precision != Precision::Tf32)
+        return false;
     const auto behaviour = engine.get(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
                                       std::vector<cudnnBackendBehaviorNote_t>(CUDNN_BEHAVIOR_NOTE_TYPE_COUNT));
     return std::ranges::count(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0;
@@ -295,8 +300,6 @@ std::vector<Algorithm> algorithmsFor(const Api& api, const gpu::Convolution& cal
         .link(CUDNN_ATTR_OPERATIONGRAPH_OPS, ConvolutionGraph(api, call, channelsLast).operations());
     if (!graph.tryToFinish()) return {};
 
-    // On float32 tensors, tensor cores mean TF32.
-    const bool allowsTensorCores = call.x.storage != DType::Float32 || call.precision == Precision::Tf32;
     std::vector<Algorithm> algorithms;
     for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
         Descriptor heuristic(api, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
@@ -306,7 +309,7 @@ std::vector<Algorithm> algorithmsFor(const Api& api, const gpu::Convolution& cal
         for (const Descriptor& configuration :
              heuristic.getLinked(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, mostSuggestions)) {
             if (algorithms.size() == mostAlgorithms) break;
-            if (!isAcceptable(configuration, allowsTensorCores)) continue;
+            if (!isAcceptable(configuration, call)) continue;
             Descriptor plan(api, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
             plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, api.handle.get())
                 .link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {configuration});

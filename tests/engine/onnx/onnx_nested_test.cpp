@@ -84,6 +84,24 @@ private Q_SLOTS:
         QCOMPARE(runNet(model, {{"x", Tensor(DType::Float32, {0, 1})}})[1].dims(), (Ints{0, 1}));
     }
 
+    /// Work that doubled with each level would pass the limit on unfolded ops.
+    void infersDeeplyNestedLoops() {
+        std::string step = onnxNode("Concat", "v0,x", "w0", axis0);
+        constexpr int depth = 24;
+        for (int level = 0; level < depth; ++level) {
+            const auto named = [&](const char* stem, int up = 0) { return fmt::format("{}{}", stem, level + up); };
+            const std::string body = onnxValue("input", named("i"), "int64[]") +
+                                     onnxValue("input", named("c"), "bool[]") + onnxValue("input", named("v")) +
+                                     onnxValue("output", named("c")) + onnxValue("output", named("w")) + step;
+            step = onnxNode("Loop", "once,-," + (level + 1 < depth ? named("v", 1) : "x"), named("w", 1),
+                            onnxNested("body", body));
+        }
+        const Model model = modelOf(onnxValue("input", "x", "float32[1]") + onnxValue("output", "w24") +
+                                    "initializer { name: 'once' data_type: 7 int64_data: 1 } " + step);
+        VERIFY_CONTAINS(inferred(model), "float32[?");
+        VERIFY_CLOSE(runNet(model, {{"x", parseTensor("float32[1] 7")}})[0], parseTensor("float32[2] 7 7"));
+    }
+
     void stopsALoopByItsCondition() {
         const std::string doubling =
             onnxNode("Add", "v,v", "v2") + onnxNode("Neg", "v", "e") + onnxNode("Less", "v2,x", "c2");

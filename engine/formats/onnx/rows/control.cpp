@@ -160,6 +160,7 @@ private:
         Builder& builder = m_op.builder();
         Types carried;
         for (const Wire& wire : m_carried) carried.push_back(wire.type());
+        loosenAsLastTime(carried);
         for (;;) {
             Wires arguments;
             for (size_t i = 0; i < 2 * skipped(); ++i) arguments.push_back(builder.input(m_head[i].type()));
@@ -172,6 +173,20 @@ private:
                 carried.push_back(each.withShape(joined({{iterations}, each.shape})));
             }
             return carried;
+        }
+    }
+
+    /// A loop within a loop is inferred again in each of the outer one's passes. Finding the same changing dims anew
+    /// every time would double the work at each level.
+    void loosenAsLastTime(Types& carried) const {
+        for (size_t i = 0; i < carried.size(); ++i) {
+            const TensorType* before = m_op.typeSeenIn(*m_body, m_body->inputs[2 * skipped() + i]);
+            const TensorType* after = m_op.typeSeenIn(*m_body, m_body->outputs[skipped() + i]);
+            if (!before || !after || before->rank() != carried[i].rank() || after->rank() != before->rank()) continue;
+            for (int axis = 0; axis < before->rank(); ++axis) {
+                if (before->shape[axis] != after->shape[axis])
+                    carried[i].shape[axis] = m_op.builder().symbols().fresh();
+            }
         }
     }
 

@@ -25,13 +25,14 @@ struct Ranges {
     Range stated, practical;
 };
 
-/// What cannot be multiplied out: a symbol, or a quotient, minimum or maximum of `a` and `b`.
+/// What cannot be multiplied out: a symbol, or a quotient, minimum, maximum or broadcast of `a` and `b`.
 struct Atom {
-    enum class Kind { Symbol, Quotient, Min, Max };
+    enum class Kind { Symbol, Quotient, Min, Max, Broadcast };
     Kind kind;
     std::string text;
     Ranges ranges;
     Dim a{}, b{};
+    std::string name{};  ///< Of a symbol.
 };
 using AtomPtr = std::shared_ptr<const Atom>;
 
@@ -117,7 +118,8 @@ struct Polynomial {
         // A net could double an expression at every op. Past this length it becomes a symbol with the same range.
         constexpr size_t longestText = 400;
         if (sum.text.size() > longestText) {
-            return make({Atom::Kind::Symbol, fmt::format("?{:x}", std::hash<std::string>()(sum.text)), sum.ranges});
+            const std::string name = fmt::format("?{:x}", std::hash<std::string>()(sum.text));
+            return make(Atom{.kind = Atom::Kind::Symbol, .text = name, .ranges = sum.ranges, .name = name});
         }
         Dim dim;
         dim.m_polynomial = std::make_shared<const Polynomial>(std::move(sum));
@@ -159,7 +161,7 @@ bool isNeverNegative(const Dim& dim, int depth = 3) {
         }
         const bool first = isNeverNegative(rest + atom.a * term.coefficient, depth - 1);
         const bool second = isNeverNegative(rest + atom.b * term.coefficient, depth - 1);
-        const bool eitherSuffices = (atom.kind == Atom::Kind::Max) == (term.coefficient > 0);
+        const bool eitherSuffices = atom.kind == (term.coefficient > 0 ? Atom::Kind::Max : Atom::Kind::Min);
         if (eitherSuffices ? first || second : first && second) return true;
     }
     return false;
@@ -241,18 +243,64 @@ std::optional<Dim> exactQuotient(Dim dividend, const Dim& divisor) {
     return dividend == 0 ? std::optional(quotient) : std::nullopt;
 }
 
-Dim extremeAtom(Atom::Kind kind, Dim a, Dim b) {
+/// An atom that is one of `a` and `b`.
+Dim choiceAtom(Atom::Kind kind, Dim a, Dim b) {
     if (a.isConstant() || (!b.isConstant() && toString(b) < toString(a))) std::swap(a, b);
     const bool isMin = kind == Atom::Kind::Min;
-    const auto pick = [&](double x, double y) { return isMin ? std::min(x, y) : std::max(x, y); };
-    const auto combine = [&](Range x, Range y) { return Range{pick(x.low, y.low), pick(x.high, y.high)}; };
+    const bool isMax = kind == Atom::Kind::Max;
+    const auto combine = [&](Range x, Range y) {
+        if (kind == Atom::Kind::Broadcast)
+            return Range{std::max(std::min(x.low, y.low), 0.0), std::max(x.high, y.high)};
+        return isMin ? Range{std::min(x.low, y.low), std::min(x.high, y.high)}
+                     : Range{std::max(x.low, y.low), std::max(x.high, y.high)};
+    };
     const Ranges left = rangesOf(a);
     const Ranges right = rangesOf(b);
     return Polynomial::make({kind,
-                             fmt::format("{}({},{})", isMin ? "min" : "max", a, b),
+                             fmt::format("{}({},{})",
+                                         isMin   ? "min"
+                                         : isMax ? "max"
+                                                 : "broadcast",
+                                         a, b),
                              {combine(left.stated, right.stated), combine(left.practical, right.practical)},
                              a,
                              b});
+}
+
+const Atom* soleAtomOf(const Dim& dim) {
+    const Polynomial* sum = Polynomial::of(dim);
+    const bool isSole =
+        sum && sum->terms.size() == 1 && sum->terms[0].coefficient == 1 && sum->terms[0].atoms.size() == 1;
+    return isSole ? sum->terms[0].atoms[0].get() : nullptr;
+}
+
+/// Adds the sizes that `dim` is the broadcast of, each once.
+void addBroadcastParts(const Dim& dim, Shape& parts) {
+    if (const Atom* atom = soleAtomOf(dim); atom && atom->kind == Atom::Kind::Broadcast) {
+        addBroadcastParts(atom->a, parts);
+        addBroadcastParts(atom->b, parts);
+    } else if (std::ranges::count(parts, dim) == 0) {
+        parts.push_back(dim);
+    }
+}
+
+bool holdsBroadcast(const Dim& dim) { return toString(dim).find("broadcast(") != std::string::npos; }
+
+/// Whether `other` is never 1 where `size` is 0.
+bool neverEmpties(const Dim& size, const Dim& other) {
+    if (isAtMost(1, size) || isAtMost(2, other) || isAtMost(other, size)) return true;
+    // Two sizes that follow from one, such as min(n,512) and n, are usually empty only together. Substituting into a
+    // broadcast would come back here, twice for each level.
+    const std::vector<std::string> names = size.symbols();
+    if (names.size() != 1 || names != other.symbols() || holdsBroadcast(size) || holdsBroadcast(other)) return false;
+    const auto at = [](const Dim& dim, const Dim& value) {
+        return dim.substituted([&](const std::string&) { return value; });
+    };
+    try {
+        return isAtMost(1, at(size, Dim::symbol(names[0], {}, 1))) && (at(size, 0) != 0 || at(other, 0) != 1);
+    } catch (const Error&) {
+        return false;  // It divides by the symbol.
+    }
 }
 
 }  // namespace
@@ -260,7 +308,12 @@ Dim extremeAtom(Atom::Kind kind, Dim a, Dim b) {
 Dim Dim::symbol(std::string name, std::optional<int64_t> bound, std::optional<int64_t> lowest) {
     const Range stated{lowest ? double(*lowest) : -INFINITY, bound ? double(*bound) : INFINITY};
     const Range practical{lowest ? stated.low : INT32_MIN, bound ? stated.high : INT32_MAX};
-    return Polynomial::make({Atom::Kind::Symbol, std::move(name), {stated, practical}});
+    // An expression's text is its identity, so no name may read as another expression.
+    const bool isPlain =
+        !name.empty() && !std::isdigit(uint8_t(name[0])) && name.find_first_of("+-*/(),[]\" ") == std::string::npos;
+    std::string text = isPlain ? name : fmt::format("{:?}", name);
+    return Polynomial::make(Atom{
+        .kind = Atom::Kind::Symbol, .text = std::move(text), .ranges = {stated, practical}, .name = std::move(name)});
 }
 
 int64_t Dim::value() const {
@@ -272,12 +325,17 @@ std::optional<int64_t> Dim::bound() const { return m_polynomial ? finite(m_polyn
 
 std::optional<int64_t> Dim::lowest() const { return m_polynomial ? finite(m_polynomial->ranges.stated.low) : m_value; }
 
+std::optional<std::string> Dim::name() const {
+    const Atom* atom = soleAtomOf(*this);
+    return atom && atom->kind == Atom::Kind::Symbol ? std::optional(atom->name) : std::nullopt;
+}
+
 std::vector<std::string> Dim::symbols() const {
     std::vector<std::string> names;
     if (!m_polynomial) return names;
     for (const Term& term : m_polynomial->terms) {
         for (const AtomPtr& atom : term.atoms) {
-            if (atom->kind == Atom::Kind::Symbol) names.push_back(atom->text);
+            if (atom->kind == Atom::Kind::Symbol) names.push_back(atom->name);
             for (const Dim* operand : {&atom->a, &atom->b})
                 std::ranges::move(operand->symbols(), std::back_inserter(names));
         }
@@ -291,11 +349,12 @@ Dim Dim::substituted(const std::function<std::optional<Dim>(const std::string&)>
     if (!m_polynomial) return *this;
     const auto replace = [&](const AtomPtr& atom) {
         if (atom->kind == Atom::Kind::Symbol) {
-            const std::optional<Dim> found = lookup(atom->text);
+            const std::optional<Dim> found = lookup(atom->name);
             return found ? *found : Polynomial::make(Terms{{1, {atom}}});
         }
         const Dim a = atom->a.substituted(lookup);
         const Dim b = atom->b.substituted(lookup);
+        if (atom->kind == Atom::Kind::Broadcast) return broadcast(a, b);
         return atom->kind == Atom::Kind::Quotient ? a / b : atom->kind == Atom::Kind::Min ? min(a, b) : max(a, b);
     };
     Dim sum;
@@ -358,11 +417,24 @@ Dim operator%(const Dim& a, const Dim& b) { return a - a / b * b; }
 Dim ceilDiv(const Dim& a, const Dim& b) { return isLess(0, b) == true ? (a + b - 1) / b : -(-a / b); }
 
 Dim min(const Dim& a, const Dim& b) {
-    return isAtMost(a, b) ? a : isAtMost(b, a) ? b : extremeAtom(Atom::Kind::Min, a, b);
+    return isAtMost(a, b) ? a : isAtMost(b, a) ? b : choiceAtom(Atom::Kind::Min, a, b);
 }
 
 Dim max(const Dim& a, const Dim& b) {
-    return isAtMost(b, a) ? a : isAtMost(a, b) ? b : extremeAtom(Atom::Kind::Max, a, b);
+    return isAtMost(b, a) ? a : isAtMost(a, b) ? b : choiceAtom(Atom::Kind::Max, a, b);
+}
+
+Dim broadcast(const Dim& a, const Dim& b) {
+    if (a == b || b == 1) return a;
+    if (a == 1 || b.isConstant()) return b;
+    if (a.isConstant()) return a;
+    if (neverEmpties(a, b) && neverEmpties(b, a)) return max(a, b);
+    Shape parts;
+    addBroadcastParts(a, parts);
+    addBroadcastParts(b, parts);
+    std::ranges::sort(parts, {}, [](const Dim& part) { return toString(part); });
+    return std::accumulate(parts.begin() + 1, parts.end(), parts[0],
+                           [](const Dim& x, const Dim& y) { return choiceAtom(Atom::Kind::Broadcast, x, y); });
 }
 
 std::optional<bool> isLess(const Dim& a, const Dim& b) {
@@ -379,6 +451,6 @@ bool mayEqual(const Dim& a, const Dim& b) { return isEqual(a, b).value_or(true);
 
 std::string toString(const Dim& dim) { return dim.m_polynomial ? dim.m_polynomial->text : std::to_string(dim.m_value); }
 
-Dim Symbols::fresh(std::optional<int64_t> bound) { return Dim::symbol(fmt::format("?{}", ++m_count), bound, 0); }
+Dim Symbols::fresh(std::optional<int64_t> bound) { return Dim::symbol(fmt::format("?{}", ++m_count), bound); }
 
 }  // namespace kerf

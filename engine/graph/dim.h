@@ -19,9 +19,9 @@ struct Polynomial;
 class Dim {
 public:
     Dim(int64_t value = 0) : m_value(value) {}
-    /// Symbols of one name are one symbol. Sizes of inputs are taken to be at least 1; counts that depend on data pass
-    /// 0 as `lowest`, and values that may be negative pass std::nullopt.
-    static Dim symbol(std::string name, std::optional<int64_t> bound = {}, std::optional<int64_t> lowest = 1);
+    /// Symbols of one name are one symbol. A name is never read as a number or an expression; one that looks so is
+    /// printed in quotes. Any size may be 0, and values that may be negative pass std::nullopt as `lowest`.
+    static Dim symbol(std::string name, std::optional<int64_t> bound = {}, std::optional<int64_t> lowest = 0);
 
     bool isConstant() const { return !m_polynomial; }
     /// Throws an Error unless constant.
@@ -29,6 +29,8 @@ public:
     /// The largest and smallest values that it can take, where those are finite.
     std::optional<int64_t> bound() const;
     std::optional<int64_t> lowest() const;
+    /// Its name, if it is one symbol and nothing else.
+    std::optional<std::string> name() const;
     /// Names of the symbols that it uses, sorted.
     std::vector<std::string> symbols() const;
     /// Puts `lookup(name)` in place of each symbol for which that gives a value.
@@ -54,6 +56,8 @@ Dim operator%(const Dim& a, const Dim& b);
 Dim ceilDiv(const Dim& a, const Dim& b);
 Dim min(const Dim& a, const Dim& b);
 Dim max(const Dim& a, const Dim& b);
+/// The one that is not 1, given that the two broadcast. That is not their maximum, since 1 broadcasts to 0.
+Dim broadcast(const Dim& a, const Dim& b);
 /// The answer, where it is the same for all values of the symbols.
 std::optional<bool> isLess(const Dim& a, const Dim& b);
 std::optional<bool> isEqual(const Dim& a, const Dim& b);

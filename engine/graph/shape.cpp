@@ -56,13 +56,8 @@ Shape broadcastShapes(const Shape& a, const Shape& b) {
         Dim& dim = result[result.size() - shorter.size() + i];
         const Dim& other = shorter[i];
         if (other == dim || other == 1) continue;
-        if (dim == 1 || (other.isConstant() && !dim.isConstant())) {
-            dim = other;
-        } else if (!dim.isConstant()) {
-            dim = max(dim, other);
-        } else {
-            require(!other.isConstant(), "shapes {} and {} do not broadcast", a, b);
-        }
+        require(dim == 1 || !dim.isConstant() || !other.isConstant(), "shapes {} and {} do not broadcast", a, b);
+        dim = broadcast(dim, other);
     }
     return result;
 }

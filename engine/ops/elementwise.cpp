@@ -1,5 +1,7 @@
 #include "engine/ops/elementwise.h"
 
+#include <bit>
+
 #include "engine/ops/compute_type.h"
 #include "engine/ops/kernels/chain.h"
 
@@ -19,6 +21,13 @@ std::optional<Dim> truthOf(std::optional<bool> answer, bool negate = false) {
     return answer ? std::optional<Dim>(*answer != negate) : std::nullopt;
 }
 
+/// Whether a size times this factor is exact in float32. With 48000, say, it is rounded from a size of 45,000 on.
+bool scalesExactly(const Dim& factor) {
+    if (!factor.isConstant() || factor == 0) return true;
+    const int64_t oddPart = factor.value() >> std::countr_zero(uint64_t(factor.value()));
+    return std::abs(oddPart) < 16;
+}
+
 std::optional<Dim> applyToDims(Fn fn, bool integers, const Dim& a, const Dim& b, const Dim& c) {
     // Integer division truncates and Dim's rounds down, so they agree only on what is not negative.
     const auto isNatural = [&] { return isLess(a, 0) == false && isLess(b, 0) == false && b != 0; };
@@ -31,7 +40,7 @@ std::optional<Dim> applyToDims(Fn fn, bool integers, const Dim& a, const Dim& b,
     case Fn::Relu: return max(a, 0);
     case Fn::Add: return a + b;
     case Fn::Sub: return a - b;
-    case Fn::Mul: return a * b;
+    case Fn::Mul: return integers || (scalesExactly(a) && scalesExactly(b)) ? std::optional(a * b) : std::nullopt;
     case Fn::Min: return min(a, b);
     case Fn::Max: return max(a, b);
     case Fn::Div: return b != 0 && (a % b == 0 || (integers && isNatural())) ? std::optional(a / b) : std::nullopt;

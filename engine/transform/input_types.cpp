@@ -39,20 +39,34 @@ Dim InputTypes::symbol(const std::string& name, DimType type) {
     const int64_t bound = type == DimType::Batch     ? m_spec.maxBatchSize
                           : type == DimType::Unknown ? 0
                                                      : m_spec.maxSeqSize;
-    // A cache of past steps starts out empty.
-    const int64_t lowest = contains(lowercase(name), "past") ? 0 : 1;
-    return Dim::symbol(name, bound > 0 ? std::optional(bound) : std::nullopt, lowest);
+    return Dim::symbol(name, bound > 0 ? std::optional(bound) : std::nullopt);
 }
 
 Dim InputTypes::bounded(const std::string& name, const Value& input, int axis, int rank) {
     if (Symbols::isFresh(name)) return symbol(fmt::format("{}_dim{}", input.source, axis), roleOf("", axis, rank));
-    // Exporters write sums, such as "past_length + 1", as one name.
-    Dim sum;
-    for (const std::string& term : splitList(name, '+')) {
-        sum = sum + (parseInteger(term) ? Dim(*parseInteger(term)) : symbol(term, roleOf(term, axis, rank)));
+    return symbol(name, roleOf(name, axis, rank));
+}
+
+AssumedTypes InputTypes::given(Joins joins) {
+    AssumedTypes types;
+    std::vector<ValueId> labelled;
+    for (const ValueId input : m_graph.inputs) {
+        const std::optional<TensorType> type = given(input);
+        if (type && types.emplace(input, *type).second && !m_hints.contains(m_graph.values[input].source))
+            labelled.push_back(input);
     }
-    m_meanings.emplace(name, sum);
-    return sum;
+    for (const auto& [name, label] : separateUnjoinedDims(m_graph, labelled, types, joins))
+        m_symbolTypes.emplace(name, m_symbolTypes.at(label));
+    for (const auto& [input, type] : types) {
+        const std::optional<TensorType>& stored = m_graph.values[input].declared;
+        for (int axis = 0; stored && stored->rank() == type.rank() && axis < type.rank(); ++axis) {
+            const std::optional<std::string> label = stored->shape[axis].name();
+            if (!label || Symbols::isFresh(*label)) continue;
+            std::optional<Dim>& meaning = m_meanings.emplace(*label, type.shape[axis]).first->second;
+            if (meaning != type.shape[axis]) meaning.reset();
+        }
+    }
+    return types;
 }
 
 std::optional<TensorType> InputTypes::given(ValueId input) {
@@ -72,12 +86,11 @@ std::optional<TensorType> InputTypes::given(ValueId input) {
         if (hint == m_hints.end() || !dim.bound()) {
             dim = dim.substituted([&](const std::string& name) { return bounded(name, value, axis, type->rank()); });
         } else if (!dim.isConstant()) {
-            m_symbolTypes.emplace(toString(dim), roleOf(toString(dim), axis, type->rank()));
+            for (const std::string& name : dim.symbols()) m_symbolTypes.emplace(name, roleOf(name, axis, type->rank()));
         }
         if (!stored || hint == m_hints.end()) continue;
         const bool comparable = stored->rank() == type->rank();
         if (!comparable || (stored->shape[axis].isConstant() && stored->shape[axis] != dim)) m_overridesFile = true;
-        if (comparable && !stored->shape[axis].isConstant()) m_meanings.emplace(toString(stored->shape[axis]), dim);
     }
     return type;
 }
@@ -107,7 +120,7 @@ bool InputTypes::isScalableExample(ValueId input) const {
 
 std::optional<Dim> InputTypes::meaningOf(const std::string& name) const {
     const auto found = m_meanings.find(name);
-    return found == m_meanings.end() || Symbols::isFresh(name) ? std::nullopt : std::optional(found->second);
+    return found == m_meanings.end() ? std::nullopt : found->second;
 }
 
 }  // namespace kerf

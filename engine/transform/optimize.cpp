@@ -5,6 +5,7 @@
 #include "engine/base/text.h"
 #include "engine/transform/passes/passes.h"
 #include "engine/transform/rewrite/format_rules.h"
+#include "engine/transform/rewrite/shadowing.h"
 
 namespace kerf {
 
@@ -146,6 +147,7 @@ Optimization optimize(const Model& model, const OptimizeOptions& options, const 
     const Vocabulary vocabulary = vocabularyOf(model);
     CertainInputs inputs = certainInputsOf(model, options.shapes);
     RewriteSession session{options, Names(model.graph)};
+    if (model.format == Format::Onnx) net.graph = withoutShadowedNames(net.graph, session.names);
     const auto history = std::make_shared<Optimization::History>();
     while (history->rounds.size() < mostRounds) {
         progress.report("Optimizing");
@@ -165,7 +167,7 @@ Optimization optimize(const Model& model, const OptimizeOptions& options, const 
         history->rounds.push_back({std::exchange(net, std::move(next)), std::move(tree), session.rewrites.size()});
         if (isLast) break;
     }
-    setNet(result, std::move(net));
+    if (!session.rewrites.empty()) setNet(result, std::move(net));
     result.rewrites = std::move(session.rewrites);
     result.history = history;
     return result;

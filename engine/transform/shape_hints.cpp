@@ -6,21 +6,26 @@
 namespace kerf {
 namespace {
 
+bool isIdentifier(std::string_view text) {
+    return std::isalpha(uint8_t(text[0])) &&
+           std::ranges::all_of(text, [](uint8_t c) { return std::isalnum(c) || c == '_'; });
+}
+
 Dim parseDim(const std::string& text, const std::string& input) {
     if (const std::optional<int64_t> size = parseInteger(text)) {
         require(*size >= 0, "\"{}\" has a dim of {}; write a name, such as batch, for a size that varies", input,
                 *size);
         return *size;
     }
-    if (const size_t sign = text.rfind("<="); sign != std::string::npos) {
+    if (const size_t sign = text.rfind("<="); sign != std::string::npos && text.back() != '"') {
         const std::string name(trimmed(text.substr(0, sign)));
         const int64_t bound = parseInteger(trimmed(text.substr(sign + 2))).value_or(0);
         require(!name.empty() && bound > 0, "\"{}\" has a dim of \"{}\"; write a bound as in batch<=128", input, text);
         return Dim::symbol(hexDecoded(name, "\\x"), bound);
     }
-    const bool isName = std::isalpha(uint8_t(text[0])) &&
-                        std::ranges::all_of(text, [](uint8_t c) { return std::isalnum(c) || c == '_'; });
-    require(isName, "\"{}\" has a dim of \"{}\", which is neither a number nor a name", input, text);
+    if (text.size() > 2 && text.front() == '"' && text.back() == '"')
+        return Dim::symbol(hexDecoded(text.substr(1, text.size() - 2), "\\x"));
+    require(isIdentifier(text), "\"{}\" has a dim of \"{}\", which is neither a number nor a name", input, text);
     const bool looksLikeType = (text.starts_with("float") || text.starts_with("int") || text.starts_with("uint")) &&
                                std::isdigit(uint8_t(text.back()));
     require(!looksLikeType, "\"{}\" has the type \"{}\"; a type comes last, and is float32, int64 or the like", input,
@@ -37,6 +42,13 @@ std::string escapedName(std::string_view name) {
         text += isOuterSpace || isMarkup ? fmt::format("\\x{:02X}", int(name[i])) : std::string(1, name[i]);
     }
     return printable(text);
+}
+
+std::string dimText(const Dim& dim) {
+    if (dim.isConstant()) return toString(dim);
+    const std::string name = dim.name().value_or(toString(dim));
+    if (dim.bound()) return fmt::format("{}<={}", escapedName(name), *dim.bound());
+    return isIdentifier(name) ? name : fmt::format("\"{}\"", escapedName(name));
 }
 
 }  // namespace
@@ -62,10 +74,7 @@ std::string toString(const ShapeHints& hints) {
     std::string text;
     for (const auto& [name, type] : hints) {
         text += (text.empty() ? "" : "#") + escapedName(name);
-        for (const Dim& dim : type.shape) {
-            text += "," + escapedName(toString(dim));
-            if (!dim.isConstant() && dim.bound()) text += fmt::format("<={}", *dim.bound());
-        }
+        for (const Dim& dim : type.shape) text += "," + dimText(dim);
         if (type.dtype != DType::Unknown) text += fmt::format(",{}", type.dtype);
     }
     return text;

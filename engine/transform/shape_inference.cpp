@@ -11,9 +11,6 @@
 namespace kerf {
 namespace {
 
-/// Types that are taken for granted rather than inferred, by ValueId.
-using AssumedTypes = std::unordered_map<ValueId, TensorType>;
-
 /// One pass over the net, forwards and then backwards over what is left.
 class Inference {
 public:
@@ -308,10 +305,7 @@ ShapesPtr inferShapes(const GraphPtr& graph, const ShapeHints& hints, const Boun
                       const Progress& progress) {
     const RunningJob job(progress);
     InputTypes inputs(*graph, hints, spec);
-    AssumedTypes types;
-    for (const ValueId input : graph->inputs) {
-        if (std::optional<TensorType> type = inputs.given(input)) types.emplace(input, std::move(*type));
-    }
+    AssumedTypes types = inputs.given(Joins::Plausible);
     scaleExamples(graph, spec, inputs, types, progress);
     return inferFrom(graph, spec, inputs, types, progress);
 }

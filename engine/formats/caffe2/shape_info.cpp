@@ -93,7 +93,7 @@ TensorType symbolicType(const BoundShape& shape) {
         const DimType kind = shape.dimTypes[axis];
         if (kind == DimType::Constant) continue;
         const std::string name = kind == DimType::Batch ? "batch" : fmt::format("{}_dim{}", shape.name, axis);
-        type.shape[axis] = Dim::symbol(name, type.shape[axis].value(), kind == DimType::Batch ? 1 : 0);
+        type.shape[axis] = Dim::symbol(name, type.shape[axis].value());
     }
     return type;
 }

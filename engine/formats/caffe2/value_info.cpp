@@ -37,9 +37,8 @@ TensorType typeFrom(const Json& entry) {
 
 Json jsonOf(const Dim& dim) {
     if (dim.bound()) return *dim.bound();
-    const std::vector<std::string> symbols = dim.symbols();
-    const bool isNamed = symbols.size() == 1 && symbols[0] == toString(dim) && !Symbols::isFresh(symbols[0]);
-    return isNamed ? symbols[0] : "?";
+    const std::optional<std::string> name = dim.name();
+    return name && !Symbols::isFresh(*name) ? *name : "?";
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ void writeDim(const Dim& dim, TensorShapeProto::Dimension& message) {
     if (dim.isConstant()) {
         message.set_dim_value(dim.value());
     } else if (std::ranges::none_of(dim.symbols(), Symbols::isFresh)) {
-        message.set_dim_param(toString(dim));
+        message.set_dim_param(dim.name().value_or(toString(dim)));
     }
 }
 

@@ -23,6 +23,11 @@ bool isModerate(const Affine& map) {
     return std::ranges::all_of(map.factor, isFactor) && std::ranges::all_of(map.shift, isShift);
 }
 
+bool isPowerOfTwo(double value) {
+    int exponent = 0;
+    return std::abs(std::frexp(value, &exponent)) == 0.5;
+}
+
 std::optional<Affine> mapOf(const Scope& net, const Term& term) {
     if (term.fn == Fn::Neg) return Affine{.factor = {-1}};
     const std::optional<Tensor> tensor = net.small(term.constant);
@@ -30,10 +35,13 @@ std::optional<Affine> mapOf(const Scope& net, const Term& term) {
     std::vector<double> values = tensor->toDoubles();
     const auto all = [&](double value) { return std::vector(values.size(), value); };
     if (term.fn == Fn::Div) std::ranges::transform(values, values.begin(), [](double value) { return 1 / value; });
-    if (term.fn == Fn::Mul || term.fn == Fn::Div) return Affine{term.axis, values, all(0)};
-    if (term.fn == Fn::Sub && term.constantComesFirst) return Affine{term.axis, all(-1), values};
+    if (term.fn == Fn::Mul || term.fn == Fn::Div) {
+        const int roundings = std::ranges::all_of(values, isPowerOfTwo) ? 0 : term.fn == Fn::Div ? 2 : 1;
+        return Affine{term.axis, values, all(0), roundings};
+    }
+    if (term.fn == Fn::Sub && term.constantComesFirst) return Affine{term.axis, all(-1), values, 1};
     if (term.fn == Fn::Sub) std::ranges::transform(values, values.begin(), std::negate());
-    return Affine{term.axis, all(1), values};
+    return Affine{term.axis, all(1), values, 1};
 }
 
 /// Adds the step's term and gives the slot that it works on, or noSlot. `axes` tells where each axis ends up.
@@ -66,7 +74,7 @@ bool Affine::shifts() const {
 
 std::optional<Affine> Affine::then(const Affine& next) const {
     if (axis != noAxis && next.axis != noAxis && axis != next.axis) return std::nullopt;
-    Affine both{std::max(axis, next.axis), {}, {}};
+    Affine both{std::max(axis, next.axis), {}, {}, roundings + next.roundings};
     for (size_t i = 0; i < std::max(factor.size(), next.factor.size()); ++i) {
         both.factor.push_back(factorAt(i) * next.factorAt(i));
         both.shift.push_back(shiftAt(i) * next.factorAt(i) + next.shiftAt(i));

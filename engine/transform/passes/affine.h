@@ -10,6 +10,9 @@ struct Affine {
     int axis = noAxis;
     std::vector<double> factor{1};
     std::vector<double> shift{0};  ///< As long as `factor`.
+    /// How often the ops that it stands for round. A power of two does not; a division that becomes a product by the
+    /// reciprocal counts twice.
+    int roundings = 0;
 
     bool scales() const;
     bool shifts() const;

@@ -1,5 +1,6 @@
 // An op whose results follow from weights and fixed shapes becomes weights. Scope::isConstant() keeps out random and
-// quantization ops, weights that callers may replace, and results much larger than what they are made from.
+// quantization ops, weights that callers may replace, results much larger than what they are made from, and those such
+// as Floor(Log(c)) that turn on a runtime's last bit.
 
 #include "engine/transform/passes/passes.h"
 

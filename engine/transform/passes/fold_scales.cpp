@@ -2,6 +2,9 @@
 //   (W x + b) * f + s  =  (W * f) x + (b * f + s)
 // That layer may be a Conv, a ConvTranspose, a matrix product or a normalization. It gets weights of its own, since
 // others may read the old ones. With no such layer, a chain of these ops becomes one Mul and one Add.
+// Nothing is folded that would overflow or underflow a 16-bit weight.
+
+#include <cmath>
 
 #include "engine/lowering/dialect.h"
 #include "engine/lowering/matching.h"
@@ -9,6 +12,7 @@
 #include "engine/ops/conv.h"
 #include "engine/transform/passes/affine.h"
 #include "engine/transform/passes/layers.h"
+#include "engine/transform/passes/narrowing.h"
 #include "engine/transform/passes/passes.h"
 
 namespace kerf::passes {
@@ -99,24 +103,30 @@ void follow(const Rewriter& rewriter, ValueId value, Chain& chain) {
     }
 }
 
-WeightPtr scaledWeight(const WeightPtr& weight, const Layer& layer, const Affine& map) {
-    return std::make_shared<Weight>(weight->type(), [weight, layer, map] {
-        const Tensor source = weight->load();
-        const Tensor result(source.dtype(), source.dims());
-        const AxisSplit split(source.dims(), layer.weightAxis);
-        computeInFloats(result, [&]<class T>(T* out) {
-            const Tensor wide = source.cast(dtypeOf<T>());
-            const T* in = wide.data<T>();
-            for (int64_t outer = 0; outer < split.outer; ++outer) {
-                const int64_t first = outer * layer.groups / split.outer * split.length;
-                for (int64_t channel = first; channel < first + split.length; ++channel, in += split.inner) {
-                    const auto factor = T(map.factorAt(channel));
-                    out = std::transform(in, in + split.inner, out, [factor](T value) { return value * factor; });
-                }
+Tensor scaled(const Tensor& source, const Layer& layer, const Affine& map, DType dtype) {
+    const Tensor result(dtype, source.dims());
+    const AxisSplit split(source.dims(), layer.weightAxis);
+    computeInFloats(result, [&]<class T>(T* out) {
+        const Tensor wide = source.cast(dtypeOf<T>());
+        const T* in = wide.data<T>();
+        for (int64_t outer = 0; outer < split.outer; ++outer) {
+            const int64_t first = outer * layer.groups / split.outer * split.length;
+            for (int64_t channel = first; channel < first + split.length; ++channel, in += split.inner) {
+                const auto factor = T(map.factorAt(channel));
+                out = std::transform(in, in + split.inner, out, [factor](T value) { return value * factor; });
             }
-        });
-        return result;
+        }
     });
+    return result;
+}
+
+/// Null if its type cannot hold the products.
+WeightPtr scaledWeight(const WeightPtr& weight, const Layer& layer, const Affine& map) {
+    const DType dtype = weight->type().dtype;
+    if (elementBits(dtype) < 32 && !survivesNarrowing(scaled(weight->load(), layer, map, DType::Float32), dtype))
+        return nullptr;
+    return std::make_shared<Weight>(weight->type(),
+                                    [weight, layer, map, dtype] { return scaled(weight->load(), layer, map, dtype); });
 }
 
 /// Applies `map` with at most a Mul and an Add.
@@ -126,6 +136,7 @@ ValueId spellAffine(Draft& draft, ValueId x, const Affine& map, const TensorType
     const auto step = [&](Fn fn, const std::vector<double>& values) {
         x = draft.spell().arithmetic(fn, x, draft.spell().constant(Tensor::of(dims, values).cast(type.dtype)));
     };
+    if (!staysFinite(map.shift, type.dtype)) return noValue;
     if (map.scales() || !map.shifts()) step(Fn::Mul, map.factor);
     if (map.shifts()) step(Fn::Add, map.shift);
     return x;
@@ -137,6 +148,7 @@ ValueId spellBias(Draft& draft, const Scope& net, ValueId bias, const Affine& ma
     const Tensor old = weight ? weight->load() : Tensor::zeros(fallback.dtype, toInts(fallback.shape));
     std::vector<double> values = old.toDoubles();
     for (size_t i = 0; i < values.size(); ++i) values[i] = values[i] * map.factorAt(i) + map.shiftAt(i);
+    if (!staysFinite(values, old.dtype())) return noValue;
     return draft.spell().constant(Tensor::of(old.dims(), values).cast(old.dtype()),
                                   weight ? net.graph().values[bias].name + "_folded" : "");
 }
@@ -158,11 +170,14 @@ bool foldIntoLayer(Rewriter& rewriter, NodeId id, const Layer& layer) {
 
     const TensorType& type = *net.type(net.output(id));
     Draft draft(rewriter);
+    if (chain.map.roundings > 0) draft.changesRounding();
     const ValueId bias = biasOf(node);
     for (ValueId& input : node.inputs) input = draft.use(input);
-    if (chain.map.scales())
-        node.inputs[1] =
-            draft.spell().weight(scaledWeight(weight, layer, chain.map), graph.values[old].name + "_folded");
+    if (chain.map.scales()) {
+        const WeightPtr folded = scaledWeight(weight, layer, chain.map);
+        if (!folded) return false;
+        node.inputs[1] = draft.spell().weight(folded, graph.values[old].name + "_folded");
+    }
     if (takesBias && (bias != noValue || chain.map.shifts())) {
         node.inputs.resize(std::max<size_t>(node.inputs.size(), 3));
         node.inputs[2] = spellBias(draft, net, bias, chain.map, type.withShape({type.shape[layer.axis]}));
@@ -191,7 +206,12 @@ void mergeChain(Rewriter& rewriter, NodeId id) {
     // The merged constants could overflow a narrow type.
     if (chain.nodes.size() <= (chain.map.scales() && chain.map.shifts() ? 2 : 1) || elementBits(type.dtype) < 32)
         return;
+    if (std::ranges::any_of(chain.map.factor,
+                            [](double factor) { return factor != 0 && !std::isnormal(float(factor)); }))
+        return;
     Draft draft(rewriter);
+    // Plain arithmetic is often exact, as on whole numbers, and then so are the sums of a layer after it.
+    if (chain.map.roundings > 1) draft.changesRounding(StepReach::PastLayer);
     draft.replace(net.output(chain.nodes.back()), spellAffine(draft, draft.use(first->input), chain.map, type));
     draft.commit(chain.nodes, "Merged " + describeNodes(net.graph(), chain.nodes));
 }

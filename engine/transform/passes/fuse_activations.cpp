@@ -73,6 +73,7 @@ void fuseActivations(Rewriter& rewriter) {
             const std::optional<Region> region = regionOf(rewriter, gate->input, id);
             if (!region) continue;
             Draft draft(rewriter);
+            draft.changesRounding();
             draft.replace(net.output(id), draft.spell().activation(gate->kind, draft.use(region->input)));
             if (draft.patch().body.nodes.size() >= region->nodes.size()) continue;
             draft.commit(region->nodes,

@@ -31,6 +31,7 @@ bool takeInSum(Rewriter& rewriter, NodeId id) {
     if (!std::equal(shape.rbegin(), shape.rend(), type.shape.rbegin(), fits)) return false;
 
     Draft draft(rewriter);
+    draft.changesRounding();
     const std::array operands{draft.use(a), draft.use(b), draft.use(bias)};
     const bool isRow = shape == Shape{type.shape[1]};
     draft.replace(net.output(sum),

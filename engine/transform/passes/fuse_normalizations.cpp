@@ -80,6 +80,7 @@ void fuseNormalizations(Rewriter& rewriter) {
         const Shape shape(type.shape.begin() + core->op.axis, type.shape.end());
         if (!isConstant(shape)) continue;
         Draft draft(rewriter);
+        draft.changesRounding();
         ValueId scale = draft.use(takeParameter(rewriter, last, Fn::Mul, shape, region->nodes));
         const ValueId bias = draft.use(takeParameter(rewriter, last, Fn::Add, shape, region->nodes));
         if (scale == noValue) {

@@ -1,8 +1,7 @@
 // The passes that change a net's interface or precision, and so run only on request.
 
-#include <cmath>
-
 #include "engine/base/text.h"
+#include "engine/transform/passes/narrowing.h"
 #include "engine/transform/passes/passes.h"
 #include "engine/transform/surgery.h"
 
@@ -43,7 +42,6 @@ void freezeInitializers(Rewriter& rewriter) {
 /// Each large float32 weight becomes a float16 one and a Cast, so the net computes as before.
 void storeWeightsAsHalf(Rewriter& rewriter) {
     constexpr int64_t fewestElements = 1025;
-    constexpr float largestHalf = 65504;
     const Scope& net = rewriter.net();
     if (!rewriter.session().isSettled) return;
     for (size_t index = 0; index < net.graph().values.size(); ++index) {
@@ -52,10 +50,9 @@ void storeWeightsAsHalf(Rewriter& rewriter) {
         if (!value.weight || !net.isConstant(id) || net.isPinned(id)) continue;
         const TensorType& type = value.weight->type();
         if (type.dtype != DType::Float32 || type.elements().value() < fewestElements) continue;
-        const Tensor elements = value.weight->load();
-        const auto overflows = [](float element) { return std::isfinite(element) && std::abs(element) > largestHalf; };
-        if (std::ranges::any_of(elements.span<float>(), overflows)) continue;
+        if (!survivesNarrowing(value.weight->load(), DType::Float16)) continue;
         Draft draft(rewriter);
+        draft.changesRounding();
         const auto half = std::make_shared<Weight>(
             type.withDType(DType::Float16), [weight = value.weight] { return weight->load().cast(DType::Float16); });
         draft.replace(

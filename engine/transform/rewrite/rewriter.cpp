@@ -46,11 +46,7 @@ std::vector<NodeId> Rewriter::plainNodes() const {
 }
 
 bool Rewriter::canForward(ValueId result, ValueId target) const {
-    if (!m_net.readers().isOutput(result)) return true;
-    // The output's name moves up the net, past nested nets that might use it for a tensor of their own.
-    const bool mayClash = m_net.vocabulary().format == Format::Onnx && !m_net.nested().empty() &&
-                          m_session.names.isShared(m_net.graph().values[result].name);
-    return m_net.isRenamable(target) && !mayClash;
+    return !m_net.readers().isOutput(result) || m_net.isRenamable(target);
 }
 
 bool Rewriter::forward(NodeId node, ValueId target, std::string summary) {
@@ -193,6 +189,9 @@ ValueId Draft::repeat(const Node& node, ValueId old, ValueId fresh) {
 }
 
 bool Draft::commit(std::vector<NodeId> matched, std::string summary) {
+    for (const auto& [old, fresh] : m_patch.replacements) {
+        if (m_roundingLimit && m_rewriter.net().stepReach(old) >= *m_roundingLimit) return false;
+    }
     m_patch.homes.resize(m_patch.body.values.size(), noValue);
     m_patch.matched = std::move(matched);
     if (!m_patch.body.nodes.empty() && !m_patch.matched.empty() && m_patch.body.nodes.back().name.empty())

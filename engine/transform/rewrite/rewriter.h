@@ -76,12 +76,17 @@ public:
     /// If `fresh` is noValue, as from a speller that has no such op, the patch will be dropped.
     void replace(ValueId old, ValueId fresh) { m_patch.replacements.push_back({old, fresh}); }
 
+    /// The patch computes the same numbers but rounds them in another way. It is dropped if they reach a step function
+    /// by `limit` or more closely.
+    void changesRounding(StepReach limit = StepReach::Direct) { m_roundingLimit = limit; }
+
     /// False if the patch was dropped: another has one of its ops, it is to be left out, or its types do not fit.
     bool commit(std::vector<NodeId> matched, std::string summary);
 
 private:
     Rewriter& m_rewriter;
     Patch m_patch;
+    std::optional<StepReach> m_roundingLimit;
     std::unique_ptr<Speller> m_speller;
 };
 

@@ -58,30 +58,18 @@ WeightPtr deferredWeight(const Program& program, SlotId result) {
     });
 }
 
-/// A dynamic dim may be 0. Some exporters give all of them one name, so two of one input are not taken to be equal.
-TensorType withCautiousDims(TensorType type, const std::string& input) {
-    std::set<std::string> seen;
-    for (int axis = 0; axis < type.rank(); ++axis) {
-        Dim& dim = type.shape[axis];
-        if (!dim.isConstant() && (toString(dim) == "?" || !seen.insert(toString(dim)).second))
-            dim = Dim::symbol(fmt::format("{}_dim{}", input, axis));
-        dim = dim.substituted([](const std::string& name) { return Dim::symbol(name, {}, 0); });
-    }
-    return type;
-}
-
 }  // namespace
 
 CertainInputs certainInputsOf(const Model& model, const ShapeHints& hints) {
     const Graph& graph = *model.graph;
     const ShapeHints none;
-    InputTypes declared(graph, none, {});
+    const AssumedTypes declared = InputTypes(graph, none, {}).given(Joins::Forced);
     ShapesPtr examples;
     CertainInputs inputs;
     for (const ValueId input : graph.inputs) {
         const Value& value = graph.values[input];
         if (value.declared && !value.declaredIsExample) {
-            inputs[value.source] = {withCautiousDims(*declared.given(input), value.source)};
+            inputs[value.source] = {declared.at(input)};
             continue;
         }
         if (model.format == Format::Onnx) continue;
@@ -90,10 +78,10 @@ CertainInputs certainInputsOf(const Model& model, const ShapeHints& hints) {
         CertainInput& certain = inputs[value.source] = {*examples->type(input)};
         const bool isWeight = dynamic_cast<const MissingWeight*>(value.record.get()) != nullptr;
         certain.rankIsGuessed = !isWeight && !value.declared && !hints.contains(value.source);
-        for (Dim& dim : certain.type.shape) {
-            if (!isWeight || !dim.isConstant()) dim = Dim::symbol("?");
+        for (int axis = 0; axis < certain.type.rank(); ++axis) {
+            Dim& dim = certain.type.shape[axis];
+            if (!isWeight || !dim.isConstant()) dim = Dim::symbol(fmt::format("{}_dim{}", value.source, axis));
         }
-        certain.type = withCautiousDims(certain.type, value.source);
     }
     return inputs;
 }
@@ -120,7 +108,8 @@ Scope::Scope(const GraphPtr& graph, std::shared_ptr<Shared> shared, bool isNeste
       m_nodes(graph->nodes.size()),
       m_isConstant(graph->values.size()),
       m_isPinned(graph->values.size()),
-      m_isGuessed(graph->values.size()) {}
+      m_isGuessed(graph->values.size()),
+      m_dependsOnRuntime(graph->values.size()) {}
 
 Scope::Scope(const GraphPtr& graph, const Vocabulary& vocabulary, const CertainInputs& inputs,
              std::optional<int64_t> mostGrowth)
@@ -138,6 +127,8 @@ Scope::Scope(const GraphPtr& graph, const Vocabulary& vocabulary, const CertainI
         }
     }
     lowerNodes(lowering);
+    StepFinder finder;
+    findStepReach(finder, StepReach::None);
     findConstants();
 }
 
@@ -272,6 +263,30 @@ int64_t Scope::bytesFreedBy(NodeId id, const std::vector<int64_t>& stored) const
     return bytes;
 }
 
+void Scope::findStepReach(StepFinder& finder, StepReach ofOutputs) {
+    const StepFinder::TypeOf typeOf = [&](ValueId value) { return type(value); };
+    m_stepReach = finder.reachIn(*m_graph, ofOutputs, typeOf);
+    for (const auto& [owner, attribute, scope] : m_nested) {
+        const Node& node = m_graph->nodes[owner];
+        // A loop's outputs are its next inputs. A branch's go only where the If's do.
+        const bool isBranch = isBranching(node);
+        StepReach after = isBranch ? StepReach::None : finder.reachBefore(node, m_stepReach, typeOf);
+        for (const ValueId output : node.outputs)
+            after = output == noValue ? after : std::max(after, stepReach(output));
+        scope->findStepReach(finder, after);
+    }
+}
+
+bool Scope::dependsOnRuntime(NodeId id) const {
+    const Node& node = m_graph->nodes[id];
+    const auto feedsStep = [&](ValueId value) { return value != noValue && stepReach(value) == StepReach::Direct; };
+    return std::ranges::any_of(node.inputs,
+                               [&](ValueId input) { return input != noValue && m_dependsOnRuntime[input]; }) ||
+           (std::ranges::any_of(node.outputs, feedsStep) &&
+            !std::ranges::all_of(instructionsOf(id),
+                                 [&](const Instruction& step) { return isExact(program(), step); }));
+}
+
 void Scope::findConstants() {
     // A constant that stays unfolded counts for the bytes that it is made from.
     std::vector<int64_t> stored(m_slots.size());
@@ -290,6 +305,12 @@ void Scope::findConstants() {
             if (isFixed) bytes += bytesOf(*type(value));
         }
         if (!isFixed) continue;
+        if (dependsOnRuntime(id)) {
+            for (const ValueId value : node.outputs) {
+                if (value != noValue) m_dependsOnRuntime[value] = true;
+            }
+            continue;
+        }
         constexpr int64_t negligible = 4096;
         const int64_t freed = bytes <= std::min(negligible, mostGrowth()) ? bytes : bytesFreedBy(id, stored);
         // Someone chose to store these weights in a narrow type.
@@ -306,6 +327,7 @@ void Scope::findConstants() {
     for (const auto& [owner, attribute, scope] : m_nested) {
         for (const auto& [capture, outer] : capturedValues(*m_graph, m_graph->nodes[owner], scope->graph())) {
             scope->m_isConstant[capture] = isConstant(outer);
+            scope->m_dependsOnRuntime[capture] = outer != noValue && m_dependsOnRuntime[outer];
         }
         scope->findConstants();
     }

@@ -5,6 +5,7 @@
 
 #include "engine/formats/speller.h"
 #include "engine/lowering/graph_lowering.h"
+#include "engine/transform/rewrite/rounding.h"
 #include "engine/transform/shape_inference.h"
 
 namespace kerf {
@@ -67,6 +68,9 @@ public:
     /// The value could take over the name of one of the net's outputs.
     bool isRenamable(ValueId value) const;
 
+    /// A rewrite that rounds the value in another way must not be made where it reaches a step function.
+    StepReach stepReach(ValueId value) const { return m_stepReach[value]; }
+
     /// It is a weight, or folding it does not bloat the file.
     bool isConstant(ValueId value) const { return value != noValue && m_isConstant[value]; }
     /// Null unless isConstant().
@@ -119,6 +123,8 @@ private:
     bool isUnderstood(GraphLowering& lowering, NodeId id);
     bool lowerNestedNets(GraphLowering& lowering, NodeId id, bool isLowered);
     void hideOutputs(GraphLowering& lowering, const Node& node, bool typesHold);
+    void findStepReach(StepFinder& finder, StepReach ofOutputs);
+    bool dependsOnRuntime(NodeId id) const;
     void findConstants();
     int64_t bytesFreedBy(NodeId id, const std::vector<int64_t>& stored) const;
     void findPlainNodes();
@@ -132,6 +138,10 @@ private:
     std::vector<bool> m_isConstant;
     std::vector<bool> m_isPinned;
     std::vector<bool> m_isGuessed;
+    std::vector<StepReach> m_stepReach;
+    /// By ValueId: a constant whose last bit runtimes disagree on has been through a step function on its way here, or
+    /// is about to.
+    std::vector<bool> m_dependsOnRuntime;
     std::vector<Nested> m_nested;
 };
 

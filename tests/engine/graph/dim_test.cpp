@@ -54,14 +54,31 @@ private Q_SLOTS:
     void broadcasts() {
         COMPARE_TEXT(toString(broadcastShapes({m_batch, 1, 4}, {m_seq, 1})), "[batch,seq,4]");
         VERIFY_ERROR(broadcastShapes({2, 3}, {4}), "[2,3] and [4] do not broadcast");
+        QVERIFY(broadcast(min(m_seq, 512), m_seq) == m_seq);
+        const Dim both = broadcast(m_seq, m_batch);
+        QVERIFY(broadcast(both, m_batch) == both);
+        const auto at = [&](int64_t batch, int64_t seq) {
+            return both.substituted([&](const std::string& name) { return Dim(name == "seq" ? seq : batch); }).value();
+        };
+        QCOMPARE(at(1, 0), 0);
+        QCOMPARE(at(0, 1), 0);
+        QCOMPARE(at(5, 1), 5);
+    }
+
+    void namesAreOnlyLabels() {
+        QVERIFY(Dim::symbol("seq+1") != m_seq + 1);
+        QVERIFY(!isEqual(Dim::symbol("1"), 1).has_value());
+        COMPARE_TEXT(toString(Dim::symbol("seq + 1") * 2), "2*\"seq + 1\"");
+        COMPARE_TEXT(Dim::symbol("seq + 1").name().value_or(""), "seq + 1");
+        QVERIFY(!(m_seq + 1).name());
     }
 
     /// Simplifying never changes a value, and bounds and comparisons hold for every value of the symbols.
     void agreesWithArithmetic() {
         std::mt19937 random(1);
         for (int trial = 0; trial < 400; ++trial) {
-            const int64_t batch = 1 + random() % 8;
-            const int64_t seq = 1 + random() % 50;
+            const int64_t batch = random() % 9;
+            const int64_t seq = random() % 3 == 0 ? 0 : random() % 50;
             std::vector<std::pair<Dim, Dim>> pool{{m_batch, batch}, {m_seq, seq}, {2, 2}, {3, 3}, {-4, -4}};
             for (int step = 0; step < 5; ++step) {
                 const auto [a, x] = pool[random() % pool.size()];

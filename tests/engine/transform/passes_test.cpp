@@ -1,6 +1,7 @@
 #include "engine/formats/model_io.h"
 #include "engine/transform/optimize.h"
 #include "engine/transform/surgery.h"
+#include "tests/engine/onnx/messages.h"
 #include "tests/support/nets.h"
 #include "tests/support/rewritten.h"
 #include "tests/support/suite.h"
@@ -152,6 +153,55 @@ void addMovementRows() {
         "Add");
 }
 
+void addDimRows() {
+    const std::string namesakes = "input a float32[n,2]; input b float32[n,2]; s = Shape(a); t = Shape(b);";
+    row("dims of one name may differ", 17, namesakes + "y = Concat<axis=0>(s, t)", "Shape Shape Concat");
+    row("dims that a Concat joins are equal", 17,
+        namesakes + "c = Concat<axis=1>(a, b); m = ReduceSum(c); u = Add(s, t); f = Cast<to=1>(u); y = Add(m, f)",
+        "Shape Concat ReduceSum Add Cast Add");
+    row("one of two namesakes may broadcast", 17, namesakes + "e = Expand(a, t); y = Concat<axis=0>(e, a)",
+        "Shape Expand Concat");
+    row("a name is no sum", 17,
+        "input a float32[past]; input b float32[past+1]; s = Shape(a); t = Shape(b); y = Sub(t, s)", "Shape Shape Sub");
+}
+
+void addRoundingRows() {
+    const std::string resampled =
+        matrix + "weight a float32[] 16000; weight b float32[] 44100; p = Mul(x, a); q = Div(p, b);";
+    row("scales before Relu merge", 17, resampled + "y = Relu(q)", "Mul Relu");
+    row("scales before Ceil stay", 17, resampled + "r = Relu(q); t = Transpose(r); y = Ceil(t)",
+        "Mul Div Relu Transpose Ceil");
+    row("scales before an integer Cast stay", 17, resampled + "y = Cast<to=7>(q)", "Mul Div Cast");
+    row("scales before a comparison stay", 17, resampled + "y = Less(q, x)", "Mul Div Less");
+    row("scales before a product and Floor stay", 17,
+        resampled + "weight w float32[4,4]; m = MatMul(q, w); y = Floor(m)", "Mul Div MatMul Floor");
+    row("the shape of a value does not turn on its rounding", 17,
+        resampled + "z = Tanh(q); s = Size(z); c = Cast<to=1>(s); f = Sqrt(c); g = Floor(f); y = Add(z, g)",
+        "Mul Tanh Size Cast Sqrt Floor Add");
+    const std::string product = matrix + "weight w float32[4,4]; weight k float32[4]; m = MatMul(x, w);";
+    row("a scale between a product and Round stays", 17, product + "s = Mul(m, k); y = Round(s)", "MatMul Mul Round");
+    row("a Neg before Round is exact", 17, product + "s = Neg(m); y = Round(s)", "MatMul Round");
+    row("a bias between a product and Round stays", 17, product + "s = Add(m, k); y = Round(s)", "MatMul Add Round");
+    row("a layer hides the rounding of the one before", 17,
+        product + "weight u float32[4,4]; s = Mul(m, k); o = MatMul(s, u); y = Less(o, x)", "MatMul MatMul Less");
+    row("a Gelu before Floor stays", 20, gelu.substr(0, gelu.rfind("y =")) + "g = Mul(d, half); y = Floor(g)",
+        "Div Erf Add Mul Mul Floor");
+    row("a constant that turns on the runtime's Log stays", 17,
+        matrix + "weight k float32[4] 1 2 4 8; l = Log(k); f = Floor(l); y = Max(x, f)", "Log Floor Max");
+    row("an exact constant folds through Floor", 17,
+        matrix + "weight k float32[4] 1 2 4 8; l = Sqrt(k); f = Floor(l); y = Max(x, f)", "Max");
+
+    const auto halfProduct = [](const char* weights, const char* factor) {
+        return fmt::format(
+            "input x float16[n,2]; weight w float16[2,2] {}; weight k float16[2] {};"
+            "m = MatMul(x, w); y = Mul(m, k)",
+            weights, factor);
+    };
+    row("a scale folds into float16", 17, halfProduct("1 2 3 4", "0.5 2"), "MatMul");
+    row("a column would underflow float16", 17, halfProduct("1 0.001 3 0.002", "1 0.0001"), "MatMul Mul");
+    row("a weight would overflow float16", 17, halfProduct("1 300 3 4", "1 300"), "MatMul Mul");
+}
+
 void addCaffe2Rows() {
     row("Caffe2: channels last", caffe2Net,
         "input x float32[n,4,4,4]; weight w float32[4,3,3,4]; " + statistics +
@@ -209,6 +259,8 @@ private Q_SLOTS:
         QTest::addColumn<QString>("ops");
         addLayerRows();
         addMovementRows();
+        addDimRows();
+        addRoundingRows();
         addCaffe2Rows();
     }
 
@@ -238,6 +290,30 @@ private Q_SLOTS:
                 "input alias; input w; a = Conv(alias, w); b = Neg(a); output b",
                 "input alias; input r; d = Exp(alias); e = Exp(r); f = Add(d, e); output f"),
             "Relu If{Conv}{Exp Add}");
+    }
+
+    void keepsTheRoundingOfWhatABranchFloors() {
+        const std::string net = matrix +
+                                "input c bool[]; weight a float32[] 3; weight b float32[] 7;"
+                                "p = Mul(x, a); q = Div(p, b); y = If(c); output y";
+        checkOptimizes(withBranches(net, "input q; f = Floor(q); output f", "input q; g = Abs(q); output g"),
+                       "Mul Div If{Floor}{Abs}");
+    }
+
+    void keepsACaptureThatALoopInputShadows() {
+        const std::string body = onnxValue("input", "i", "int64[]") + onnxValue("input", "go", "bool[]") +
+                                 onnxValue("input", "state", "float32[2]") + onnxValue("output", "more", "bool[]") +
+                                 onnxValue("output", "next", "float32[2]") + onnxNode("Identity", "go", "more") +
+                                 onnxNode("Add", "state,alias", "next");
+        const ScratchFolder folder;
+        const Model model = loadModel(writeOnnx(
+            folder / "net.onnx", onnxValue("input", "state", "float32[2]") + onnxValue("output", "y", "float32[2]") +
+                                     "initializer { name: 'count' data_type: 7 int64_data: 3 } " +
+                                     onnxNode("Identity", "state", "alias") +
+                                     onnxNode("Loop", "count,-,state", "y", onnxNested("body", body))));
+        const Model optimized = savedAndLoaded(optimize(model).model);
+        COMPARE_TEXT(opTypes(*optimized.graph), "Loop{Identity Add}");
+        VERIFY_CLOSE(runNet(optimized, {{"state", parseTensor("float32[2] 1 2")}})[0], parseTensor("float32[2] 4 8"));
     }
 
     void inlinesABranchThatShapesDecide() {
@@ -289,6 +365,22 @@ private Q_SLOTS:
         const Model model = parseNet("input x float32[2,64]; weight w float32[64,64]; y = MatMul(x, w); output y");
         checkOptimizes(model, "Cast MatMul", with("fp16-weights"));
         QCOMPARE(totalsOf(*inferShapes(optimize(model, with("fp16-weights")).model.graph)).weightBytes, 64 * 64 * 2);
+    }
+
+    void keepsInFloat32WhatHalfCannotHold() {
+        const auto opsWith = [](const std::function<float(int)>& element) {
+            Model model = parseNet("input x float32[2,64]; weight w float32[64,64]; y = MatMul(x, w); output y");
+            std::vector<float> values(64 * 64);
+            for (int i = 0; i < 64 * 64; ++i) values[i] = element(i);
+            Graph graph = *model.graph;
+            graph.values[graph.findValue("w")].weight = std::make_shared<Weight>(Tensor::of({64, 64}, values));
+            model.graph = std::make_shared<const Graph>(std::move(graph));
+            return opTypes(*optimize(model, with("fp16-weights")).model.graph);
+        };
+        COMPARE_TEXT(opsWith([](int i) { return i == 5 ? 1e-9F : 0.3F; }), "Cast MatMul");
+        COMPARE_TEXT(opsWith([](int i) { return i == 5 ? 1e5F : 0.3F; }), "MatMul");
+        COMPARE_TEXT(opsWith([](int i) { return i % 64 == 5 ? 1e-9F : 0.3F; }), "MatMul");
+        COMPARE_TEXT(opsWith([](int i) { return i / 64 == 5 ? 3e-7F : 0.3F; }), "MatMul");
     }
 
     void sharesEqualWeights() {

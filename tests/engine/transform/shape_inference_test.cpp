@@ -35,8 +35,21 @@ private Q_SLOTS:
                                             "Concat<axis=0>(two, s); y = Reshape(x, c)"
                                          << "float32[2,?2]";
         QTest::newRow("unnamed dims differ") << "input x float32[?,?]; y = Transpose(x)" << "float32[x_dim1,x_dim0]";
-        QTest::newRow("a sum as a name") << "input a float32[past]; input b float32[past+1]; y = Concat<axis=0>(a, b)"
-                                         << "float32[2*past+1]";
+        QTest::newRow("a name is no sum") << "input a float32[past]; input b float32[past+1]; y = Concat<axis=0>(a, b)"
+                                          << "float32[\"past+1\"+past]";
+        QTest::newRow("dims of one name differ") << "input a float32[n]; input b float32[n]; y = Concat<axis=0>(a, b)"
+                                                 << "float32[n+n_2]";
+        QTest::newRow("an op joins one name and not the other")
+            << "input a float32[n,s]; input b float32[n,s]; c = Concat<axis=1>(a, b); y = Relu(b)" << "float32[n,s_2]";
+        QTest::newRow("a later op joins them")
+            << "input a float32[n]; input b float32[n]; y = Concat<axis=0>(a, b); z = Add(a, b)" << "float32[2*n]";
+        QTest::newRow("joined within a sum")
+            << "input k float32[2,past]; input v float32[past,2]; input q float32[2,s]; t = Transpose(q);"
+               "a = Concat<axis=1>(k, q); y = Concat<axis=0>(v, t); m = MatMul(a, y)"
+            << "float32[past+s,2]";
+        QTest::newRow("the first frame of what may be empty")
+            << "input x float32[frames,4]; weight s int64[1] 0; weight e int64[1] 1; y = Slice(x, s, e)"
+            << "float32[min(frames,1),4]";
     }
     void infers() {
         QFETCH(QString, net);
@@ -88,6 +101,8 @@ private Q_SLOTS:
     void readsHintsAsPeopleTypeThem() {
         COMPARE_TEXT(toString(parseShapeHints(" data, 1, 3 # ids,batch,64, INT64 #sr,long\n")),
                      "data,1,3#ids,batch,64,int64#sr,int64");
+        const ShapeHints odd{{"x", {DType::Float32, {Dim::symbol("1"), Dim::symbol("a, b"), Dim::symbol("n + 1", 8)}}}};
+        QVERIFY(parseShapeHints(toString(odd)) == odd);
         VERIFY_ERROR(parseShapeHints("data,1,-1"), "write a name");
         VERIFY_ERROR(parseShapeHints("data,1,3x4"), "neither a number nor a name");
         VERIFY_ERROR(parseShapeHints("data,1,flaot32,float33"), "a type comes last");

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "engine/lowering/program.h"
+
+/// A step function (Floor, Ceil, Round, a comparison, a Cast to integers) turns a change in the last bit of a float
+/// into a change of a whole step. So what feeds one must be rounded as the net says.
+namespace kerf {
+
+enum class StepReach {
+    None,
+    /// Only through a layer, whose sums each runtime adds in an order of its own.
+    PastLayer,
+    Direct,
+};
+
+/// Finds how each float of a net reaches a step function.
+class StepFinder {
+public:
+    using TypeOf = std::function<const TensorType*(ValueId)>;
+
+    /// By ValueId. `ofOutputs` is the reach of the net's outputs, and `typeOf` gives null where a type is unknown.
+    std::vector<StepReach> reachIn(const Graph& graph, StepReach ofOutputs, const TypeOf& typeOf);
+    /// The reach of all that the node reads, and of the outputs of its nested nets.
+    StepReach reachBefore(const Node& node, const std::vector<StepReach>& reach, const TypeOf& typeOf);
+
+private:
+    bool holdsStep(const Node& node, const TypeOf& typeOf);
+
+    std::unordered_map<const Graph*, bool> m_nestedHoldsStep;
+};
+
+/// Whether IEEE 754 leaves no doubt about the instruction's result, so that every runtime gives the same bits.
+bool isExact(const Program& program, const Instruction& instruction);
+
+}  // namespace kerf

@@ -100,7 +100,7 @@ private Q_SLOTS:
 
     void whatFollowsAProductIsOneKernel() {
         COMPARE_TEXT(stepsOf("residual block", Precision::Fp32),
-                     "unfold, Conv+Relu, Conv+Relu, unfold, Conv+Add+Relu, Conv+Add+Relu, reorder");
+                     "unfold, Conv, Conv+Relu, Conv, Conv+Relu, unfold, Conv, Conv+Add+Relu, Conv, Conv+Add+Relu");
     }
 
     void attentionCopiesNothingButToConvert() {

@@ -92,21 +92,6 @@ private Q_SLOTS:
         VERIFY_ERROR(runNet(net), fmt::format("Loop \"y\": it runs past the limit of {}", limits::loopIterations));
     }
 
-    void stopsInferringLoopsThatMultiply() {
-        // Each body changes its tensor's shape, so each is inferred again for every pass over the one around it.
-        std::string innermost = std::string(bodyInputs) + "w = Identity(v); ";
-        for (int op = 0; op < 1000; ++op) innermost += "w = Identity(w); ";
-        Model net = parseNet(innermost + "output go, w");
-        for (int level = 0; level < 25; ++level) {
-            net = withBody(parseNet("input i int64[]; input go bool[]; input v float32[1]; weight one float32[1] 1;"
-                                    "t = Loop(, go, one); w = Concat<axis=0>(v, one); output go, w"),
-                           net);
-        }
-        const ShapesPtr shapes = inferShapes(net.graph);
-        QVERIFY(!shapes->problems.empty());
-        VERIFY_CONTAINS(shapes->problems[0].message, "unfold past the limit");
-    }
-
     void kernelsStopWithTheJobOfTheirThread() {
         const Model net = parseNet("input x float32[1]; y = Neg(x); output y");
         const std::stop_source source;

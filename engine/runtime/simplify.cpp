@@ -1,5 +1,6 @@
 #include "engine/runtime/simplify.h"
 
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "engine/lowering/op_error.h"
 #include "engine/ops/conv.h"
 #include "engine/ops/elementwise.h"
+#include "engine/ops/matmul.h"
 #include "engine/ops/movement.h"
 #include "engine/ops/normalize.h"
 #include "engine/ops/reduce.h"
@@ -17,6 +19,45 @@ namespace kerf {
 namespace {
 
 Tensor combine(Fn fn, const Tensor& a, const Tensor& b) { return Op(Elementwise{fn}).evaluate(Tensors{a, b})[0]; }
+
+/// Whether the last bit of an input can move the result by a whole step.
+bool isDiscontinuous(const Instruction& instruction) {
+    if (const auto* cast = instruction.op.as<Cast>()) return !isFloat(cast->to);
+    constexpr std::array steps{Fn::Floor, Fn::Ceil,  Fn::Round, Fn::Sign,       Fn::Mod,
+                               Fn::Fmod,  Fn::Equal, Fn::Less,  Fn::LessOrEqual};
+    return std::ranges::any_of(steps, [&](Fn fn) { return isFn(instruction, fn); });
+}
+
+/// How a float gets to a discontinuous op. A layer is a convolution or a matrix product.
+enum class StepReach { Never, PastLayer, Directly };
+
+std::vector<StepReach> stepReachOfSlots(const Program& program, std::span<const InstructionId> live) {
+    std::vector<StepReach> reaches(program.slots.size());
+    for (const InstructionId id : std::views::reverse(live)) {
+        const Instruction& instruction = program.instructions[id];
+        StepReach reach = isDiscontinuous(instruction) ? StepReach::Directly : StepReach::Never;
+        for (const SlotId output : instruction.outputs) reach = std::max(reach, reaches[output]);
+        if (instruction.op.is<Conv>() || instruction.op.is<ConvTranspose>() || instruction.op.is<MatMul>())
+            reach = std::min(reach, StepReach::PastLayer);
+        for (const SlotId input : instruction.inputs) {
+            if (isFloat(program.type(input).dtype)) reaches[input] = std::max(reaches[input], reach);
+        }
+    }
+    return reaches;
+}
+
+/// Huge constants are masks or rounding tricks, which hold only in the order in which they were written. A huge factor
+/// could also overflow what it is folded into.
+bool isModerate(Fn fn, const Tensor& constant) {
+    const float limit = fn == Fn::Mul ? 1e9F : 1e5F;
+    return std::ranges::all_of(constant.span<float>(), [&](float value) { return std::abs(value) < limit; });
+}
+
+/// Whether the product of two moderate factors may underflow.
+bool hasTinyElement(const Tensor& factor) {
+    return std::ranges::any_of(factor.span<float>(),
+                               [](float value) { return value != 0 && std::abs(value) < 1e-18F; });
+}
 
 class Simplifier {
 public:
@@ -28,11 +69,13 @@ public:
         for (const InstructionId id : live) {
             for (const SlotId input : m_program.instructions[id].inputs) ++m_readers[input];
         }
+        const std::vector<StepReach> reaches = stepReachOfSlots(m_program, live);
         for (const InstructionId id : live) {
             poll();
             Instruction& instruction = m_program.instructions[id];
             blaming(instruction.origin, [&] {
-                if (isScaleOrShift(instruction)) foldScaleOrShift(instruction);
+                putConstantSecond(instruction);
+                if (isScaleOrShift(instruction)) foldScaleOrShift(instruction, reaches[instruction.outputs[0]]);
                 if (isFn(instruction, Fn::Pow)) replaceSquare(instruction);
                 if (isFn(instruction, Fn::Div)) recognizeNormalize(instruction);
                 if (instruction.op.is<Conv>()) absorbPad(instruction);
@@ -51,10 +94,14 @@ private:
         return m_mayFuse(m_program.instructions[id], reader) ? &m_program.instructions[id] : nullptr;
     }
 
-    /// A Mul or Add of floats by a constant that varies along the channels alone. Puts the constant second.
-    bool isScaleOrShift(Instruction& instruction) const {
+    void putConstantSecond(Instruction& instruction) const {
+        const bool commutes = isFn(instruction, Fn::Mul) || isFn(instruction, Fn::Add);
+        if (commutes && isConstant(instruction.inputs[0])) std::swap(instruction.inputs[0], instruction.inputs[1]);
+    }
+
+    /// A Mul or Add of floats by a constant that varies along the channels alone.
+    bool isScaleOrShift(const Instruction& instruction) const {
         if (!isFn(instruction, Fn::Mul) && !isFn(instruction, Fn::Add)) return false;
-        if (isConstant(instruction.inputs[0])) std::swap(instruction.inputs[0], instruction.inputs[1]);
         const TensorType& x = m_program.type(instruction.inputs[0]);
         const TensorType& constant = m_program.type(instruction.inputs[1]);
         if (!isConstant(instruction.inputs[1]) || x.dtype != DType::Float32 || x.rank() < 2 ||
@@ -65,19 +112,19 @@ private:
         return constant.elements() == (channelAxis < 0 ? Dim(1) : constant.shape[channelAxis]);
     }
 
-    void foldScaleOrShift(Instruction& later) {
+    /// Folding changes the rounding. Between two layers that is no loss, since devices sum in different orders anyway.
+    void foldScaleOrShift(Instruction& later, StepReach reach) {
         Instruction* earlier = soleSource(later);
-        if (!earlier) return;
+        if (!earlier || reach == StepReach::Directly) return;
         const Tensor constant = m_program.evaluate(later.inputs[1]);
-        // Moving an infinite factor across a sum could turn it into NaN.
-        if (!std::ranges::all_of(constant.span<float>(), [](float value) { return std::isfinite(value); })) return;
         const Fn fn = later.op.as<Elementwise>()->fn;
+        if (!isModerate(fn, constant)) return;
         if (earlier->op.is<Conv>() || earlier->op.is<ConvTranspose>()) {
             if (!std::ranges::all_of(std::span(earlier->inputs).subspan(1),
                                      [&](SlotId slot) { return isConstant(slot); }))
                 return;
             foldIntoConvolution(*earlier, fn, constant);
-        } else if (!mergeConstants(*earlier, fn, constant)) {
+        } else if (reach != StepReach::Never || !mergeConstants(*earlier, fn, constant)) {
             return;
         }
         m_program.slots[later.outputs[0]].producer = m_program.slots[earlier->outputs[0]].producer;
@@ -85,13 +132,21 @@ private:
         later.inputs.clear();
     }
 
+    /// Whether it is a scale or shift whose constant can take in another without overflow or underflow.
+    bool isMergeable(const Instruction& instruction) const {
+        if (!isScaleOrShift(instruction)) return false;
+        const Fn fn = instruction.op.as<Elementwise>()->fn;
+        const Tensor constant = m_program.evaluate(instruction.inputs[1]);
+        return isModerate(fn, constant) && (fn == Fn::Add || !hasTinyElement(constant));
+    }
+
     bool mergeConstants(Instruction& earlier, Fn fn, const Tensor& constant) {
         // Adding and taking away a large scalar is how some nets round, so scalars do not merge.
-        if (constant.size() == 1 || !isScaleOrShift(earlier)) return false;
+        if (constant.size() == 1 || !isMergeable(earlier) || (fn == Fn::Mul && hasTinyElement(constant))) return false;
         if (!isFn(earlier, fn)) {
             // (x*a + b)*c is x*(a*c) + b*c.
             Instruction* scale = fn == Fn::Mul ? soleSource(earlier) : nullptr;
-            if (!scale || !isFn(*scale, Fn::Mul) || !isScaleOrShift(*scale)) return false;
+            if (!scale || !isFn(*scale, Fn::Mul) || !isMergeable(*scale)) return false;
             update(scale->inputs[1], fn, constant);
         }
         update(earlier.inputs[1], fn, constant);

@@ -14,7 +14,7 @@ using MayFuse = std::function<bool(const Instruction& earlier, const Instruction
 
 /// Rewrites that pay on every device. Constant scales and shifts merge, and fold into the convolution before them;
 /// zero padding folds into the convolution after it; chains of Transpose merge; and a spelled-out layer norm becomes a
-/// Normalize. None of this reaches an export.
+/// Normalize. Scales and shifts on the way to a Floor, a comparison or the like stay. None of this reaches an export.
 void simplify(Program& program, std::span<const SlotId> results, const MayFuse& mayFuse,
               const std::function<void()>& poll);
 

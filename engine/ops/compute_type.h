@@ -4,9 +4,10 @@
 
 namespace kerf {
 
-/// The type that arithmetic on `type` is done in: Float64 for itself, Float32 for other floats, and else Int64.
+/// The type that arithmetic on `type` is done in: Float64 and UInt64 for themselves, Float32 for other floats, and else
+/// Int64.
 inline DType computeType(DType type) {
-    return type == DType::Float64 ? type : isFloat(type) ? DType::Float32 : DType::Int64;
+    return type == DType::Float64 || type == DType::UInt64 ? type : isFloat(type) ? DType::Float32 : DType::Int64;
 }
 
 /// Calls kernel(T* out), which fills `output`, and converts afterwards if the output is not made of T.
@@ -27,6 +28,12 @@ void computeInFloats(const Tensor& output, const Kernel& kernel) {
 template <class Kernel>
 void compute(const Tensor& output, const Kernel& kernel) {
     isFloat(output.dtype()) ? computeInFloats(output, kernel) : computeAs<int64_t>(output, kernel);
+}
+
+/// As compute(), for a kernel that compares or divides: uint64 then needs its own type.
+template <class Kernel>
+void computeOrdered(const Tensor& output, const Kernel& kernel) {
+    output.dtype() == DType::UInt64 ? computeAs<uint64_t>(output, kernel) : compute(output, kernel);
 }
 
 /// Calls kernel(T{}) with an unsigned T as wide as `type`, for kernels that move elements without reading them.

@@ -94,7 +94,7 @@ std::optional<Contents> Elementwise::contents(TypeSpan inputs, std::span<const C
 void Elementwise::run(Inputs inputs, Outputs outputs) const {
     const Tensor& output = outputs[0];
     const DType dtype = inputs.back().dtype();
-    Chain chain(output.size(), dtype == DType::UInt64 ? dtype : computeType(dtype));
+    Chain chain(output.size(), computeType(dtype));
     std::array<Chain::Register, 3> registers{};
     std::array<const std::byte*, 3> operands{};
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -107,8 +107,8 @@ void Elementwise::run(Inputs inputs, Outputs outputs) const {
 }
 
 std::optional<Contents> Cast::contents(TypeSpan /*inputs*/, std::span<const Contents> values) const {
-    // Sizes fit in these types, and would wrap or round in narrower ones.
-    return elementBits(to) >= 32 ? std::optional(values[0]) : std::nullopt;
+    // Sizes fit in these types, and would wrap or round in narrower ones. Differences wrap in unsigned ones.
+    return elementBits(to) >= 32 && (isFloat(to) || isSigned(to)) ? std::optional(values[0]) : std::nullopt;
 }
 
 }  // namespace kerf

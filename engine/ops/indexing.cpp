@@ -94,7 +94,7 @@ void Scatter::run(Inputs inputs, Outputs outputs) const {
         });
         return;
     }
-    compute(outputs[0], [&]<class T>(T* out) {
+    computeOrdered(outputs[0], [&]<class T>(T* out) {
         convertElements(inputs[0].raw(), inputs[0].dtype(), out, dtypeOf<T>(), inputs[0].size());
         const Tensor wide = inputs[2].cast(dtypeOf<T>());
         const T* updates = wide.data<T>();

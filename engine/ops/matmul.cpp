@@ -5,6 +5,7 @@
 #include "engine/base/parallel.h"
 #include "engine/ops/compute_type.h"
 #include "engine/ops/kernels/gemm.h"
+#include "engine/ops/kernels/rows.h"
 #include "engine/ops/movement.h"
 
 namespace kerf {
@@ -21,11 +22,15 @@ TensorType MatMul::infer(TypeSpan inputs) const {
     Shape shape = broadcastShapes({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
     shape.push_back(a.end()[transposeA ? -1 : -2]);
     shape.push_back(b.end()[transposeB ? -2 : -1]);
+    if (inputs.size() > 2) {
+        require(shape.size() == 2 && inputs[2].dtype == inputs[0].dtype && mayEqual(inputs[2].elements(), shape[1]),
+                "bias {} does not fit a product of {}", inputs[2], shape);
+    }
     return {inputs[0].dtype, shape};
 }
 
 Dim MatMul::flops(TypeSpan inputs, TypeSpan outputs) const {
-    return outputs[0].elements() * inputs[1].shape.end()[transposeB ? -1 : -2] * 2;
+    return outputs[0].elements() * (inputs[1].shape.end()[transposeB ? -1 : -2] * 2 + (inputs.size() > 2 ? 1 : 0));
 }
 
 void MatMul::run(Inputs inputs, Outputs outputs) const {
@@ -55,6 +60,9 @@ void MatMul::run(Inputs inputs, Outputs outputs) const {
                      out + item * shape.m * shape.n);
             }
         });
+        if (inputs.size() < 3) return;
+        const Tensor bias = inputs[2].cast(dtypeOf<T>());
+        for (int64_t row = 0; row < shape.m; ++row) addScaled<T>(out + row * shape.n, 1, bias.data<T>(), shape.n);
     });
 }
 

@@ -5,6 +5,7 @@
 namespace kerf {
 
 /// Products over the last two axes of inputs of rank 2 or more; the leading axes broadcast. Integers are exact.
+/// Two matrices may be followed by a bias for each column, which is added before a 16-bit result is rounded.
 struct MatMul {
     static constexpr std::string_view name = "MatMul";
     bool transposeA = false;

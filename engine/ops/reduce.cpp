@@ -1,6 +1,7 @@
 #include "engine/ops/reduce.h"
 
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -17,8 +18,8 @@ T identityOf(Reduce::Kind kind, DType dtype) {
     if constexpr (std::is_floating_point_v<T>) {
         return kind == Reduce::Kind::Min ? std::numeric_limits<T>::infinity() : -std::numeric_limits<T>::infinity();
     } else {
-        const int valueBits = dtype == DType::Bool ? 1 : std::min(elementBits(dtype) - isSigned(dtype), 63);
-        const T largest = INT64_MAX >> (63 - valueBits);
+        const int valueBits = dtype == DType::Bool ? 1 : elementBits(dtype) - isSigned(dtype);
+        const auto largest = T(UINT64_MAX >> (64 - valueBits));
         return kind == Reduce::Kind::Min ? largest : isSigned(dtype) ? -largest - 1 : 0;
     }
 }
@@ -52,6 +53,12 @@ void reduceMiddle(Reduce::Kind kind, T identity, const AxisSplit& split, const T
     });
 }
 
+/// Whether the sum of `count` of these integers could wrap in 64 bits.
+bool sumMayOverflow(const Tensor& x, int64_t count) {
+    if (isFloat(x.dtype()) || elementBits(x.dtype()) < 64) return false;
+    return std::ranges::any_of(x.toDoubles(), [&](double value) { return std::abs(value) * double(count) >= 0x1p63; });
+}
+
 }  // namespace
 
 TensorType Reduce::infer(TypeSpan inputs) const {
@@ -70,7 +77,10 @@ std::optional<Contents> Reduce::contents(TypeSpan inputs, std::span<const Conten
 
 void Reduce::run(Inputs inputs, Outputs outputs) const {
     if (axes.empty()) return outputs[0].assign(inputs[0]);
-    compute(outputs[0], [&]<class T>(T* out) {
+    const int64_t count = inputs[0].size() / outputs[0].size();
+    if (kind == Kind::Mean && sumMayOverflow(inputs[0], count))
+        return outputs[0].assign(Op(*this).evaluate(Tensors{inputs[0].cast(DType::Float64)})[0]);
+    computeOrdered(outputs[0], [&]<class T>(T* out) {
         Tensor partial = inputs[0].cast(dtypeOf<T>());
         // One pass for each run of neighbouring axes.
         for (size_t first = 0, end = 1; first < axes.size(); first = end++) {
@@ -83,7 +93,6 @@ void Reduce::run(Inputs inputs, Outputs outputs) const {
                          next ? next.data<T>() : out);
             partial = next;
         }
-        const int64_t count = inputs[0].size() / outputs[0].size();
         if (kind != Kind::Mean || (count == 0 && std::is_integral_v<T>)) return;
         for (int64_t i = 0; i < outputs[0].size(); ++i) out[i] /= T(count);
     });
@@ -113,8 +122,12 @@ void ArgReduce::run(Inputs inputs, Outputs outputs) const {
             }
         });
     };
-    const DType type = computeType(inputs[0].dtype());
-    type == DType::Float32 ? search(float{}) : type == DType::Float64 ? search(double{}) : search(int64_t{});
+    switch (computeType(inputs[0].dtype())) {
+    case DType::Float32: return search(float{});
+    case DType::Float64: return search(double{});
+    case DType::UInt64: return search(uint64_t{});
+    default: return search(int64_t{});
+    }
 }
 
 TensorType SegmentSum::infer(TypeSpan inputs) const {

@@ -86,7 +86,7 @@ private:
         switch (m_op.coordinates) {
         case Resize::Coordinates::HalfPixel: return halfPixel;
         case Resize::Coordinates::HalfPixelSymmetric:
-            return float(m_in) / 2 * (1 - float(m_out) / (m_scale * float(m_in))) + (x + 0.5F) / m_scale - 0.5F;
+            return float(float(m_in) / 2 * (1 - float(m_out) / (m_scale * float(m_in))) + (x + 0.5) / m_scale - 0.5);
         case Resize::Coordinates::PytorchHalfPixel: return m_out > 1 ? halfPixel : 0;
         case Resize::Coordinates::AlignCorners: return m_out > 1 ? x * last / float(m_out - 1) : 0;
         case Resize::Coordinates::Asymmetric: return x / m_scale;
@@ -102,7 +102,8 @@ private:
         case Resize::Rounding::PreferFloor: return std::ceil(at - 0.5F);
         case Resize::Rounding::PreferCeil: return std::floor(at + 0.5F);
         case Resize::Rounding::Floor: return std::floor(at);
-        default: return std::ceil(at);
+        case Resize::Rounding::Ceil: return std::ceil(at);
+        default: return m_scale < 1 ? std::ceil(at) : std::floor(at);
         }
     }
 

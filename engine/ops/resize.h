@@ -18,7 +18,7 @@ struct Resize {
         TfHalfPixel,         ///< (x + 0.5) / scale
         CropAndResize,       ///< AlignCorners within `region`.
     };
-    enum class Rounding { PreferFloor, PreferCeil, Floor, Ceil };
+    enum class Rounding { PreferFloor, PreferCeil, Floor, Ceil, CeilIfShrinking };
 
     Shape shape;
     /// One for each axis. Where the list is empty, a scale is the ratio of the sizes.

@@ -32,20 +32,21 @@ T weightedSum(const T* plane, const Taps& taps) {
 }
 
 /// For each bin along one side of a box, the taps of its samples.
-std::vector<Taps> binTaps(const RoiAlign& op, float low, float high, int64_t bins, int64_t size) {
-    constexpr float mostSamples = 1 << 12;  // Along one side. Their square is held in memory.
-    const float start = low * op.spatialScale - (op.halfPixel ? 0.5F : 0);
-    const float length = high * op.spatialScale - low * op.spatialScale;
-    const float binSize = (op.halfPixel ? length : std::max(length, 1.0F)) / float(bins);
-    const float samples = op.samplingRatio > 0 ? float(op.samplingRatio) : std::ceil(binSize);
-    require(std::isfinite(start + binSize) && samples * float(bins) <= mostSamples,
+template <class T>
+std::vector<Taps> binTaps(const RoiAlign& op, T low, T high, int64_t bins, int64_t size) {
+    constexpr T mostSamples = 1 << 12;  // Along one side. Their square is held in memory.
+    const T start = low * op.spatialScale - (op.halfPixel ? 0.5F : 0);
+    const T length = high * op.spatialScale - low * op.spatialScale;
+    const T binSize = (op.halfPixel ? length : std::max<T>(length, 1)) / T(bins);
+    const T samples = op.samplingRatio > 0 ? T(op.samplingRatio) : std::ceil(binSize);
+    require(std::isfinite(start + binSize) && samples * T(bins) <= mostSamples,
             "a box from {} to {} takes too many samples", low, high);
     const double share = op.max ? 1 : 1 / samples;
     std::vector<Taps> taps(bins);
     for (int64_t bin = 0; bin < bins; ++bin) {
-        for (int sample = 0; float(sample) < samples; ++sample) {
-            const float at = start + float(bin) * binSize + (float(sample) + 0.5F) * binSize / samples;
-            const bool isInside = at >= -1 && at <= float(size);
+        for (int sample = 0; T(sample) < samples; ++sample) {
+            const T at = start + T(bin) * binSize + (T(sample) + 0.5F) * binSize / samples;
+            const bool isInside = at >= -1 && at <= T(size);
             const double clamped = std::clamp<double>(at, 0, double(size - 1));
             const double fraction = clamped - std::floor(clamped);
             taps[bin].push_back({int64_t(clamped), isInside ? share * (1 - fraction) : 0});
@@ -110,18 +111,18 @@ Dim RoiAlign::flops(TypeSpan /*inputs*/, TypeSpan outputs) const {
 }
 
 void RoiAlign::run(Inputs inputs, Outputs outputs) const {
-    const Tensor boxes = inputs[1].cast(DType::Float32);
     const Ints images = inputs[2].toInts();
     const int64_t bins = height * width;
     computeInFloats(outputs[0], [&]<class T>(T* out) {
         const Tensor x = inputs[0].cast(dtypeOf<T>());
+        const Tensor boxes = inputs[1].cast(dtypeOf<T>());
         const int64_t channels = x.dim(1);
         const int64_t plane = x.dim(2) * x.dim(3);
         parallelFor(boxes.dim(0), channels * bins * 16, [&](int64_t begin, int64_t end) {
             std::vector<Taps> taps(bins);
             for (int64_t i = begin; i < end; ++i) {
                 require(images[i] >= 0 && images[i] < x.dim(0), "box {} is in image {} of {}", i, images[i], x.dim(0));
-                const float* box = boxes.data<float>() + 4 * i;
+                const T* box = boxes.data<T>() + 4 * i;
                 const std::vector<Taps> rows = binTaps(*this, box[1], box[3], height, x.dim(2));
                 const std::vector<Taps> columns = binTaps(*this, box[0], box[2], width, x.dim(3));
                 for (int64_t bin = 0; bin < bins; ++bin) {

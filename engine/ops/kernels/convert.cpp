@@ -186,7 +186,9 @@ void convertElements(const void* source, DType from, void* destination, DType to
         return widenCommon(source, from, static_cast<float*>(destination), count);
     if (from == DType::Float32 && isCommon(to))
         return narrowCommon(static_cast<const float*>(source), destination, to, count);
-    const DType via = to == DType::Float32 || to == DType::Float64 ? to : computeType(from);
+    DType via = to == DType::Float32 || to == DType::Float64 ? to : computeType(from);
+    // Between integers only the bits matter, so Int64 serves for UInt64. A small float needs the value.
+    if (via == DType::UInt64 && isFloat(to)) via = DType::Float64;
     const auto convert = via == DType::Float32   ? convertThrough<float>
                          : via == DType::Float64 ? convertThrough<double>
                                                  : convertThrough<int64_t>;

@@ -206,10 +206,12 @@ void sumRows(const T* table, int64_t width, const int64_t* indices, const T* wei
     });
 }
 
-#define KERF_FOR_NUMBERS(T)                                                                       \
-    template T reduceRow(Reduce::Kind, T, const T*, int64_t);                                     \
-    template void reduceInto<T>(Reduce::Kind, std::add_pointer_t<T>, const T*, int64_t, int64_t); \
-    template void addScaled<T>(std::add_pointer_t<T>, T, const T*, int64_t, int64_t);             \
+#define KERF_REDUCTIONS(T)                                    \
+    template T reduceRow(Reduce::Kind, T, const T*, int64_t); \
+    template void reduceInto<T>(Reduce::Kind, std::add_pointer_t<T>, const T*, int64_t, int64_t)
+#define KERF_FOR_NUMBERS(T)                                                           \
+    KERF_REDUCTIONS(T);                                                               \
+    template void addScaled<T>(std::add_pointer_t<T>, T, const T*, int64_t, int64_t); \
     template void sumRows<T>(const T*, int64_t, const int64_t*, const T*, int64_t, int64_t, std::add_pointer_t<T>)
 #define KERF_FOR_FLOATS(T)                                                                                         \
     KERF_FOR_NUMBERS(T);                                                                                           \
@@ -220,5 +222,6 @@ void sumRows(const T* table, int64_t width, const int64_t* indices, const T* wei
 KERF_FOR_FLOATS(float);
 KERF_FOR_FLOATS(double);
 KERF_FOR_NUMBERS(int64_t);
+KERF_REDUCTIONS(uint64_t);
 
 }  // namespace kerf

@@ -42,7 +42,8 @@ std::optional<Layer> productOf(const Scope& net, NodeId id) {
     const TensorType& type = *net.type(net.output(id));
     const Instruction* step = net.stepMaking(id, net.slot(net.output(id)));
     if (step && step->op.is<Reshape>()) step = net.stepMaking(id, step->inputs[0]);
-    if (biasOf(node) != noValue) {
+    const bool addsBiasItself = step && step->op.is<MatMul>() && step->inputs.size() > 2;
+    if (biasOf(node) != noValue && !addsBiasItself) {
         if (!isFn(step, Fn::Add) || step->inputs[1] != net.slot(biasOf(node))) return std::nullopt;
         step = net.stepMaking(id, step->inputs[0]);
     }

@@ -4,16 +4,12 @@
 namespace kerf::onnx {
 namespace {
 
-/// A row for a function that takes several steps, and so works in at least 32 bits.
-template <Wire (*function)(const NodeReader&, const Wire&)>
-void lowerWide(NodeReader& op) {
-    op.setOutput(cast(function(op, widened(op.input(0))), op.input(0).dtype()));
-}
-
 Wire celu(const NodeReader& op, const Wire& x) {
     const float alpha = op.real("alpha", 1);
     return apply(Fn::Relu, x) + apply(Fn::Min, (apply(Fn::Exp, x / alpha) - 1) * alpha, 0);
 }
+
+Wire elu(const NodeReader& op, const Wire& x) { return apply(Fn::Elu, x, op.real("alpha", 1)); }
 
 Wire gelu(const NodeReader& op, const Wire& x) {
     return apply(choice(op, "approximate", {"none", "tanh"}) == 0 ? Fn::Gelu : Fn::GeluTanh, x);
@@ -26,6 +22,8 @@ Wire hardSigmoid(const NodeReader& op, const Wire& x) {
 }
 
 Wire hardSwish(const NodeReader& /*op*/, const Wire& x) { return x * clip(x * (1.0 / 6) + 0.5, 0, 1); }
+
+Wire leakyRelu(const NodeReader& op, const Wire& x) { return apply(Fn::PRelu, x, op.real("alpha", 0.01F)); }
 
 Wire mish(const NodeReader& /*op*/, const Wire& x) { return x * apply(Fn::Tanh, apply(Fn::Softplus, x)); }
 
@@ -51,14 +49,27 @@ Wire thresholdedRelu(const NodeReader& op, const Wire& x) {
     return where(isAbove(x, op.real("alpha", 1)), x, scalarLike(x, 0));
 }
 
+double largestFinite(DType type) {
+    switch (type) {
+    case DType::Float16: return 65504;
+    case DType::BFloat16: return 0x1.FEp127;
+    case DType::Float32: return std::numeric_limits<float>::max();
+    default: return std::numeric_limits<double>::max();
+    }
+}
+
 void lowerClip(NodeReader& op) {
     Wire x = op.input(0);
-    const auto limit = [&](Fn fn, std::string_view name, int index) {
-        if (op.opset() < 11 && op.has(name)) x = apply(fn, x, op.real(name));
-        if (op.hasInput(index)) x = apply(fn, x, reshape(op.input(index), {}));
+    // A limit that is left out is the largest finite number. Sizes are finite, and stay expressions without it.
+    const bool mayBeInfinite = isFloat(x.dtype()) && (op.builder().isTracing() || !x.contents());
+    const double largest = largestFinite(op.opset() < 11 ? DType::Float32 : x.dtype());
+    const auto limit = [&](Fn fn, std::string_view name, int index, double fallback) {
+        if (op.hasInput(index)) return apply(fn, x, reshape(op.input(index), {}));
+        if (op.opset() < 11 && op.has(name)) return apply(fn, x, op.real(name));
+        return mayBeInfinite ? apply(fn, x, fallback) : x;
     };
-    limit(Fn::Max, "min", 1);
-    limit(Fn::Min, "max", 2);
+    x = limit(Fn::Max, "min", 1, -largest);
+    x = limit(Fn::Min, "max", 2, largest);
     op.setOutput(x);
 }
 
@@ -76,6 +87,7 @@ Wire plainSoftmax(const Wire& x, int64_t axis) { return softmax(x, axis); }
 Wire logSoftmax(const Wire& x, int64_t axis) { return softmax(x, axis, true); }
 
 Wire hardmax(const Wire& x, int64_t axis) {
+    if (x.dim(axis) == 0) return x;
     const Wire best = x.builder().add(ArgReduce{int(axis)}, {x});
     return cast(apply(Fn::Equal, best, alongAxis(iota(x.builder(), x.dim(axis)), axis, x.rank())), x.dtype());
 }
@@ -91,9 +103,10 @@ void lowerDropout(NodeReader& op) {
         if (op.hasOutput(1)) op.setOutput(1, filled(op.builder(), x.shape(), 1, maskType));
         return;
     }
-    const Wire ratio = scalarInput(op, 1, 0.5, DType::Float32);
-    const Wire keep = apply(Fn::LessOrEqual, ratio, op.add(Random{x.shape(), false, op.seed()}));
-    op.setOutputs({x * cast(cast(keep, DType::Float32) / (1 - ratio), x.dtype()), keep});
+    const Wire wide = widened(x);
+    const Wire ratio = scalarInput(op, 1, 0.5, wide.dtype());
+    const Wire keep = apply(Fn::LessOrEqual, ratio, cast(op.add(Random{x.shape(), false, op.seed()}), wide.dtype()));
+    op.setOutputs({cast(wide * (cast(keep, wide.dtype()) / (1 - ratio)), x.dtype()), keep});
 }
 
 constexpr std::string_view unary = "X -> Y";
@@ -104,15 +117,13 @@ constexpr DialectRow rows[] = {
     {"Clip", activation, "input, min, max -> output", "Limits values to a range.", lowerClip},
     {"Dropout", activation, "data, ratio, training_mode -> output, mask",
      "Passes its input on; in training, zeroes some of it.", lowerDropout},
-    {"Elu", activation, unary, "x, or alpha * (exp(x) - 1) below 0.",
-     [](NodeReader& op) { op.setOutput(apply(Fn::Elu, op.input(0), op.real("alpha", 1))); }},
+    {"Elu", activation, unary, "x, or alpha * (exp(x) - 1) below 0.", lowerWide<elu>},
     {"GeGLU", activation, "A, B -> Y", "Gelu(A) * B.", lowerWide<geglu>},
     {"Gelu", activation, unary, "x times the normal distribution function of x.", lowerWide<gelu>},
     {"HardSigmoid", activation, unary, "alpha * x + beta, limited to [0, 1].", lowerWide<hardSigmoid>},
     {"HardSwish", activation, unary, "x * (x / 6 + 0.5, limited to [0, 1]).", lowerWide<hardSwish>},
     {"Hardmax", activation, unary, "1 at the largest element along an axis, and 0 elsewhere.", lowerAlongAxis<hardmax>},
-    {"LeakyRelu", activation, unary, "x, or alpha * x below 0.",
-     [](NodeReader& op) { op.setOutput(apply(Fn::PRelu, op.input(0), op.real("alpha", 0.01F))); }},
+    {"LeakyRelu", activation, unary, "x, or alpha * x below 0.", lowerWide<leakyRelu>},
     {"LogSoftmax", activation, unary, "The logarithm of Softmax.", lowerAlongAxis<logSoftmax>},
     {"Mish", activation, unary, "x * tanh(softplus(x)).", lowerWide<mish>},
     {"PRelu", activation, "X, slope -> Y", "x, or slope * x below 0.",

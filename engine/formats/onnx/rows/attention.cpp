@@ -1,6 +1,6 @@
 #include "engine/formats/onnx/rows/attention.h"
 
-#include <cmath>
+#include <array>
 
 namespace kerf::onnx {
 namespace {
@@ -39,7 +39,7 @@ Wire biasOf(const NodeReader& op, const Wire& scores) {
 }
 
 void lowerAttention(NodeReader& op) {
-    ignore(op, {"q_num_heads", "kv_num_heads", "softmax_precision"});
+    ignore(op, {"q_num_heads", "kv_num_heads"});
     const bool isMerged = op.input(0).rank() == 3;
     const auto heads = [&](int index, std::string_view count) {
         const Wire x = isMerged ? splitHeads(op.input(index), op.integer(count)) : op.input(index);
@@ -49,10 +49,11 @@ void lowerAttention(NodeReader& op) {
     const Wire q = heads(0, "q_num_heads");
     const Wire k = heads(1, "kv_num_heads");
     const Wire v = heads(2, "kv_num_heads");
-    const Wire scores = attentionScores(widened(q), widened(k), op.real("scale", 0), op.real("softcap", 0));
+    const Wire products = attentionScores(widened(q), widened(k), op.real("scale", 0));
+    const Wire scores = softcapped(op, products);
     const Wire bias = biasOf(op, scores);
     const Wire biased = bias ? scores + bias : scores;
-    Wire weights = softmax(biased, -1);
+    Wire weights = softmax(widenedFor(biased, dtypeAttribute(op, "softmax_precision", biased.dtype())), -1);
     if (bias) {
         const Wire seesNothing = apply(Fn::Equal, reduce(Reduce::Kind::Max, bias, {-1}, true), -infinity);
         weights = where(seesNothing, scalarLike(weights, 0), weights);
@@ -62,7 +63,7 @@ void lowerAttention(NodeReader& op) {
     const int64_t stage = op.integer("qk_matmul_output_mode", 0);
     if (!op.hasOutput(3)) return;
     require(stage >= 0 && stage <= 3, "qk_matmul_output_mode is {}", stage);
-    op.setOutput(3, cast(stage == 3 ? weights : stage == 2 ? biased : scores, q.dtype()));
+    op.setOutput(3, cast(std::array{products, scores, biased, weights}[stage], q.dtype()));
 }
 
 void lowerRotaryEmbedding(NodeReader& op) {
@@ -93,10 +94,13 @@ Wire mergeHeads(const Wire& x) {
     return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
 }
 
-Wire attentionScores(const Wire& q, const Wire& k, float scale, float softcap) {
+Wire attentionScores(const Wire& q, const Wire& k, float scale) {
     const Wire products = matMul(q, shareHeads(k, q.dim(1)), false, true);
-    const Wire scores =
-        scale != 0 ? products * scale : products / apply(Fn::Sqrt, dimScalar(q.builder(), q.dim(3), q.dtype()));
+    return scale != 0 ? products * scale : products / apply(Fn::Sqrt, dimScalar(q.builder(), q.dim(3), q.dtype()));
+}
+
+Wire softcapped(const NodeReader& op, const Wire& scores) {
+    const float softcap = op.real("softcap", 0);
     return softcap > 0 ? apply(Fn::Tanh, scores / softcap) * softcap : scores;
 }
 

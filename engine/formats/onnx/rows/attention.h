@@ -9,8 +9,10 @@ namespace kerf::onnx {
 Wire splitHeads(const Wire& x, int64_t heads);
 Wire mergeHeads(const Wire& x);
 
-/// Q K^T * scale, limited by `softcap` unless that is 0. A scale of 0 means 1 / sqrt(size). Heads of `k` may be shared.
-Wire attentionScores(const Wire& q, const Wire& k, float scale, float softcap = 0);
+/// Q K^T * scale. A scale of 0 means 1 / sqrt(size). Heads of `k` may be shared.
+Wire attentionScores(const Wire& q, const Wire& k, float scale);
+/// Limits the scores smoothly to the node's `softcap`, unless that is 0.
+Wire softcapped(const NodeReader& op, const Wire& scores);
 Wire weighValues(const Wire& weights, const Wire& v);
 
 /// How far each key lies behind each query, as [batch or 1, 1, queries, keys]. `offset` is the position of the first

@@ -112,6 +112,14 @@ Wire einsum(std::string_view equation, const Wires& operands) {
     output = expandEllipsis(output, widestEllipsis);
     for (const char label : output) require(uses.contains(label), "no input has the axis \"{}\"", label);
 
+    const auto isSummedAlone = [&](const Term& term, const Term& other) {
+        return !those(term.labels, output + other.labels, false).empty();
+    };
+    const bool hasSeveralSteps =
+        terms.size() > 2 ||
+        (terms.size() == 2 && (isSummedAlone(terms[0], terms[1]) || isSummedAlone(terms[1], terms[0])));
+    for (Term& term : terms) term.wire = widenedIf(hasSeveralSteps, term.wire);
+
     Term result = terms[0];
     for (size_t i = 1; i < terms.size(); ++i) {
         std::string needed = output;
@@ -119,7 +127,7 @@ Wire einsum(std::string_view equation, const Wires& operands) {
         result =
             multiply(sumAllBut(result, needed + terms[i].labels), sumAllBut(terms[i], needed + result.labels), needed);
     }
-    return sumAllBut(result, output).arranged(output);
+    return cast(sumAllBut(result, output).arranged(output), operands[0].dtype());
 }
 
 }  // namespace kerf::onnx

@@ -20,6 +20,11 @@ Wire matches(const Wire& a, const Wire& b) {
     return apply(Fn::Or, isEqual, apply(Fn::And, isMissing, apply(Fn::IsNaN, b)));
 }
 
+/// The input of an op that gives Float32. Float64 is rounded only after the arithmetic.
+Wire realFeatures(const NodeReader& op) {
+    return op.input(0).dtype() == DType::Float64 ? op.input(0) : cast(op.input(0), DType::Float32);
+}
+
 void lowerArrayFeatureExtractor(NodeReader& op) {
     const Wire picked = gather(op.input(0), reshape(op.input(1), {-1}), -1);
     op.setOutput(picked.rank() == 1 ? unsqueeze(picked, {0}) : picked);
@@ -45,9 +50,9 @@ void lowerFeatureVectorizer(NodeReader& op) {
 void lowerImputer(NodeReader& op) {
     ignore(op, {"replaced_value_float", "replaced_value_int64"});
     const Wire x = op.input(0);
-    const double missing =
-        isFloat(x.dtype()) ? op.real("replaced_value_float", 0) : double(op.integer("replaced_value_int64", 0));
-    const Wire isMissing = matches(x, scalarLike(x, missing));
+    const Wire missing = isFloat(x.dtype()) ? scalarLike(x, op.real("replaced_value_float", 0))
+                                            : integerLike(x, op.integer("replaced_value_int64", 0));
+    const Wire isMissing = matches(x, missing);
     op.setOutput(where(isMissing, cast(tableOf(op, "imputed_value"), x.dtype()), x));
 }
 
@@ -58,7 +63,7 @@ void lowerLabelEncoder(NodeReader& op) {
     require(mayEqual(keys.dim(0), values.dim(0)), "it has the keys {} and the values {}", keys.type(), values.type());
     const Wire fallback = op.has("default_tensor")  ? op.builder().weight(op.tensor("default_tensor"))
                           : isFloat(values.dtype()) ? scalarLike(values, op.real("default_float", -0.0F))
-                                                    : scalarLike(values, double(op.integer("default_int64", -1)));
+                                                    : integerLike(values, op.integer("default_int64", -1));
     // Counted from 1, so that 0 means no key. The last of equal keys wins.
     const Wire hits = cast(matches(unsqueeze(op.input(0), {-1}), keys), DType::Int64);
     const Wire numbers = reduce(Reduce::Kind::Max, hits * (iota(op.builder(), keys.dim(0)) + 1), {-1}, false);
@@ -66,12 +71,12 @@ void lowerLabelEncoder(NodeReader& op) {
 }
 
 void lowerNormalizer(NodeReader& op) {
-    const Wire x = cast(op.input(0), DType::Float32);
+    const Wire x = realFeatures(op);
     const int kind = choice(op, "norm", {"MAX", "L1", "L2"});
     const Wire norm = kind == 0   ? reduce(Reduce::Kind::Max, x, {-1}, true)
                       : kind == 1 ? reduce(Reduce::Kind::Sum, apply(Fn::Abs, x), {-1}, true)
                                   : apply(Fn::Sqrt, reduce(Reduce::Kind::Sum, x * x, {-1}, true));
-    op.setOutput(x / where(apply(Fn::Equal, norm, 0), scalarLike(x, 1), norm));
+    op.setOutput(cast(x / where(apply(Fn::Equal, norm, 0), scalarLike(x, 1), norm), DType::Float32));
 }
 
 void lowerOneHotEncoder(NodeReader& op) {
@@ -85,9 +90,9 @@ void lowerOneHotEncoder(NodeReader& op) {
 }
 
 void lowerScaler(NodeReader& op) {
-    const Wire x = cast(op.input(0), DType::Float32);
-    const Wire shifted = x - floatList(op, "offset");
-    op.setOutput(shifted * floatList(op, "scale"));
+    const Wire x = realFeatures(op);
+    const Wire shifted = x - cast(floatList(op, "offset"), x.dtype());
+    op.setOutput(cast(scaleAndShift(shifted, floatList(op, "scale"), {}), DType::Float32));
 }
 
 /// A copy, and an op of its own so that nothing takes ZipMap for one that may be dropped.

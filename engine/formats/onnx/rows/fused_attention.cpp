@@ -29,14 +29,19 @@ struct Heads {
         v = concat({cast(pastValues, v.dtype()), v}, 2);
     }
 
+    /// A single query sees all keys, also those that came as inputs rather than as the past.
+    Wire isKeyAhead() const {
+        const Dim firstPosition = past + k.dim(2) * max(2 - q.dim(2), 0);
+        return apply(Fn::Less, keyDistances(q.dim(2), k.dim(2), dimScalar(q.builder(), firstPosition)), 0);
+    }
+
     /// The mask and bias may be no tensor.
     Wire attend(const NodeReader& op, const Wire& mask, const Wire& bias) const {
         Wire scores = scaleAndShift(attentionScores(q, k, op.real("scale", 0)), {}, bias);
         const float hidden = op.real("mask_filter_value", -10000);
         if (mask) scores = scores + where(isKeyShown(mask, scores), scalarLike(scores, 0), scalarLike(scores, hidden));
         if (op.flag("unidirectional")) {
-            const Wire isAhead = apply(Fn::Less, keyDistances(q.dim(2), k.dim(2), dimScalar(op.builder(), past)), 0);
-            scores = where(isAhead, scalarLike(scores, -infinity), scores);
+            scores = where(isKeyAhead(), scalarLike(scores, -infinity), scores);
         }
         return mergeHeads(weighValues(softmax(scores, -1), v));
     }
@@ -66,7 +71,8 @@ void lowerAttention(NodeReader& op) {
 void lowerQAttention(NodeReader& op) {
     const Wire sums =
         cast(integerProduct(op.input(0), op.optionalInput(6), op.input(1), op.optionalInput(7)), DType::Float32);
-    const Wire projected = scaleAndShift(sums, reshape(op.input(3), {}) * perColumn(op.input(4), sums), op.input(2));
+    const Wire scale = reshape(widened(op.input(3)), {}) * perColumn(widened(op.input(4)), sums);
+    const Wire projected = scaleAndShift(sums, scale, op.input(2));
     lowerPackedAttention(op, projected, op.optionalInput(5), op.optionalInput(8), {}, op.input(2).dtype());
 }
 
@@ -100,6 +106,19 @@ Wire extendCache(const Wire& past, const Wire& fresh, const Wire& starts, const 
     return builder.add(Scatter{2}, {cache, keyDistances(fresh.dim(2), 1, starts), fresh});
 }
 
+/// The position of each step, as [batch, steps].
+Wire rotaryPositions(const NodeReader& op, const Wire& starts, const Dim& steps) {
+    Builder& builder = op.builder();
+    if (!op.hasInput(9)) return unsqueeze(starts, {1}) + iota(builder, steps);
+    // A first prompt counts on from the first id in every example, and may be given that one alone.
+    const Wire ids = reshape(op.input(9), {-1});
+    const Wire isFirstPrompt = apply(Fn::Equal, scalarInput(op, 6, 0, DType::Int64), dimScalar(builder, steps));
+    const Wire places = reshape(iota(builder, starts.dim(0) * steps), {starts.dim(0), steps});
+    const Wire zero = scalarLike(places, 0);
+    const Wire given = gather(ids, where(isFirstPrompt, zero, places), 0);
+    return given + where(isFirstPrompt, iota(builder, steps), zero);
+}
+
 void lowerGroupQueryAttention(NodeReader& op) {
     requireAbsent(op, {11, 12, 13, 14, 15, 16});
     requireUnset(op, {"smooth_softmax", "qk_output"});
@@ -116,7 +135,7 @@ void lowerGroupQueryAttention(NodeReader& op) {
     const Wire starts = apply(Fn::Max, totals - dimScalar(op.builder(), steps), 0);
     const bool interleaved = op.flag("rotary_interleaved");
     if (op.flag("do_rotary")) {
-        const Wire positions = op.hasInput(9) ? op.input(9) : unsqueeze(starts, {1}) + iota(op.builder(), steps);
+        const Wire positions = rotaryPositions(op, starts, steps);
         const Wire cos = gather(op.input(7), positions, 0);
         const Wire sin = gather(op.input(8), positions, 0);
         for (const int i : {0, 1}) qkv[i] = rotate(qkv[i], cos, sin, interleaved);
@@ -125,13 +144,14 @@ void lowerGroupQueryAttention(NodeReader& op) {
     const Wire k = extendCache(op.optionalInput(3), qkv[1], starts, length);
     const Wire v = extendCache(op.optionalInput(4), qkv[2], starts, length);
 
-    Wire scores = attentionScores(qkv[0], k, op.real("scale", 0), op.real("softcap", 0));
+    Wire scores = softcapped(op, attentionScores(qkv[0], k, op.real("scale", 0)));
     if (const Wire bias = op.optionalInput(10)) scores = scores + padAxis(widened(bias), 3, 0, length - bias.dim(3));
-    const Wire distances = keyDistances(steps, length, starts);
+    // The padding of a prompt sees what its last real step sees.
+    const Wire distances = apply(Fn::Min, keyDistances(steps, length, starts), keyDistances(1, length, totals - 1));
     Wire isHidden = apply(Fn::Less, distances, 0);
-    if (const int64_t window = op.integer("local_window_size", -1); window > 0) {
-        isHidden = apply(Fn::Or, isHidden, apply(Fn::LessOrEqual, -distances, double(-window)));
-    }
+    const int64_t window = op.integer("local_window_size", -1);
+    require(window != 0, "its local_window_size is 0, which hides every key");
+    if (window > 0) isHidden = apply(Fn::Or, isHidden, apply(Fn::LessOrEqual, -distances, double(-window)));
     const Wire y = mergeHeads(weighValues(softmax(where(isHidden, scalarLike(scores, -infinity), scores), -1), v));
     const DType to = op.input(0).dtype();
     op.setOutputs({cast(y, to), cast(k, to), cast(v, to)});

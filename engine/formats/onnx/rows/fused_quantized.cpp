@@ -1,4 +1,5 @@
 #include "engine/formats/onnx/rows/rows.h"
+#include "engine/ops/pool.h"
 
 namespace kerf::onnx {
 namespace {
@@ -30,6 +31,14 @@ void lowerThroughReals(NodeReader& op) {
 Wire sigmoid(const NodeReader& /*op*/, const Wire& x) { return apply(Fn::Sigmoid, x); }
 
 Wire leakyRelu(const NodeReader& op, const Wire& x) { return apply(Fn::PRelu, x, op.real("alpha", 0.01F)); }
+
+/// Unlike AveragePool, it counts as padding also what a last window reaches past the pads.
+Wire averagePool(const NodeReader& op, const Wire& x) {
+    const Window window = poolWindow(op, x);
+    if (!op.flag("count_include_pad")) return op.add(Pool{Pool::Kind::Average, window}, {x});
+    if (!op.flag("ceil_mode")) return op.add(Pool{Pool::Kind::AverageWithPadding, window}, {x});
+    return op.add(Pool{Pool::Kind::Sum, window}, {x}) / double(window.volume());
+}
 
 Wire globalAverage(const NodeReader& /*op*/, const Wire& x) {
     return reduce(Reduce::Kind::Mean, x, axisRange(2, x.rank()), true);

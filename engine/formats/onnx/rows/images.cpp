@@ -69,6 +69,8 @@ public:
     }
 
     void finish() {
+        // ONNX Runtime copies its input where the scales change no size.
+        if (m_resize.shape == m_x.shape()) m_resize.scales.clear();
         if (m_resize.mode == Resize::Mode::Nearest || isFloat(m_x.dtype()))
             return m_op.setOutput(m_op.add(m_resize, {m_x}));
         const Wire y = m_op.add(m_resize, {cast(m_x, DType::Float32)});
@@ -86,11 +88,8 @@ private:
 void lowerUpsample(NodeReader& op) {
     const bool isNearest = choice(op, "mode", {"nearest", "linear", "bilinear"}) == 0;
     const auto scales = op.opset() < 9 ? op.reals("scales") : floatsOf(op.input(1));
-    const bool shrinks = scales && std::ranges::any_of(*scales, [](float scale) { return scale < 1; });
-    require(!isNearest || !shrinks || std::ranges::all_of(*scales, [](float scale) { return scale <= 1; }),
-            "Kerf cannot shrink one axis and enlarge another before opset 11");
     ResizePlan plan(op, {.mode = isNearest ? Resize::Mode::Nearest : Resize::Mode::Linear,
-                         .rounding = shrinks ? Resize::Rounding::Ceil : Resize::Rounding::Floor});
+                         .rounding = Resize::Rounding::CeilIfShrinking});
     plan.scaleBy(scales);
     plan.finish();
 }
@@ -163,7 +162,7 @@ void lowerRoiAlign(NodeReader& op) {
 }
 
 void lowerNonMaxSuppression(NodeReader& op) {
-    Wire boxes = op.input(0);
+    Wire boxes = widened(op.input(0));
     if (op.flag("center_point_box")) {
         const Wires halves = split(boxes, -1, {2, 2});
         const Wire reach = halves[1] / 2;
@@ -174,10 +173,10 @@ void lowerNonMaxSuppression(NodeReader& op) {
                          scalarInput(op, 4, -infinity, DType::Float32)}));
 }
 
-void lowerImageScaler(NodeReader& op) {
-    const Wire x = op.input(0);
-    op.setOutput(
-        scaleAndShift(x * op.real("scale", 1), {}, op.has("bias") ? perAxis(floatList(op, "bias"), x, 1) : Wire()));
+Wire affine(const NodeReader& op, const Wire& x) { return x * op.real("alpha", 1) + op.real("beta", 0); }
+
+Wire scaleImage(const NodeReader& op, const Wire& x) {
+    return scaleAndShift(x * op.real("scale", 1), {}, op.has("bias") ? perAxis(floatList(op, "bias"), x, 1) : Wire());
 }
 
 void lowerCrop(NodeReader& op) {
@@ -194,11 +193,10 @@ void lowerCrop(NodeReader& op) {
 }
 
 constexpr DialectRow rows[] = {
-    {"Affine", OpKind::Math, "X -> Y", "alpha * x + beta; from early converters.",
-     [](NodeReader& op) { op.setOutput(op.input(0) * op.real("alpha", 1) + op.real("beta", 0)); }},
+    {"Affine", OpKind::Math, "X -> Y", "alpha * x + beta; from early converters.", lowerWide<affine>},
     {"Crop", OpKind::Shape, "input -> output", "Cuts borders off an image; from early converters.", lowerCrop},
     {"ImageScaler", OpKind::Math, "input -> output", "Scales an image and shifts each channel; from early converters.",
-     lowerImageScaler},
+     lowerWide<scaleImage>},
     {"AffineGrid", OpKind::Math, "theta, size -> grid", "The sampling grid of an affine map.", lowerAffineGrid},
     {"GridSample", OpKind::Lookup, "X, grid -> Y", "Samples an image at given positions.", lowerGridSample},
     {"NonMaxSuppression", OpKind::Detection,

@@ -4,6 +4,7 @@
 #include "engine/formats/onnx/rows/rows.h"
 #include "engine/ops/conv.h"
 #include "engine/ops/indexing.h"
+#include "engine/ops/matmul.h"
 #include "engine/ops/pool.h"
 #include "engine/ops/sampling.h"
 
@@ -31,8 +32,26 @@ void lowerConvTranspose(NodeReader& op) {
     op.setOutput(op.add(ConvTranspose{window, op.integer("group", 1)}, withBias(x, op.input(1), op.optionalInput(2))));
 }
 
-Window poolWindow(const NodeReader& op, const Wire& x) {
-    return Window::resolve(spatialDims(x), windowSpec(op, op.integers("kernel_shape")));
+/// Whether it is a layer of 16-bit floats that only adds a bias to each column. Devices have a kernel for that.
+bool isNarrowLinearLayer(const NodeReader& op) {
+    const Wire b = op.input(1);
+    if (!isFloat(b.dtype()) || elementBits(b.dtype()) != 16 || op.input(0).rank() != 2 || !op.hasInput(2)) return false;
+    const Dim& columns = b.dim(op.flag("transB") ? 0 : -1);
+    const Shape& bias = op.input(2).shape();
+    return op.real("alpha", 1) == 1 && op.real("beta", 1) == 1 && (bias == Shape{columns} || bias == Shape{1, columns});
+}
+
+void lowerGemm(NodeReader& op) {
+    ignore(op, {"broadcast"});
+    if (isNarrowLinearLayer(op)) return op.setOutput(op.add(MatMul{op.flag("transA"), op.flag("transB")}, op.inputs()));
+    const bool hasSeveralSteps = op.hasInput(2) || op.real("alpha", 1) != 1;
+    const Wire a = widenedIf(hasSeveralSteps, op.input(0));
+    op.setOutput(cast(gemmOf(op, a, widenedIf(hasSeveralSteps, op.input(1))), op.input(0).dtype()));
+}
+
+void lowerAveragePool(NodeReader& op) {
+    const Pool::Kind kind = op.flag("count_include_pad") ? Pool::Kind::AverageWithPadding : Pool::Kind::Average;
+    op.setOutput(op.add(Pool{kind, poolWindow(op, op.input(0))}, {op.input(0)}));
 }
 
 Wire columnMajor(const Wire& positions, const Shape& plane) {
@@ -131,17 +150,22 @@ void lowerCausalConv(NodeReader& op) {
     const WindowSpec spec{.kernel = {weight.dim(2).value()}, .dilations = {op.integer("dilation", 1)}};
     const Dim history = (weight.dim(2) - 1) * spec.dilations[0];
     const Wire all = op.hasInput(3) ? concat({op.input(3), x}, 2) : padAxis(x, 2, history, 0);
-    const Conv conv{Window::resolve(spatialDims(all), spec), x.dim(1).value()};
-    const Wire z = widened(op.add(conv, withBias(all, weight, op.optionalInput(2))));
     const bool isGated = choice(op, "activation", {"none", "silu", "swish"}) > 0;
+    if (x.dim(2) == 0) return op.setOutputs({x, all});
+    const Conv conv{Window::resolve(spatialDims(all), spec), x.dim(1).value()};
+    Wires operands = withBias(all, weight, op.optionalInput(2));
+    for (Wire& operand : operands) operand = widenedIf(isGated, operand);
+    const Wire z = op.add(conv, operands);
     op.setOutputs({cast(isGated ? z * apply(Fn::Sigmoid, z) : z, x.dtype()), narrow(all, 2, x.dim(2), history)});
 }
 
 void lowerGroupedMatMul(NodeReader& op) {
     requireRank(op.input(0), 2, "the input");
-    const Wire chosen = gather(op.input(1), op.input(2), 0);
-    const Wire y = squeeze(matMul(unsqueeze(op.input(0), {1, 2}), chosen, false, op.flag("transB")), {2});
-    op.setOutput(op.hasInput(3) ? y + gather(op.input(3), op.input(2), 0) : y);
+    const bool hasBias = op.hasInput(3);
+    const auto chosen = [&](int index) { return widenedIf(hasBias, gather(op.input(index), op.input(2), 0)); };
+    const Wire x = unsqueeze(widenedIf(hasBias, op.input(0)), {1, 2});
+    const Wire y = squeeze(matMul(x, chosen(1), false, op.flag("transB")), {2});
+    op.setOutput(cast(hasBias ? y + chosen(3) : y, op.input(0).dtype()));
 }
 
 void lowerCol2Im(NodeReader& op) {
@@ -171,8 +195,7 @@ constexpr OpKind layer = OpKind::Layer;
 constexpr OpKind pool = OpKind::Pool;
 
 constexpr DialectRow rows[] = {
-    {"AveragePool", pool, "X -> Y", "Mean over sliding windows.",
-     [](NodeReader& op) { op.setOutput(averagePool(op, op.input(0))); }},
+    {"AveragePool", pool, "X -> Y", "Mean over sliding windows.", lowerAveragePool},
     {"CausalConvWithState", layer, "input, weight, bias, past_state -> output, present_state",
      "Causal depthwise convolution that carries its history.", lowerCausalConv},
     {"DeformConv", layer, "X, W, offset, B, mask -> Y", "Convolution whose taps move by given offsets.",
@@ -186,7 +209,7 @@ constexpr DialectRow rows[] = {
     {"ConvTranspose", layer, "X, W, B -> Y", "Transposed convolution.", lowerConvTranspose},
     {"Einsum", layer, "Inputs... -> Output", "Products and sums in Einstein's notation.",
      [](NodeReader& op) { op.setOutput(einsum(op.text("equation"), op.inputs())); }},
-    {"Gemm", layer, "A, B, C -> Y", "alpha * A * B + beta * C.", [](NodeReader& op) { op.setOutput(gemmOf(op)); }},
+    {"Gemm", layer, "A, B, C -> Y", "alpha * A * B + beta * C.", lowerGemm},
     {"GlobalAveragePool", pool, "X -> Y", "Mean of each channel.",
      [](NodeReader& op) { op.setOutput(overPlanes<Reduce::Kind::Mean>(op.input(0))); }},
     {"GlobalLpPool", pool, "X -> Y", "Lp norm of each channel.", lowerLpPool<true>},
@@ -216,23 +239,20 @@ Wire convolution(const NodeReader& op, const Wire& x, const Wire& weight, const 
     return op.add(Conv{window, op.integer("group", 1)}, withBias(x, weight, bias));
 }
 
-Wire gemmOf(const NodeReader& op) {
-    ignore(op, {"broadcast"});
-    if (op.opset() < 29) requireRank(op.input(0), 2, "A");
-    requireRank(op.input(1), 2, "B");
+Wire gemmOf(const NodeReader& op, const Wire& a, const Wire& b) {
+    if (op.opset() < 29) requireRank(a, 2, "A");
+    requireRank(b, 2, "B");
     const auto scaled = [](const Wire& x, float factor) {
         require(isFloat(x.dtype()) || factor == std::floor(factor), "Kerf cannot scale integers by {}", factor);
         return x * factor;
     };
-    const Wire product =
-        scaled(matMul(op.input(0), op.input(1), op.flag("transA"), op.flag("transB")), op.real("alpha", 1));
+    const Wire product = scaled(matMul(a, b, op.flag("transA"), op.flag("transB")), op.real("alpha", 1));
     const float beta = op.real("beta", 1);
-    return op.hasInput(2) && beta != 0 ? product + scaled(op.input(2), beta) : product;
+    return op.hasInput(2) && beta != 0 ? product + scaled(widened(op.input(2)), beta) : product;
 }
 
-Wire averagePool(const NodeReader& op, const Wire& x) {
-    const Pool::Kind kind = op.flag("count_include_pad") ? Pool::Kind::AverageWithPadding : Pool::Kind::Average;
-    return op.add(Pool{kind, poolWindow(op, x)}, {x});
+Window poolWindow(const NodeReader& op, const Wire& x) {
+    return Window::resolve(spatialDims(x), windowSpec(op, op.integers("kernel_shape")));
 }
 
 Rows layerRows() { return rows; }

@@ -25,29 +25,41 @@ void lowerSwapped(NodeReader& op) {
     op.setOutput(apply(fn, op.input(1), op.input(0)));
 }
 
-Wire folded(Fn fn, const NodeReader& op) {
-    Wire result = op.input(0);
-    for (int i = 1; i < op.inputCount(); ++i) result = apply(fn, result, op.input(i));
+/// Joins `first` with each input after the first, in the type of `first`.
+Wire folded(Fn fn, const NodeReader& op, const Wire& first) {
+    Wire result = first;
+    for (int i = 1; i < op.inputCount(); ++i)
+        result = apply(fn, result, widenedIf(first.dtype() != op.input(0).dtype(), op.input(i)));
     return result;
 }
 
 template <Fn fn>
 void lowerVariadic(NodeReader& op) {
-    op.setOutput(folded(fn, op));
+    const bool roundsAgain = fn == Fn::Add && op.inputCount() > 2;
+    op.setOutput(cast(folded(fn, op, widenedIf(roundsAgain, op.input(0))), op.input(0).dtype()));
+}
+
+Wire mean(const NodeReader& op, const Wire& first) { return folded(Fn::Add, op, first) / op.inputCount(); }
+
+/// A type that holds both the base and the exponent. Whether the exponent is odd decides the sign of the power.
+DType powerType(const Wire& base, const Wire& exponent) {
+    if (base.dtype() == exponent.dtype()) return base.dtype();
+    const std::optional<Tensor> known = exponent.isConstant() ? exponent.value() : std::nullopt;
+    if (known && known->cast(base.dtype()).toDoubles() == known->toDoubles()) return base.dtype();
+    if (!isFloat(base.dtype())) return isFloat(exponent.dtype()) ? DType::Float64 : DType::Int64;
+    const auto fitsFloat32 = [](DType type) { return type == DType::Float32 || elementBits(type) < 32; };
+    return fitsFloat32(base.dtype()) && fitsFloat32(exponent.dtype()) ? DType::Float32 : DType::Float64;
 }
 
 void lowerPow(NodeReader& op) {
     const Wire base = op.input(0);
     const Wire exponent = op.input(1);
-    const DType common = !isFloat(base.dtype()) && isFloat(exponent.dtype()) ? DType::Float64 : base.dtype();
+    const DType common = powerType(base, exponent);
     op.setOutput(cast(apply(Fn::Pow, cast(base, common), cast(exponent, common)), base.dtype()));
 }
 
 /// exp(x) - 1 loses its digits near 0, where tanh keeps them.
-void lowerExpm1(NodeReader& op) {
-    const Wire x = widened(op.input(0));
-    op.setOutput(cast(apply(Fn::Tanh, x * 0.5) * (apply(Fn::Exp, x) + 1), op.input(0).dtype()));
-}
+Wire expm1(const NodeReader& /*op*/, const Wire& x) { return apply(Fn::Tanh, x * 0.5) * (apply(Fn::Exp, x) + 1); }
 
 void lowerIsInf(NodeReader& op) {
     const Wire x = widened(op.input(0));
@@ -126,7 +138,7 @@ constexpr DialectRow rows[] = {
     {"Equal", math, binary, "Whether A equals B.", lowerBinary<Fn::Equal>},
     {"Erf", math, unary, "Error function.", lowerUnary<Fn::Erf>},
     {"Exp", math, unary, "Exponential.", lowerUnary<Fn::Exp>},
-    {"Expm1", math, unary, "exp(x) - 1, accurate near 0.", lowerExpm1},
+    {"Expm1", math, unary, "exp(x) - 1, accurate near 0.", lowerWide<expm1>},
     {"Floor", math, unary, "Rounds down.", lowerUnary<Fn::Floor>},
     {"Greater", math, binary, "Whether A > B.", lowerSwapped<Fn::Less>},
     {"GreaterOrEqual", math, binary, "Whether A >= B.", lowerSwapped<Fn::LessOrEqual>},
@@ -137,8 +149,7 @@ constexpr DialectRow rows[] = {
     {"Log", math, unary, "Natural logarithm.", lowerUnary<Fn::Log>},
     {"Log1p", math, unary, "log(1 + x), accurate near 0.", lowerUnary<Fn::Log1p>},
     {"Max", math, variadic, "The largest of the inputs at each position.", lowerVariadic<Fn::Max>},
-    {"Mean", math, variadic, "The mean of the inputs at each position.",
-     [](NodeReader& op) { op.setOutput(folded(Fn::Add, op) / op.inputCount()); }},
+    {"Mean", math, variadic, "The mean of the inputs at each position.", lowerWide<mean>},
     {"Min", math, variadic, "The smallest of the inputs at each position.", lowerVariadic<Fn::Min>},
     {"Mod", math, binary, "Remainder of a division.",
      [](NodeReader& op) { op.setOutput(apply(op.flag("fmod") ? Fn::Fmod : Fn::Mod, op.input(0), op.input(1))); }},

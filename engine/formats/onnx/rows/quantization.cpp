@@ -96,8 +96,8 @@ Wires quantizeDynamically(const Wire& x) {
 void lowerQuantize(NodeReader& op) {
     const Wire zero = parameterOf(op, 2);
     const DType to = dtypeAttribute(op, "output_dtype", zero ? zero.dtype() : DType::UInt8);
-    const DType scaleType = op.input(1).dtype();
-    const DType precision = dtypeAttribute(op, "precision", scaleType == DType::Float16 ? scaleType : DType::Float32);
+    // ONNX would divide in the scale's type by default, but ONNX Runtime keeps 32 bits.
+    const DType precision = dtypeAttribute(op, "precision", DType::Float32);
     Wire x = cast(op.input(0), precision);
     Wire scale = cast(parameterOf(op, 1), precision);
     if (isFloat(to)) {

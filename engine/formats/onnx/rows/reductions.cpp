@@ -75,10 +75,10 @@ void lowerTopK(NodeReader& op) {
 }
 
 Wire negativeLogLikelihood(const NodeReader& op, const Wire& logs) {
-    Wire target = op.input(1);
+    Wire target = cast(op.input(1), DType::Int64);
     Wire counts = filled(op.builder(), target.shape(), 1, DType::Bool);
     if (op.has("ignore_index")) {
-        counts = apply(Fn::Not, apply(Fn::Equal, target, double(op.integer("ignore_index"))));
+        counts = apply(Fn::Not, apply(Fn::Equal, target, integerLike(target, op.integer("ignore_index"))));
         target = where(counts, target, scalarLike(target, 0));
     }
     const Wire zero = scalarLike(logs, 0);

@@ -104,7 +104,17 @@ void requireAbsent(const NodeReader& op, std::initializer_list<int> inputs) {
     }
 }
 
-Wire widened(const Wire& x) { return isFloat(x.dtype()) && elementBits(x.dtype()) < 32 ? cast(x, DType::Float32) : x; }
+Wire integerLike(const Wire& x, int64_t value) {
+    return x.builder().constant(Tensor::of({}, Ints{value}).cast(x.dtype()));
+}
+
+Wire widened(const Wire& x) {
+    return x && isFloat(x.dtype()) && elementBits(x.dtype()) < 32 ? cast(x, DType::Float32) : x;
+}
+
+Wire widenedIf(bool hasSeveralSteps, const Wire& x) { return hasSeveralSteps ? widened(x) : x; }
+
+Wire widenedFor(const Wire& x, DType other) { return other == DType::Float64 ? cast(x, other) : widened(x); }
 
 Wire padAxis(const Wire& x, int64_t axis, const Dim& before, const Dim& after, double value) {
     if (before == 0 && after == 0) return x;

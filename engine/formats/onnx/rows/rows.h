@@ -53,8 +53,16 @@ Dim inputDim(const NodeReader& op, int index);
 /// An optional input of one element, as a scalar of `dtype`.
 Wire scalarInput(const NodeReader& op, int index, double fallback, DType dtype);
 
-/// Floats narrower than 32 bits as Float32, so that a composition rounds only once.
+/// A scalar of the type of `x`, exact also where a double would round it.
+Wire integerLike(const Wire& x, int64_t value);
+
+/// Floats narrower than 32 bits as Float32. A row of several steps widens its operands and rounds its result once; a
+/// single canonical op does that itself. No tensor stays no tensor.
 Wire widened(const Wire& x);
+/// For a row that is a single canonical op unless `hasSeveralSteps`: devices then keep their 16-bit kernels.
+Wire widenedIf(bool hasSeveralSteps, const Wire& x);
+/// As widened(), and to Float64 if `other` is that.
+Wire widenedFor(const Wire& x, DType other);
 /// A negative amount crops.
 Wire padAxis(const Wire& x, int64_t axis, const Dim& before, const Dim& after, double value = 0);
 
@@ -62,10 +70,15 @@ Wire padAxis(const Wire& x, int64_t axis, const Dim& before, const Dim& after, d
 WindowSpec windowSpec(const NodeReader& op, Ints kernel);
 /// Conv with the node's attributes. The bias may be no tensor.
 Wire convolution(const NodeReader& op, const Wire& x, const Wire& weight, const Wire& bias);
-/// AveragePool with the node's attributes.
-Wire averagePool(const NodeReader& op, const Wire& x);
-/// Over the axes from `axis` on. Scale and bias may be no tensor.
+/// The window of a pool over `x`, by the node's attributes.
+Window poolWindow(const NodeReader& op, const Wire& x);
+/// Over the axes from `axis` on, in the type of `x`. Scale and bias may be no tensor.
 Wire layerNorm(const Wire& x, const Wire& scale, const Wire& bias, int64_t axis, float epsilon, bool centered = true);
+struct LayerStatistics {
+    Wire mean, inverseDeviation;
+};
+/// What layerNorm() subtracts and multiplies by, with dims of 1 from `axis` on.
+LayerStatistics layerStatistics(const Wire& x, int64_t axis, float epsilon, bool centered);
 /// LayerNormalization, or without `centered` its RMS form.
 void lowerLayerNorm(NodeReader& op, bool centered);
 void lowerQuantizedLstm(NodeReader& op);
@@ -84,8 +97,8 @@ Wire integerProduct(const Wire& a, const Wire& aZero, const Wire& b, const Wire&
 /// A scale or zero point of the left or right side of a product, shaped to broadcast against it.
 Wire perRow(const Wire& parameter, const Wire& a);
 Wire perColumn(const Wire& parameter, const Wire& b);
-/// alpha * A * B + beta * C with the node's attributes.
-Wire gemmOf(const NodeReader& op);
+/// alpha * a * b + beta * C with the node's attributes, in the type of `a`.
+Wire gemmOf(const NodeReader& op, const Wire& a, const Wire& b);
 /// x * scale + bias; either may be no tensor.
 Wire scaleAndShift(const Wire& x, const Wire& scale, const Wire& bias);
 /// Between each row of `a` and each row of `b`.
@@ -96,6 +109,12 @@ void requireAbsent(const NodeReader& op, std::initializer_list<int> inputs);
 template <Fn fn>
 void lowerUnary(NodeReader& op) {
     op.setOutput(apply(fn, op.input(0)));
+}
+
+/// A row for a function of the first input that takes several steps, and so works in at least 32 bits.
+template <Wire (*function)(const NodeReader&, const Wire&)>
+void lowerWide(NodeReader& op) {
+    op.setOutput(cast(function(op, widened(op.input(0))), op.input(0).dtype()));
 }
 
 }  // namespace kerf::onnx

@@ -4,6 +4,11 @@
 namespace kerf::onnx {
 namespace {
 
+Dim productWithoutZeros(Shape dims) {
+    std::erase(dims, 0);
+    return product(dims);
+}
+
 void lowerReshape(NodeReader& op) {
     const Wire x = op.input(0);
     Shape shape = op.opset() < 5 ? toShape(op.integers("shape")) : op.inputDims(1);
@@ -11,6 +16,10 @@ void lowerReshape(NodeReader& op) {
     for (int axis = 0; axis < shape.size(); ++axis) {
         if (shape[axis] == 0 && zeroCopies) shape[axis] = x.dim(axis);
     }
+    // Beside a 0 any size would do for -1. ONNX Runtime takes the one that the other dims leave, as for an empty batch.
+    if (const auto open = std::ranges::find(shape, Dim(-1));
+        open != shape.end() && product(shape) == 0 && x.type().elements() == 0)
+        *open = productWithoutZeros(x.shape()) / -productWithoutZeros(shape);
     op.setOutput(reshape(x, shape));
 }
 
@@ -48,7 +57,7 @@ void lowerSplit(NodeReader& op) {
     op.setOutputs(split(x, axis, sizes));
 }
 
-/// A Slice's start or end as a position in [low, high]; nothing where it might count from either end.
+/// A Slice's start or end as a position in [low, high]; nothing where data decides from which end it counts.
 std::optional<Dim> slicePosition(const Dim& index, const Dim& size, const Dim& low, const Dim& high) {
     // Exporters write "to the end" as a huge number.
     constexpr int64_t huge = 999'999'999;
@@ -56,8 +65,19 @@ std::optional<Dim> slicePosition(const Dim& index, const Dim& size, const Dim& l
     if (index.isConstant() && !size.isConstant() && index.value() <= -huge) return low;
     if (index == 0) return 0;
     if (isLess(index, 0).value_or(false)) return max(index + size, low);
-    if (!index.lowest()) return std::nullopt;
-    return min(max(index, 0), high);
+    // An index such as size - 1 is negative only for sizes so small that counting from the end also gives `low`.
+    const bool countsFromStart = isLess(index, 0) == false || (low == 0 && isLess(index, size - 2) == false);
+    if (countsFromStart) return min(max(index, 0), high);
+    if (std::ranges::any_of(index.symbols(), Symbols::isFresh)) return std::nullopt;
+    const Dim isNegative = min(max(-index, 0), 1);
+    return min(max(index + isNegative * size, low), high);
+}
+
+/// Where a backward Slice starts, which is -1 on an empty axis.
+std::optional<Dim> backwardStart(const Dim& index, const Dim& size) {
+    if (index == -1) return size - 1;
+    const std::optional<Dim> position = slicePosition(index, size, 0, size - 1);
+    return position ? std::optional(min(*position, size - 1)) : std::nullopt;
 }
 
 void lowerSlice(NodeReader& op) {
@@ -82,7 +102,8 @@ void lowerSlice(NodeReader& op) {
         const Dim& size = x.dim(axis);
         const int64_t step = std::clamp<int64_t>(steps[i], -INT32_MAX, INT32_MAX);
         const Dim last = step > 0 ? size : size - 1;
-        const auto start = starts ? slicePosition((*starts)[i], size, 0, last) : std::nullopt;
+        std::optional<Dim> start;
+        if (starts) start = step > 0 ? slicePosition((*starts)[i], size, 0, last) : backwardStart((*starts)[i], size);
         auto end = ends ? slicePosition((*ends)[i], size, step > 0 ? 0 : -1, last) : std::nullopt;
         // As in ONNX Runtime, the largest integer means "to the end" also when stepping backwards.
         if (step < 0 && ends && ((*ends)[i] == INT64_MAX || (*ends)[i] == INT32_MAX)) end = -1;

@@ -77,7 +77,8 @@ void setCosineWindow(NodeReader& op, std::initializer_list<double> terms) {
 
 void lowerHamming(NodeReader& op) {
     const bool isOld = op.opset() < 29;
-    setCosineWindow(op, {op.real("alpha", isOld ? 25.0F / 46 : 0.54F), -op.real("beta", isOld ? 21.0F / 46 : 0.46F)});
+    const auto term = [&](std::string_view name, double fallback) { return op.has(name) ? op.real(name) : fallback; };
+    setCosineWindow(op, {term("alpha", isOld ? 25.0 / 46 : 0.54), -term("beta", isOld ? 21.0 / 46 : 0.46)});
 }
 
 void lowerMelWeights(NodeReader& op) {

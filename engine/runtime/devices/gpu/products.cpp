@@ -318,7 +318,7 @@ void plan(PlanBuilder& builder, const MatMul& op) {
     if (storage != DType::Unknown && planInLibrary(builder, op, storage, dims)) return;
     const View a = operandOf(builder.inMemory(builder.input(0)), op.transposeA, dims);
     const View b = operandOf(builder.inMemory(builder.input(1)), op.transposeB, dims);
-    builder.finishWith(matrixProduct(a, b));
+    finishDirect(builder, matrixProduct(a, b));
 }
 
 void plan(PlanBuilder& builder, const Conv& op) {

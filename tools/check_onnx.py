@@ -1,7 +1,8 @@
 """Checks Kerf against ONNX Runtime on one model. Needs the packages onnx and onnxruntime.
 
 It compares the net's outputs, each op alone on the inputs that ONNX Runtime gave it, each inferred shape, and the
-saved file. The second check tells a wrong op from rounding that a net amplifies, as quantized nets do.
+saved file, and fails if any differs. The second check tells a wrong op from rounding that a net amplifies,
+as quantized nets do.
 """
 
 import sys
@@ -36,7 +37,9 @@ def run_every_tensor(path: Path, inputs: Tensors) -> Tensors:
 
 def error_of(actual: np.ndarray, expected: np.ndarray) -> float:
     """The largest difference over the largest value; for 8-bit integers, in quantization steps."""
-    if actual.shape != expected.shape or not np.array_equal(np.isnan(actual), np.isnan(expected)):
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return np.inf
+    if not np.array_equal(np.isnan(actual), np.isnan(expected)):
         return np.inf
     differs = (actual != expected) & ~np.isnan(expected)
     gap = np.abs(actual[differs].astype(float) - expected[differs]).max(initial=0)
@@ -46,6 +49,31 @@ def error_of(actual: np.ndarray, expected: np.ndarray) -> float:
 
 def is_quantized(values: np.ndarray) -> bool:
     return values.dtype in (np.int8, np.uint8)
+
+
+def tolerance_for(values: np.ndarray) -> float:
+    """In the units of error_of(). Other integers must be equal."""
+    if is_quantized(values):
+        return 1
+    return 0 if values.dtype.kind != "f" else 1e-2 if values.dtype == np.float16 else 1e-3
+
+
+def check_outputs(path: Path, inputs: Tensors, expected: Tensors, tolerance: float | None) -> bool:
+    graph = onnx.load(path, load_external_data=False).graph
+    actual = run_in_kerf(path, inputs)
+    random: set[str] = set()
+    for node in graph.node:
+        if node.op_type.startswith(RANDOM_OPS) or not random.isdisjoint(node.input):
+            random.update(filter(None, node.output))
+    names = [output.name for output in graph.output if output.name in expected and output.name not in random]
+    errors = {name: error_of(actual[name], expected[name]) if name in actual else np.inf for name in names}
+    wrong = [
+        name for name in names if errors[name] > (tolerance_for(expected[name]) if tolerance is None else tolerance)
+    ]
+    for name in wrong:
+        print(f"  output {name!r} is off by {errors[name]:.1e}")
+    print(f"whole net: {len(names)} of {len(graph.output)} outputs; error {max(errors.values(), default=0):.1e}")
+    return not wrong
 
 
 def with_ops_apart(path: Path, expected: Tensors) -> tuple[onnx.ModelProto, dict[str, tuple[str, str]]]:
@@ -78,7 +106,7 @@ def check_ops(path: Path, inputs: Tensors, expected: Tensors, scratch: Path) -> 
             continue
         error, quantized = error_of(actual["out_" + number], expected[name]), is_quantized(expected[name])
         worst[quantized] = max(worst[quantized], (error, op_type))
-        if error > (1 if quantized else 1e-2 if expected[name].dtype == np.float16 else 1e-3):
+        if error > tolerance_for(expected[name]):
             print(f"  {op_type} {name!r} is off by {error:.1e}")
             passed = False
     (error, op_type), (steps, _) = worst[False], worst[True]
@@ -115,6 +143,7 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("--inputs", type=Path, help="a folder of .npy files (default: Kerf draws them)")
+    parser.add_argument("--tolerance", type=float, help="the error allowed in the outputs (default: as for one op)")
     options = parser.parse_args()
     path = options.model
     with tempfile.TemporaryDirectory() as folder:
@@ -123,10 +152,8 @@ def main() -> None:
             kerf("run", path, "--save-inputs", scratch / "inputs")
         inputs = load_tensors(options.inputs or scratch / "inputs")
         expected = run_every_tensor(path, inputs)
-        outputs = run_in_kerf(path, inputs)
-        errors = [error_of(values, expected[name]) for name, values in outputs.items() if name in expected]
-        print(f"whole net: error {max(errors, default=0):.1e}")
         checks = [
+            check_outputs(path, inputs, expected, options.tolerance),
             check_ops(path, inputs, expected, scratch),
             check_shapes(path, inputs, expected),
             check_saving(path, scratch),

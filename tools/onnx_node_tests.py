@@ -2,6 +2,8 @@
 
 python tools/onnx_node_tests.py FOLDER
 KERF_ONNX_NODE_TESTS=FOLDER build/bin/engine_tests onnx_node_test
+
+tests/engine/onnx/refused_node_tests.txt lists the cases that Kerf refuses, for each version of the package.
 """
 
 import warnings
@@ -35,6 +37,7 @@ def main() -> None:
         inputs, outputs = case.data_sets[0]
         write_tensors(folder, "input", inputs, case.model.graph.input)
         write_tensors(folder, "output", outputs, case.model.graph.output)
+    (root / "version.txt").write_text("onnx " + ".".join(onnx.__version__.split(".")[:2]) + "\n")
     print(f"{len(cases)} cases of onnx {onnx.__version__}")
 
 

@@ -1,6 +1,8 @@
 #include <cmath>
+#include <map>
 #include <set>
 
+#include "engine/base/text.h"
 #include "engine/formats/model_io.h"
 #include "engine/formats/onnx/records.h"
 #include "engine/runtime/executor.h"
@@ -47,6 +49,21 @@ bool drawsRandomNumbers(const Graph& graph, const Tensors& inputs) {
     });
 }
 
+Tensor loadTensor(const Path& folder, const Graph& graph, std::string_view kind, size_t index) {
+    const Tensor stored = onnx::loadTensorFile(folder / "test_data_set_0" / fmt::format("{}_{}.pb", kind, index));
+    // Older cases store bfloat16 as uint16.
+    const std::optional<TensorType>& declared =
+        graph.values[(kind == "input" ? graph.inputs : graph.outputs)[index]].declared;
+    const bool isDisguised = stored.dtype() == DType::UInt16 && declared && declared->dtype == DType::BFloat16;
+    return isDisguised ? Tensor(DType::BFloat16, stored.dims(), stored.storage()) : stored;
+}
+
+Tensors loadInputs(const Path& folder, const Graph& graph) {
+    Tensors inputs;
+    for (size_t i = 0; i < graph.inputs.size(); ++i) inputs.push_back(loadTensor(folder, graph, "input", i));
+    return inputs;
+}
+
 Verdict judge(const Path& folder) {
     const Model model = loadModel(folder / "model.onnx");
     const Graph& graph = *model.graph;
@@ -56,21 +73,12 @@ Verdict judge(const Path& folder) {
     if (std::ranges::any_of(graph.inputs, isSequence) || std::ranges::any_of(graph.outputs, isSequence)) {
         return {Outcome::NotComparable, "it takes or gives a sequence or an optional value"};
     }
-    const auto load = [&](std::string_view kind, size_t index) {
-        const Tensor stored = onnx::loadTensorFile(folder / "test_data_set_0" / fmt::format("{}_{}.pb", kind, index));
-        // Older cases store bfloat16 as uint16.
-        const std::optional<TensorType>& declared =
-            graph.values[(kind == "input" ? graph.inputs : graph.outputs)[index]].declared;
-        const bool isDisguised = stored.dtype() == DType::UInt16 && declared && declared->dtype == DType::BFloat16;
-        return isDisguised ? Tensor(DType::BFloat16, stored.dims(), stored.storage()) : stored;
-    };
-    Tensors inputs;
-    for (size_t i = 0; i < graph.inputs.size(); ++i) inputs.push_back(load("input", i));
+    const Tensors inputs = loadInputs(folder, graph);
     const Tensors outputs = Executor(model.graph, {.options = {.threads = 1}}).run(inputs);
     const ShapesPtr shapes = inferShapes(model.graph);
     const bool isRandom = drawsRandomNumbers(graph, inputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
-        const Tensor expected = load("output", i);
+        const Tensor expected = loadTensor(folder, graph, "output", i);
         const std::string mismatch =
             mismatchOf(outputs[i], isRandom && outputs[i].type() == expected.type() ? outputs[i] : expected);
         if (!mismatch.empty()) return {Outcome::Wrong, fmt::format("output {}: {}", i, mismatch)};
@@ -104,6 +112,45 @@ Verdict verdictOf(const Path& folder) {
     }
 }
 
+/// Ops that take no 16-bit floats, or that read the bits of their input.
+const std::set<std::string> float32Only{"BitCast", "DynamicQuantizeLinear"};
+
+/// Runs a case of one op with its float32 inputs as `narrow`, and on the same numbers as float32. Empty if the first
+/// result is the second rounded once.
+std::string extraRoundingIn(const Path& folder, DType narrow) {
+    Graph graph = *loadModel(folder / "model.onnx").graph;
+    const bool hasNestedNet = std::ranges::any_of(graph.nodes[0].attributes, &Attribute::as<GraphPtr>);
+    if (graph.nodes.size() > 1 || hasNestedNet || float32Only.contains(graph.nodes[0].type)) return {};
+    Tensors wideInputs = loadInputs(folder, graph);
+    Tensors narrowInputs = wideInputs;
+    for (size_t i = 0; i < wideInputs.size(); ++i) {
+        if (wideInputs[i].dtype() != DType::Float32) continue;
+        narrowInputs[i] = wideInputs[i].cast(narrow);
+        wideInputs[i] = narrowInputs[i].cast(DType::Float32);
+        graph.values[graph.inputs[i]].declared.reset();
+    }
+    Executor executor(std::make_shared<Graph>(graph), {.options = {.threads = 1}});
+    const Tensors wide = executor.run(wideInputs);
+    const Tensors actual = executor.run(narrowInputs);
+    for (size_t i = 0; i < actual.size(); ++i) {
+        const std::string difference = test::differenceOf(actual[i], wide[i].cast(actual[i].dtype()), 0);
+        if (!difference.empty()) return fmt::format("{} in {}: {}\n", folder.filename().string(), narrow, difference);
+    }
+    return {};
+}
+
+/// The names under the heading `[suite]` in refused_node_tests.txt.
+std::set<std::string> expectedRefusals(const std::string& suite) {
+    std::set<std::string> names;
+    std::string heading;
+    for (const std::string& line :
+         splitList(readFile(test::sourceFolder() / "tests/engine/onnx/refused_node_tests.txt"), '\n')) {
+        if (line.starts_with('[')) heading = line;
+        if (line.starts_with("test_") && heading == "[" + suite + "]") names.insert(line);
+    }
+    return names;
+}
+
 }  // namespace
 
 /// ONNX's own tests of single ops. KERF_ONNX_NODE_TESTS names another folder of them, as tools/onnx_node_tests.py
@@ -112,25 +159,53 @@ class OnnxNodeTest : public QObject {
     Q_OBJECT
 
 private Q_SLOTS:
-    void passesOrRefuses() {
+    void initTestCase() {
         const bool isPackaged = !qEnvironmentVariableIsSet("KERF_ONNX_NODE_TESTS");
         const Path root =
             isPackaged ? "/usr/share/libonnx-testdata/data/node" : qgetenv("KERF_ONNX_NODE_TESTS").toStdString();
         if (isPackaged && !exists(root)) QSKIP("libonnx-testdata is not installed");
-        const std::set<Path> folders(std::filesystem::directory_iterator(root), {});
+        m_suite = isPackaged ? "libonnx-testdata 1.12" : std::string(trimmed(readFile(root / "version.txt")));
+        for (const auto& entry : std::filesystem::directory_iterator(root)) {
+            if (entry.is_directory()) m_verdicts.emplace(entry.path(), verdictOf(entry.path()));
+        }
+    }
+
+    void passesAllButTheKnownRefusals() {
+        std::set<std::string> toRefuse = expectedRefusals(m_suite);
+        QVERIFY2(!toRefuse.empty(), ("refused_node_tests.txt has no list for " + m_suite).c_str());
         std::array<int, 5> counts{};
-        for (const Path& folder : folders) {
-            const Verdict verdict = verdictOf(folder);
+        std::string newlyRefused;
+        for (const auto& [folder, verdict] : m_verdicts) {
             ++counts[int(verdict.outcome)];
+            const std::string name = folder.filename();
+            if (verdict.outcome == Outcome::Refused && toRefuse.erase(name) == 0) newlyRefused += name + " ";
             constexpr std::array labels{"", "refused", "not comparable", "disputed", "WRONG"};
             if (verdict.outcome == Outcome::Passed) continue;
-            fmt::print("{} {}: {}\n", labels[int(verdict.outcome)], folder.filename().string(), verdict.reason);
+            fmt::print("{} {}: {}\n", labels[int(verdict.outcome)], name, verdict.reason);
         }
         fmt::print("{} cases: {} pass, {} are refused, {} cannot be compared, {} are disputed, {} are wrong\n",
-                   folders.size(), counts[0], counts[1], counts[2], counts[3], counts[4]);
+                   m_verdicts.size(), counts[0], counts[1], counts[2], counts[3], counts[4]);
         QCOMPARE(counts[int(Outcome::Wrong)], 0);
-        QVERIFY(counts[int(Outcome::Passed)] >= double(folders.size()) * (isPackaged ? 0.9 : 0.8));
+        COMPARE_TEXT(newlyRefused, "");
+        QVERIFY2(toRefuse.empty(), fmt::format("no longer refused: {}", fmt::join(toRefuse, " ")).c_str());
     }
+
+    void rounds16BitResultsOnce() {
+        std::string faults;
+        for (const auto& [folder, verdict] : m_verdicts) {
+            if (verdict.outcome != Outcome::Passed) continue;
+            for (const DType narrow : {DType::Float16, DType::BFloat16}) {
+                const std::string error = test::errorOf([&] { faults += extraRoundingIn(folder, narrow); });
+                if (!error.empty()) faults += fmt::format("{} in {}: {}\n", folder.filename().string(), narrow, error);
+            }
+        }
+        fmt::print("{}", faults);
+        QVERIFY(faults.empty());
+    }
+
+private:
+    std::string m_suite;
+    std::map<Path, Verdict> m_verdicts;
 };
 
 KERF_SUITE(OnnxNodeTest);

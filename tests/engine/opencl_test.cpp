@@ -132,9 +132,9 @@ private Q_SLOTS:
     }
 
     void namesTheOpThatRunsOutOfMemory() {
-        // The product takes 68 GB, just under the limit of one tensor.
+        // The product takes 68 GB, just under the limit of one tensor, and two kernels need it in memory.
         const Model huge = parseNet(R"(input a float32[130000,1]; input b float32[1,130000]
-                                       p = MatMul(a, b); y = ReduceMax(p); output y)");
+                                       p = MatMul(a, b); y = ReduceMax(p); z = ReduceMin(p); output y, z)");
         const std::string error = errorOf([&] { run(huge, inputsFor(huge)); });
         VERIFY_CONTAINS(error.c_str(), "MatMul");
         VERIFY_CONTAINS(error.c_str(), "opencl is out of memory");

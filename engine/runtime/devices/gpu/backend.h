@@ -109,6 +109,11 @@ public:
         bool hasFloat64;
         bool hasHalfProducts;
         bool fusesEpilogues;
+        /// For a driver that would promise more memory than the device has.
+        int64_t memoryBytes = INT64_MAX;
+        int64_t maxBufferBytes = INT64_MAX;
+        /// Tensors share a buffer only up to this size.
+        int64_t maxArenaBytes = INT64_MAX;
     };
 
     virtual ~Backend() = default;

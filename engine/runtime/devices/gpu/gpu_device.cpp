@@ -1,4 +1,5 @@
 #include <mutex>
+#include <numeric>
 
 #include "engine/lowering/op_error.h"
 #include "engine/runtime/devices/gpu/planner.h"
@@ -22,7 +23,7 @@ struct Accelerator {
 
 /// Where each buffer of a plan lies, and then the workspace of each step.
 struct Placement {
-    std::unique_ptr<Memory> arena;
+    std::vector<std::unique_ptr<Memory>> arenas;
     std::vector<Address> addresses;
 };
 
@@ -46,15 +47,19 @@ Placement place(const Plan& plan, const Program& program, Backend& backend) {
     }
     for (Lifetime& life : lifetimes) life.first = std::min(life.first, life.last);
 
-    const MemoryPlan memory = planMemory(lifetimes, bufferAlignment);
-    Placement placement{backend.allocate(memory.bytes), {}};
-    if (!placement.arena) {
+    const SplitMemoryPlan memory = planSplitMemory(lifetimes, bufferAlignment, backend.traits().maxArenaBytes);
+    const int64_t total = std::accumulate(memory.arenaBytes.begin(), memory.arenaBytes.end(), int64_t{0});
+    Placement placement;
+    for (const int64_t bytes : memory.arenaBytes) {
+        if (placement.arenas.emplace_back(total > backend.traits().memoryBytes ? nullptr : backend.allocate(bytes)))
+            continue;
         const auto largest = std::ranges::max_element(lifetimes, {}, &Lifetime::bytes) - lifetimes.begin();
-        failOutOfMemory(backend, program.instructions[users[largest]], memory.bytes);
+        failOutOfMemory(backend, program.instructions[users[largest]], total);
     }
     for (size_t i = 0; i < lifetimes.size(); ++i) {
         const Memory* constant = i < plan.buffers.size() ? plan.buffers[i].constant.get() : nullptr;
-        placement.addresses.push_back(constant ? Address{constant} : Address{placement.arena.get(), memory.offsets[i]});
+        placement.addresses.push_back(constant ? Address{constant}
+                                               : Address{placement.arenas[memory.arenas[i]].get(), memory.offsets[i]});
     }
     return placement;
 }

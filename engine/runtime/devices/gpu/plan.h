@@ -14,7 +14,7 @@ struct Plan {
     struct Buffer {
         int64_t bytes;
         InstructionId madeFor;
-        std::shared_ptr<Memory> constant{};  ///< Already on the device. The others share an arena.
+        std::shared_ptr<Memory> constant{};  ///< Already on the device. The others share arenas.
     };
     struct Work {
         Step step;

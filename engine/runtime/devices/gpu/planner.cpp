@@ -1,5 +1,6 @@
 #include "engine/runtime/devices/gpu/planner.h"
 
+#include "engine/base/text.h"
 #include "engine/ops/resize.h"
 #include "engine/runtime/devices/gpu/formulas.h"
 #include "engine/runtime/devices/gpu/lookups.h"
@@ -275,6 +276,20 @@ bool takes(const Rule& rule, const Op& op, DType type) {
     return rule.takes == Takes::Anything || (rule.takes == Takes::Numbers && isInteger(type));
 }
 
+/// Refuses a tensor for which the device has the memory, but not in one buffer. One that is larger than the whole
+/// device is left to fail as out of memory.
+Refusal refusalOfSize(const Backend::Traits& traits, const Op& op, const TensorType& type) {
+    if (traits.maxBufferBytes >= traits.memoryBytes) return std::nullopt;
+    const bool widens = !traits.hasHalfProducts && (op.is<MatMul>() || op.is<Conv>());
+    double bytes = elementSize(widens ? registerType(type.dtype) : type.dtype);
+    for (const Dim& dim : type.shape) {
+        if (!dim.isConstant()) return std::nullopt;
+        bytes *= double(dim.value());
+    }
+    if (bytes <= double(traits.maxBufferBytes) || bytes > double(traits.memoryBytes)) return std::nullopt;
+    return fmt::format("{} holds at most {} in one tensor", traits.name, formatBytes(double(traits.maxBufferBytes)));
+}
+
 }  // namespace
 
 Refusal refusalOn(const Backend::Traits& traits, const Program& program, const Instruction& instruction) {
@@ -290,6 +305,7 @@ Refusal refusalOn(const Backend::Traits& traits, const Program& program, const I
             if (typeName(type).empty() || (type == DType::Float64 && !traits.hasFloat64)) {
                 return fmt::format("{} does not compute on {} elements", traits.name, type);
             }
+            if (Refusal refusal = refusalOfSize(traits, op, program.type(slot))) return refusal;
         }
     }
     const DType type = program.type(op.is<Elementwise>() ? instruction.inputs.back() : instruction.inputs[0]).dtype;

@@ -12,7 +12,7 @@ namespace kerf::gpu {
 namespace {
 
 /// A convolution is unfolded a few images at a time, to stay within this.
-constexpr int64_t mostUnfoldedBytes = int64_t{256} << 20;
+constexpr int64_t maxUnfoldedBytes = int64_t{256} << 20;
 
 /// The instructions after a product that its library call takes in.
 struct Tail {
@@ -207,8 +207,11 @@ bool planUnfolded(PlanBuilder& builder, const Conv& op, DType storage, const Int
     const Expression taps = unfold(op, x);
     const bool readsInPlace = taps.view() && asRows(*taps.view());
     const int64_t bytesPerImage = product(taps.dims) / dims[0] * elementSize(storage);
+    const int64_t maxBufferBytes = builder.backend().traits().maxBufferBytes;
+    if (!readsInPlace && bytesPerImage > maxBufferBytes) return false;
     Ints chunk = taps.dims;
-    if (!readsInPlace) chunk[0] = std::clamp<int64_t>(mostUnfoldedBytes / bytesPerImage, 1, dims[0]);
+    if (!readsInPlace)
+        chunk[0] = std::clamp<int64_t>(std::min(maxUnfoldedBytes, maxBufferBytes) / bytesPerImage, 1, dims[0]);
     const View buffer = readsInPlace ? *taps.view() : builder.allocate(storage, chunk, rowMajor(int(chunk.size())));
 
     return planWithTail(builder, y, 1, [&](const Tail& tail) {

@@ -38,10 +38,14 @@ struct Api {
     KERF_IMPORT(clFinish);
 };
 
-struct Blas {
+struct BlasApi {
     gpu::SharedLibrary library{"libclblast.so.1", "CLBlast"};
     KERF_IMPORT(CLBlastSgemmStridedBatched);
     KERF_IMPORT(CLBlastDgemmStridedBatched);
+    KERF_IMPORT(CLBlastSgemmWithTempBuffer);
+    KERF_IMPORT(CLBlastDgemmWithTempBuffer);
+    KERF_IMPORT(CLBlastSGemmTempBufferSize);
+    KERF_IMPORT(CLBlastDGemmTempBufferSize);
 };
 
 /// An OpenCL object, with the function that releases it.

@@ -3,8 +3,7 @@
 #include <unordered_map>
 
 #include "engine/base/text.h"
-#include "engine/runtime/devices/gpu/backend.h"
-#include "engine/runtime/devices/opencl/api.h"
+#include "engine/runtime/devices/opencl/blas.h"
 
 namespace kerf {
 namespace {
@@ -40,23 +39,6 @@ FUNCTION f32 fromHalf(u16 bits) { return vload_half(0, (const half*)&bits); }
 FUNCTION u16 toHalf(f32 value) { u16 bits; vstore_half_rte(value, 0, (half*)&bits); return bits; }
 )";
 
-bool isOutOfMemory(int status) {
-    return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES ||
-           status == CL_OUT_OF_HOST_MEMORY || status == CL_INVALID_BUFFER_SIZE;
-}
-
-void check(int status, std::string_view action) {
-    require(status == CL_SUCCESS, "OpenCL cannot {}: {}error {}", action,
-            isOutOfMemory(status) ? "out of memory, " : "", status);
-}
-
-template <class T>
-T deviceInfo(const Api& api, cl_device_id device, cl_device_info name) {
-    T value{};
-    check(api.clGetDeviceInfo(device, name, sizeof(T), &value, nullptr), "describe the device");
-    return value;
-}
-
 /// Calls `query(size, destination, sizeNeeded)` as OpenCL's queries of text are called.
 template <class Query>
 std::string textOf(const Query& query) {
@@ -66,48 +48,6 @@ std::string textOf(const Query& query) {
     query(size, text.data(), nullptr);
     return std::string(trimmed(text.c_str()));
 }
-
-std::vector<cl_device_id> findDevices(const Api& api) {
-    cl_uint count = 0;
-    require(api.clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0,
-            "no OpenCL platform is installed; install your GPU's OpenCL driver, or PoCL");
-    std::vector<cl_platform_id> platforms(count);
-    check(api.clGetPlatformIDs(count, platforms.data(), nullptr), "list the platforms");
-    std::vector<cl_device_id> devices;
-    for (const cl_device_type type : {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_CPU}) {
-        for (cl_platform_id platform : platforms) {
-            if (api.clGetDeviceIDs(platform, type, 0, nullptr, &count) != CL_SUCCESS) continue;
-            devices.resize(devices.size() + count);
-            check(api.clGetDeviceIDs(platform, type, count, devices.data() + devices.size() - count, nullptr),
-                  "list the devices");
-        }
-    }
-    require(!devices.empty(), "no OpenCL platform has a device");
-    return devices;
-}
-
-struct Queue {
-    Api api;
-    Blas blas;
-    cl_device_id device;
-    Owned<cl_context> context{nullptr, api.clReleaseContext};
-    Owned<cl_command_queue> commands{nullptr, api.clReleaseCommandQueue};
-
-    explicit Queue(int index) : device(findDevices(api).at(index)) {
-        cl_int status = 0;
-        context.reset(api.clCreateContext(nullptr, 1, &device, nullptr, nullptr, &status));
-        check(status, "open the device");
-        commands.reset(api.clCreateCommandQueue(context.get(), device, CL_QUEUE_PROFILING_ENABLE, &status));
-        check(status, "make a queue");
-    }
-};
-
-struct Buffer final : Memory {
-    explicit Buffer(Owned<cl_mem> owned) : handle(std::move(owned)) {}
-    Owned<cl_mem> handle;
-};
-
-cl_mem handleOf(const Memory* memory) { return static_cast<const Buffer*>(memory)->handle.get(); }
 
 /// All of a kernel after its name. Numbers are arguments, because OpenCL compilers are slow.
 std::string sourceOf(const Kernel& kernel) {
@@ -153,56 +93,6 @@ private:
     const Queue& m_queue;
     Owned<cl_kernel> m_handle;
     Kernel m_kernel;
-};
-
-/// One routine of CLBlast serves every product, since each that is used has to be compiled first.
-class Multiplication final : public Command {
-public:
-    Multiplication(const Queue& queue, const Product& product)
-        : m_queue(queue), m_scale(product.scale), m_a{product.a}, m_b{product.b}, m_c{product.c} {}
-
-    void bind(std::span<const Address> buffers, Address /*workspace*/) override {
-        for (Side* side : {&m_a, &m_b, &m_c}) {
-            View view = side->view;
-            view.at.offset += buffers[view.buffer].offset / elementSize(view.storage);
-            side->memory = handleOf(buffers[view.buffer].memory);
-            side->starts = startsOf(view, view.rank() - 3);
-        }
-    }
-
-    void enqueue() override {
-        m_c.view.storage == DType::Float64 ? enqueueWith(m_queue.blas.CLBlastDgemmStridedBatched)
-                                           : enqueueWith(m_queue.blas.CLBlastSgemmStridedBatched);
-    }
-
-private:
-    struct Side {
-        View view;
-        Matrix matrix = *Matrix::of(view);
-        int64_t batchStride = view.at.strides[view.rank() - 3];
-        cl_mem memory = nullptr;
-        Ints starts{};
-
-        CLBlastTranspose transpose() const { return matrix.transposed ? CLBlastTransposeYes : CLBlastTransposeNo; }
-    };
-
-    template <class Gemm>
-    void enqueueWith(Gemm gemm) {
-        cl_command_queue commands = m_queue.commands.get();
-        const auto dims = std::span(m_c.view.dims).last(3);
-        const int64_t cStride = std::max<int64_t>(m_c.batchStride, 1);  // CLBlast refuses 0 even for one product.
-        for (size_t i = 0; i < m_c.starts.size(); ++i) {
-            check(gemm(CLBlastLayoutRowMajor, m_a.transpose(), m_b.transpose(), dims[1], dims[2], m_a.view.dims.back(),
-                       m_scale, m_a.memory, m_a.starts[i], m_a.matrix.leadingDimension, m_a.batchStride, m_b.memory,
-                       m_b.starts[i], m_b.matrix.leadingDimension, m_b.batchStride, 0, m_c.memory, m_c.starts[i],
-                       m_c.matrix.leadingDimension, cStride, dims[0], &commands, nullptr),
-                  "multiply matrices with CLBlast");
-        }
-    }
-
-    const Queue& m_queue;
-    float m_scale;
-    Side m_a, m_b, m_c;
 };
 
 class QueuePlayer final : public Player {
@@ -277,27 +167,14 @@ public:
                    .groupSize = groupSize,
                    .hasFloat64 = info<cl_device_fp_config>(CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
                    .hasHalfProducts = false,
-                   .fusesEpilogues = false} {}
+                   .fusesEpilogues = false,
+                   .memoryBytes = int64_t(info<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE)),
+                   .maxBufferBytes = m_queue.maxBufferBytes(),
+                   .maxArenaBytes = std::min(m_queue.maxBufferBytes(), maxBlasOffsetBytes)} {}
 
     const Traits& traits() const override { return m_traits; }
 
-    std::unique_ptr<Memory> allocate(int64_t bytes) override {
-        const Api& api = m_queue.api;
-        const size_t size = std::max(bytes, bufferAlignment);
-        cl_int status = 0;
-        Owned<cl_mem> memory(api.clCreateBuffer(m_queue.context.get(), CL_MEM_READ_WRITE, size, nullptr, &status),
-                             api.clReleaseMemObject);
-        // Drivers set memory aside only when it is first used.
-        const cl_uchar zero = 0;
-        if (status == CL_SUCCESS) {
-            status =
-                api.clEnqueueFillBuffer(m_queue.commands.get(), memory.get(), &zero, 1, 0, size, 0, nullptr, nullptr);
-        }
-        if (status == CL_SUCCESS) status = api.clFinish(m_queue.commands.get());
-        if (isOutOfMemory(status)) return nullptr;
-        check(status, "allocate memory");
-        return std::make_unique<Buffer>(std::move(memory));
-    }
+    std::unique_ptr<Memory> allocate(int64_t bytes) override { return m_queue.allocate(bytes); }
 
     void write(const Memory& memory, const Tensor& tensor) override {
         check(m_queue.api.clEnqueueWriteBuffer(m_queue.commands.get(), handleOf(&memory), CL_TRUE, 0, tensor.bytes(),
@@ -325,7 +202,7 @@ public:
         return std::make_unique<QueuePlayer>(m_queue, std::move(script));
     }
 
-    CommandPtr product(const Product& product) override { return std::make_unique<Multiplication>(m_queue, product); }
+    CommandPtr product(const Product& product) override { return m_blas.product(product); }
 
 private:
     using ProgramPtr = std::shared_ptr<std::remove_pointer_t<cl_program>>;
@@ -372,6 +249,7 @@ private:
     }
 
     Queue m_queue;
+    Blas m_blas{m_queue};
     Traits m_traits;
     std::unordered_map<std::string, Compiled> m_compiled;  ///< By source.
 };
@@ -381,7 +259,7 @@ private:
 std::vector<std::string> describeOpenClDevices() {
     const Api api;
     const std::vector<cl_device_id> devices = findDevices(api);
-    const Blas needed;
+    const BlasApi needed;
     std::vector<std::string> descriptions;
     for (cl_device_id device : devices) {
         const std::string name =

@@ -28,6 +28,39 @@ std::pair<std::string, std::string> compareWithCpu(const Model& net, double tole
     return {differences, labels};
 }
 
+Tensor runOnDnnl(const Model& net, const NamedTensors& inputs, RunOptions options = {}) {
+    Executor executor(net.graph, {.schedule = scheduleOn(*net.graph, openDevice("dnnl")), .options = options});
+    return executor.run(executor.inputsFrom(Workspace(inputs)))[0];
+}
+
+/// Puts `outlier` at one place of x. Gives the first output that dnnl gets wrong, holding those that the outlier leaves
+/// alone on cpu to the tolerance of an ordinary run.
+std::string spreadOf(float outlier, int64_t place, const Model& net, RunOptions options, double tolerance) {
+    const NamedTensors inputs = drawInputs(*inferShapes(net.graph));
+    const std::vector<double> ordinary = runNet(net, inputs)[0].toDoubles();
+    const std::span<float> x = inputs.at("x").span<float>();
+    x[place % x.size()] = outlier;
+    const std::vector<double> expected = runNet(net, inputs)[0].toDoubles();
+    const std::vector<double> actual = runOnDnnl(net, inputs, options).toDoubles();
+    const double scale = std::max(std::ranges::max(ordinary), -std::ranges::min(ordinary));
+    for (size_t i = 0; i < actual.size(); ++i) {
+        if (actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]))) continue;
+        const bool isReached = expected[i] != ordinary[i] && std::isfinite(expected[i]) && std::isfinite(outlier);
+        if (std::abs(actual[i] - expected[i]) <= tolerance * (isReached ? std::abs(outlier) : scale)) continue;
+        return fmt::format("with {} at {}, element {} is {}, not {}", outlier, place, i, actual[i], expected[i]);
+    }
+    return {};
+}
+
+/// As the processor itself says, so that no fault of dnnl can pass for a lack of the type.
+bool processorHasBFloat16() {
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx512bf16");
+#else
+    return false;
+#endif
+}
+
 /// Grows a net of image ops, each reading tensors in whatever layout the ops before it left them.
 class RandomImageNet {
 public:
@@ -268,6 +301,76 @@ private Q_SLOTS:
         for (const int threads : {1, 2}) COMPARE_TEXT(compareWithCpu(net, 1e-4, {threads}, true).first, "");
     }
 
+    void keepsOutliersInTheirWindows_data() {
+        QTest::addColumn<QString>("net");
+        const QString image = "input x float32[1,32,24,24];";
+        QTest::newRow("Winograd's F(4,3)") << image + "weight w float32[32,32,3,3]; y = Conv<pads=[1 1 1 1]>(x, w)";
+        QTest::newRow("Winograd's F(2,3)")
+            << "input x float32[1,64,6,6]; weight w float32[64,64,3,3]; y = Conv<pads=[1 1 1 1]>(x, w)";
+        QTest::newRow("Winograd with ragged tiles, a residual and Relu")
+            << "input x float32[2,40,22,18]; input r float32[2,56,21,19]; weight w float32[56,40,3,3]; weight b "
+               "float32[56]; c = Conv<pads=[1 2 0 1]>(x, w, b); s = Add(c, r); y = Relu(s)";
+        QTest::newRow("masked taps") << image +
+                                            "weight v float32[32,32,3,3]; weight mask float32[3,3] 1 1 1 1 0 0 0 0 0;"
+                                            "w = Mul(v, mask); y = Conv<pads=[1 1 1 1]>(x, w)";
+        QTest::newRow("transposed") << "input x float32[2,6,5,7]; weight w float32[6,3,3,3]; weight b float32[6];"
+                                       "c = ConvTranspose<group=2 strides=[2 2] pads=[1 0 1 0]>(x, w, b); y = Relu(c)";
+        QTest::newRow("transposed, with a stride past the kernel")
+            << "input x float32[1,3,9]; weight w float32[3,5,2]; y = ConvTranspose<strides=[3]>(x, w)";
+        QTest::newRow("transposed, with whole phases") << "input x float32[1,5,6,6]; weight w float32[5,3,4,4]; y = "
+                                                          "ConvTranspose<strides=[2 2] pads=[1 1 1 1]>(x, w)";
+        QTest::newRow("odd channels")
+            << "input x float32[2,3,9,11]; weight w float32[5,3,3,3]; y = Conv<strides=[2 1] pads=[1 1 1 1]>(x, w)";
+        QTest::newRow("pointwise") << "input x float32[2,19,5,5]; weight w float32[21,19,1,1]; y = Conv(x, w)";
+        QTest::newRow("groups") << "input x float32[1,15,9,9]; weight w float32[9,5,3,3]; y = Conv<group=3>(x, w)";
+        QTest::newRow("depthwise")
+            << "input x float32[1,19,9,9]; weight w float32[19,1,3,3]; y = Conv<group=19 dilations=[2 2]>(x, w)";
+        QTest::newRow("product") << "input x float32[9,37]; weight w float32[37,21]; y = MatMul(x, w)";
+        QTest::newRow("batched product") << "input x float32[3,9,37]; input w float32[3,37,5]; y = MatMul(x, w)";
+        QTest::newRow("average pool") << image + "y = AveragePool<kernel_shape=[3 3] pads=[1 1 1 1] ceil_mode=1>(x)";
+        QTest::newRow("max pool") << image + "y = MaxPool<kernel_shape=[3 3] strides=[2 2] pads=[1 1 1 1]>(x)";
+        QTest::newRow("local response") << "input x float32[1,19,5,5]; y = LRN<size=5 alpha=0.5>(x)";
+        QTest::newRow("masked attention")
+            << "input x float32[2,3,8]; input q float32[2,3,8]; input v float32[2,3,4]; weight mask float32[3,3] 0 "
+               "-inf "
+               "-inf 0 0 -inf 0 0 0; k = Transpose<perm=[0 2 1]>(x); s = MatMul(q, k); m = Add(s, mask);"
+               "p = Softmax(m); y = MatMul(p, v)";
+        const QString conv = "input x float32[1,16,5,5]; weight w float32[16,16,1,1]; c = Conv(x, w);";
+        for (const char* op : {"Relu", "LeakyRelu", "Sigmoid", "Tanh", "HardSwish", "com.microsoft.Gelu",
+                               "com.microsoft.FastGelu", "com.microsoft.QuickGelu", "HardSigmoid"})
+            QTest::newRow(op) << conv + QString("y = %1(c)").arg(op);
+    }
+    void keepsOutliersInTheirWindows() {
+        QFETCH(QString, net);
+        const Model model = parseNet(net.toStdString() + "; output y");
+        std::mt19937 random(1);
+        for (const float outlier : {3e3F, -1e9F, 1e30F, INFINITY, -INFINITY, NAN}) {
+            for (const int threads : {1, 2}) COMPARE_TEXT(spreadOf(outlier, random(), model, {threads}, 1e-5), "");
+        }
+    }
+
+    void keepsAnInfinityFromThePaddingOfATransposedConvolution() {
+        const Model net = parseNet(
+            "input x float32[1,1,3]; weight w float32[1,1,3] 2 1 4; y = ConvTranspose<strides=[2]>(x, w); output y");
+        VERIFY_CLOSE(runOnDnnl(net, {{"x", parseTensor("float32[1,1,3] 1 inf 3")}}),
+                     parseTensor("float32[1,1,7] 2 1 inf inf inf 3 12"));
+    }
+
+    void poolsAWindowOfMinusInfinity() {
+        const Model net = parseNet("input x float32[1,2,4]; y = MaxPool<kernel_shape=[2] strides=[2]>(x); output y");
+        VERIFY_CLOSE(runOnDnnl(net, {{"x", parseTensor("float32[1,2,4] -inf -inf 1 -inf 2 3 -inf -inf")}}),
+                     parseTensor("float32[1,2,2] -inf 1 3 -inf"));
+    }
+
+    void dividesAfterAProductAsWritten() {
+        // In float32, 41 * (1 / 41) is below 1.
+        const Model net = parseNet(
+            "input x float32[2,2]; weight w float32[2,2] 1 0 0 1; weight d float32[] 41; m = MatMul(x, w);"
+            "q = Div(m, d); y = Floor(q); output y");
+        VERIFY_CLOSE(runOnDnnl(net, {{"x", parseTensor("float32[2,2] 41 82 40 164")}}),
+                     parseTensor("float32[2,2] 1 2 0 4"));
+    }
+
     void matchesCpuOnRandomNets() {
         for (int seed = 0; seed < 120; ++seed) {
             const std::string text = RandomImageNet(seed).text();
@@ -282,10 +385,12 @@ private Q_SLOTS:
             "weight g float32[8]; c = Conv(x, w); p = "
             "MaxPool<kernel_shape=[3 3] strides=[3 3]>(c);"
             "a = Abs(p); y = MatMul(a, m); q = MatMul(x, k); s = Add(q, x); n = LayerNormalization(s, g); output y, n");
-        std::string differences;
-        if (!errorOf([&] { differences = compareWithCpu(net, 0.03, {.precision = Precision::Bf16}).first; }).empty())
+        if (!processorHasBFloat16()) {
+            VERIFY_ERROR(compareWithCpu(net, 0, {.precision = Precision::Bf16}),
+                         "this processor has no bf16 instructions");
             QSKIP("this processor has no bf16");
-        COMPARE_TEXT(differences, "");
+        }
+        COMPARE_TEXT(compareWithCpu(net, 0.03, {.precision = Precision::Bf16}).first, "");
         QVERIFY(!compareWithCpu(net, 1e-5, {.precision = Precision::Bf16}).first.empty());
     }
 };

@@ -41,9 +41,12 @@ Eltwise eltwiseOf(const Gate& gate) {
 algorithm binaryOf(Fn fn) {
     return fn == Fn::Add   ? algorithm::binary_add
            : fn == Fn::Mul ? algorithm::binary_mul
+           : fn == Fn::Div ? algorithm::binary_div
            : fn == Fn::Max ? algorithm::binary_max
                            : algorithm::binary_min;
 }
+
+bool hasExactReciprocal(float value) { return std::isnormal(1 / value) && double(1 / value) * value == 1; }
 
 }  // namespace
 
@@ -90,13 +93,14 @@ Epilogue::Epilogue(Compiler& compiler, const Unit& unit)
 
 void Epilogue::addScalarFollower(Fn fn, float scalar) {
     if (fn == Fn::Sub) return addScalarFollower(Fn::Add, -scalar);
-    if (fn == Fn::Div) return addScalarFollower(Fn::Mul, 1 / scalar);
-    if (fn == Fn::Mul && !m_followers.empty() && m_followers.back().fn == fn && m_followers.back().operand == noSlot) {
-        m_followers.back().scalar *= scalar;
-    } else {
-        m_followers.push_back({fn, noSlot, scalar});
-    }
-    if (fn == Fn::Mul && m_followers.back().scalar == 1) m_followers.pop_back();
+    // Factors are not merged, nor a divisor inverted, where that rounds otherwise: a Floor or Round may follow.
+    const size_t count = m_followers.size();
+    const bool undoesGateFactor = count > 1 && m_followers[count - 2].gate && m_followers.back().fn == Fn::Mul &&
+                                  m_followers.back().operand == noSlot &&
+                                  m_followers.back().scalar == (fn == Fn::Div ? scalar : 1 / scalar);
+    if ((fn == Fn::Mul || fn == Fn::Div) && undoesGateFactor) return m_followers.pop_back();
+    if (fn == Fn::Div && hasExactReciprocal(scalar)) return addScalarFollower(Fn::Mul, 1 / scalar);
+    if (fn != Fn::Mul || scalar != 1) m_followers.push_back({fn, noSlot, scalar});
 }
 
 int Epilogue::threads() const {
@@ -165,7 +169,7 @@ dnnl::primitive_attr Epilogue::attributesWith(std::span<const Follower> follower
         const auto& [fn, operand, scalar, gate] = followers[i];
         Eltwise eltwise = gate ? eltwiseOf(*gate) : eltwiseOf(fn, scalar);
         // oneDNN 2 gives all functions of one kind the parameters of the first, so a repeat goes as a binary op.
-        if (operand == noSlot && (used.insert(eltwise.kind).second || arity(fn) == 1)) {
+        if (operand == noSlot && fn != Fn::Div && (used.insert(eltwise.kind).second || arity(fn) == 1)) {
             const bool clampsBothWays = fn == Fn::Max && i + 1 < followers.size() && followers[i + 1].fn == Fn::Min &&
                                         followers[i + 1].scalar >= scalar;
             if (clampsBothWays) eltwise.beta = followers[++i].scalar;

@@ -1,30 +1,17 @@
 #include "engine/base/parallel.h"
-#include "engine/lowering/compose.h"
+#include "engine/ops/kernels/rows.h"
 #include "engine/ops/normalize.h"
 #include "engine/ops/pool.h"
 #include "engine/runtime/devices/dnnl/compiler.h"
 #include "engine/runtime/devices/dnnl/geometry.h"
+#include "engine/runtime/devices/dnnl/reference_kernel.h"
 
 namespace kerf::onednn {
 namespace {
 
-/// The reference kernel, between two tensors that have their channels last.
-Remedy maxPoolRemedy(const HostPlan& plan, const Pool& op, const Held& from, const Held& to) {
-    return [=, &plan]() -> HostPlan::Kernel {
-        const auto viewOf = [&](const Held& held) {
-            return viewAt(plan.address(held.place), held.dtype, inStoredOrder(Form::ChannelsLast, held.layout.dims));
-        };
-        const int rank = int(from.layout.dims.size());
-        Ints toFirst;
-        for (int axis = 0; axis < rank; ++axis) toFirst.push_back(storedAxis(Form::ChannelsLast, axis, rank));
-        const std::array<Op, 3> ops{Transpose{toFirst}, op,
-                                    Transpose{inStoredOrder(Form::ChannelsLast, axisRange(0, rank))}};
-        return [ops, input = viewOf(from), output = viewOf(to)] {
-            Tensors flowing{input};
-            for (const Op& step : ops) flowing = step.evaluate(flowing);
-            output.assign(flowing[0]);
-        };
-    };
+/// oneDNN's max pool starts from the lowest finite float or bfloat16, and so gives that for a window of -inf.
+bool holdsLowestFloat(std::span<const float> values) {
+    return reduceRow(Reduce::Kind::Min, 0.F, values.data(), std::ssize(values)) < -0x1.fcp127F;
 }
 
 }  // namespace
@@ -66,9 +53,16 @@ bool addPoolOrLrn(Compiler& compiler, InstructionId id) {
     if (!isFast(primitive)) return false;
     const Held source = compiler.store.fetch(instruction.inputs[0], form, given.dtype, id);
     const Held result = compiler.store.make(instruction.outputs[0], form, given.dtype);
-    compiler.library.addStep(compiler.stepFor({id}), instruction.origin, primitive,
-                             {{DNNL_ARG_SRC, from, source.place}, {DNNL_ARG_DST, to, result.place}},
-                             isMax && isReal ? maxPoolRemedy(compiler.plan, *pool, source, result) : Remedy());
+    const std::vector<Library::Argument> arguments{{DNNL_ARG_SRC, from, source.place},
+                                                   {DNNL_ARG_DST, to, result.place}};
+    if (!isMax || !isReal) {
+        compiler.library.addStep(compiler.stepFor({id}), instruction.origin, primitive, arguments);
+        return true;
+    }
+    const ReferenceKernel reference(compiler.program, {&id, 1}, source, result);
+    compiler.library.addStep(compiler.stepFor({id}), instruction.origin, primitive, arguments,
+                             [reference, &plan = compiler.plan] { return reference.bind(plan); });
+    reference.addAsFallback(compiler.plan, result, holdsLowestFloat);
     return true;
 }
 

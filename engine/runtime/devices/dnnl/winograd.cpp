@@ -65,7 +65,8 @@ bool addWinograd(Compiler& compiler, Epilogue& epilogue, const Tensor& weight, S
         const double cost = costOf(tried.points(), tried.tiles(), shape.inputs, shape.outputs, true);
         if (cost < best) std::tie(best, shape) = std::pair(cost, tried);
     }
-    if (shape.side == 0) return false;
+    const std::optional<WinogradFallback> fallback = shape.side == 0 ? std::nullopt : WinogradFallback::of(weight);
+    if (!fallback) return false;
 
     const auto [blockTiles, workers] = shareOut(shape);
     const int threads = workers > 1 ? 1 : threadCount();
@@ -89,6 +90,7 @@ bool addWinograd(Compiler& compiler, Epilogue& epilogue, const Tensor& weight, S
         for (const Desc& desc : {from, to, product.scratchpad_desc()})
             places.push_back(plan.allocate(int64_t(desc.get_size())));
     }
+    const HostPlan::Place flags = places.emplace_back(plan.allocate(workers * blockTiles * int64_t(sizeof(bool))));
     const WinogradEpilogue after{bias.data<float>(), epilogue.residual() != noSlot, *relu};
     plan.hold(bias);
     plan.addStep(
@@ -97,24 +99,26 @@ bool addWinograd(Compiler& compiler, Epilogue& epilogue, const Tensor& weight, S
             std::vector<float*> buffers;
             for (const HostPlan::Place place : places) buffers.push_back(reinterpret_cast<float*>(plan.address(place)));
             std::vector<BoundPrimitive> products;
-            for (size_t first = 2; first < buffers.size(); first += 3) {
+            for (size_t first = 2; first + 2 < buffers.size(); first += 3) {
                 BoundPrimitive& bound = products.emplace_back(kernel, engine, threads);
                 bound.bind(DNNL_ARG_SRC, from, buffers[first]);
                 bound.bind(DNNL_ARG_DST, to, buffers[first + 1]);
                 bound.bind(DNNL_ARG_SCRATCHPAD, product.scratchpad_desc(), buffers[first + 2]);
                 bound.bind(DNNL_ARG_WEIGHTS, product.weights_desc(0), plan.address(weights));
             }
-            return [=] {
+            return [=, outliers = reinterpret_cast<bool*>(plan.address(flags))] {
                 const int64_t blocks = (shape.tiles() + blockTiles - 1) / blockTiles;
                 const auto count = int64_t(products.size());
                 parallelFor(count, INT32_MAX, [&](int64_t worker, int64_t endWorker) {
                     float* const transformed = buffers[2 + 3 * worker];
                     float* const multiplied = buffers[3 + 3 * worker];
+                    bool* const hasOutlier = outliers + worker * blockTiles;
                     for (int64_t block = blocks * worker / count; block < blocks * endWorker / count; ++block) {
                         const WinogradBlock tiles{block * blockTiles, blockTiles};
-                        transformWinogradInput(shape, tiles, buffers[0], transformed);
+                        transformWinogradInput(shape, tiles, *fallback, buffers[0], transformed, hasOutlier);
                         products[worker]();
-                        transformWinogradOutput(shape, tiles, multiplied, after, buffers[1]);
+                        transformWinogradOutput(shape, tiles, hasOutlier, multiplied, after, buffers[1]);
+                        convolveOutlierTiles(shape, tiles, hasOutlier, *fallback, buffers[0], after, buffers[1]);
                     }
                 });
             };

@@ -1,38 +1,32 @@
-"""Runs single ops in Kerf and in real Caffe2: Caffe2's own operator vectors, and the cases in caffe2_op_cases.txt.
+"""Runs single ops in Kerf and in real Caffe2: Caffe2's own operator vectors, and our cases from caffe2_cases.py.
 
 python tools/check_caffe2_ops.py [PATTERN]
+python tools/check_caffe2_ops.py --record    saves what Caffe2 gives on our cases, for caffe2_values_test
 """
 
 from __future__ import annotations
 
 import io
+import json
 import re
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 from zipfile import ZipFile
 
 import caffe2
 import caffe2_peer as peer
 import numpy as np
 from caffe2.proto import caffe2_pb2
-from caffe2.python import core
-from common import Crash, Failure, kerf, parser_for
+from caffe2_cases import Case, own_cases
+from common import ROOT, Crash, Failure, kerf, parser_for
+from google.protobuf import text_format
 from tensors import Tensors, difference, load_tensors, save_tensors, shape_difference
 
+RECORDED = ROOT / "tests/data/caffe2_op_values.jsonl"
 TOLERANCE = 1e-4
-
-
-@dataclass
-class Case:
-    name: str
-    ops: list[caffe2_pb2.OperatorDef]
-    inputs: Tensors
-    stored: list[np.ndarray] = field(default_factory=list)  # The outputs that a vector holds.
 
 
 def vector_cases() -> Iterator[Case]:
@@ -44,69 +38,52 @@ def vector_cases() -> Iterator[Case]:
             yield Case(f"{op.type} ({path.stem})", [op], inputs, [np.asarray(value) for value in saved["outputs"]])
 
 
-def parse_value(text: str) -> Any:
-    if text.startswith("["):
-        return [parse_value(item) for item in text[1:-1].split(",")]
-    return int(text) if re.fullmatch(r"-?\d+", text) else float(text) if re.match(r"-?\d", text) else text
+def outputs_in_caffe2(case: Case) -> Tensors:
+    peer.run_in_caffe2([case.net], case.inputs)
+    return {name: value for name in case.ops[-1].output if (value := peer.fetch(name)) is not None}
 
 
-def add_input(case: Case, name: str, text: str, random: np.random.Generator) -> None:
-    match = re.fullmatch(r"(\w+)\[([\d,]*)\](?:=(.*))?", text)
-    assert match, text
-    kind, dims = match[1], [int(dim) for dim in match[2].split(",") if dim]
-    given = parse_value(f"[{match[3]}]") if match[3] else None
-    if kind in ("q", "qbias"):
-        scale, zero_point = given or (1.0, 0)
-        fill = "Int8GivenTensorFill" if kind == "q" else "Int8GivenIntTensorFill"
-        values = random.bytes(int(np.prod(dims))) if kind == "q" else random.integers(-999, 999, dims).tolist()
-        case.ops.append(
-            core.CreateOperator(fill, [], name, shape=dims, values=values, Y_scale=scale, Y_zero_point=zero_point)
+def as_text(tensors: Tensors) -> dict[str, str]:
+    """Each as "float32[2,2] 1 2 3 4", with the fewest digits that give the same bits."""
+    texts = {}
+    for name, value in tensors.items():
+        numbers = (
+            re.sub(r"\.0$", "", str(item)) for item in (value.view("uint8") if value.dtype == bool else value).flat
         )
-    elif kind.startswith("fused"):
-        case.inputs[name + "_rows"] = random.standard_normal(dims).astype("float32")
-        case.ops.append(core.CreateOperator(f"FloatToFused{kind[5:]}BitRowwiseQuantized", name + "_rows", name))
-    elif kind == "box":
-        corners = random.uniform(0, 40, (dims[0], dims[1] // 4, 2))
-        boxes = np.concatenate([corners, corners + random.uniform(2, given[0] if given else 30, corners.shape)], 2)
-        images = np.zeros((dims[0], dims[1] % 4))
-        case.inputs[name] = np.concatenate([images, boxes.reshape(dims[0], dims[1] // 4 * 4)], 1).astype("float32")
-    elif kind in ("f", "p") and not given:
-        case.inputs[name] = (random.uniform(0.05, 0.95, dims) if kind == "p" else random.standard_normal(dims)).astype(
-            "float32"
-        )
-    else:
-        dtype = {"f": "float32", "h": "float16", "i": "int32", "l": "int64", "u": "uint8", "b": "bool"}[kind]
-        drawn = random.integers(0, 2 if kind == "b" else 100, dims)
-        case.inputs[name] = np.asarray(given or drawn).astype(dtype).reshape(dims)
+        texts[name] = " ".join([f"{value.dtype}[{','.join(map(str, value.shape))}]", *numbers])
+    return texts
 
 
-def listed_cases() -> Iterator[Case]:
-    for line in Path(__file__).with_name("caffe2_op_cases.txt").read_text().splitlines():
-        if not line or line.startswith("#"):
-            continue
-        head, inputs, outputs = (part.split() for part in (line + " | y").split("|")[:3])
-        arguments = {key: parse_value(value) for key, value in (word.split("=") for word in head[1:])}
-        for op_type in head[0].split(","):
-            case, random = Case(" ".join([op_type, *head[1:], *inputs]), [], {}), np.random.default_rng(0)
-            names = [f"x{index}" for index in range(len(inputs))]
-            for name, text in zip(names, inputs):
-                add_input(case, name, text, random)
-            case.ops.append(core.CreateOperator(op_type, names, outputs, **arguments))
-            yield case
+def with_single_quotes(net: str) -> str:
+    """JSON need not escape those. A quote that is escaped is a byte of a string, and stays."""
+    return re.sub(r'(\\.)|"', lambda match: match[1] or "'", net)
+
+
+def record() -> None:
+    lines = []
+    for case in own_cases():
+        net = text_format.MessageToString(case.net, as_one_line=True, use_short_repeated_primitives=True)
+        entry = {
+            "name": case.name,
+            "net": with_single_quotes(net.replace(' name: ""', "")),
+            "inputs": as_text(case.inputs),
+            "outputs": as_text(outputs_in_caffe2(case)),
+        }
+        lines.append(json.dumps(entry, separators=(",", ":")) + "\n")
+    RECORDED.write_text("".join(lines))
+    print(f"Recorded {len(lines)} cases in {RECORDED}")
 
 
 def check(case: Case, folder: Path) -> tuple[str, str]:
     """The outcome, and what there is to say about it."""
     op = case.ops[-1]
-    net = caffe2_pb2.NetDef(name="case", op=case.ops, external_input=case.inputs, external_output=op.output)
     model = folder / "net.pb"
-    model.write_bytes(net.SerializeToString())
+    model.write_bytes(case.net.SerializeToString())
     if peer.inspect(model, {})["unknown_ops"]:
         return "unknown op", ""
     if any(value.dtype.kind not in "biuf" for value in case.inputs.values()):
         return "refused", "it has a tensor of strings"
-    peer.run_in_caffe2([net], case.inputs)
-    expected = {name: value for name in op.output if (value := peer.fetch(name)) is not None}
+    expected = outputs_in_caffe2(case)
     report = peer.inspect(model, case.inputs)
     inferred = dict(zip(op.output, (report["tensors"][name] for name in report["nodes"][-1]["outputs"])))
     faults = [
@@ -132,8 +109,6 @@ def check(case: Case, folder: Path) -> tuple[str, str]:
             return "wrong", "; ".join(faults)
         return ("shapes only", "") if "cannot run it" in str(refusal) else ("refused", str(refusal))
     actual = load_tensors(folder / "out")
-    if op.type.startswith("Int8") and not faults and np.abs(actual["y"] - expected["y"].astype(float)).max() == 1:
-        return "within one step", ""
     faults += [
         f"{name} {fault}" for name, value in expected.items() if (fault := difference(actual[name], value, TOLERANCE))
     ]
@@ -147,11 +122,15 @@ def check(case: Case, folder: Path) -> tuple[str, str]:
 def main() -> int:
     parser = parser_for(__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="only the cases whose names match this")
-    pattern = parser.parse_args().pattern
+    parser.add_argument("--record", action="store_true", help=f"write {RECORDED.name} and compare nothing")
+    arguments = parser.parse_args()
+    if arguments.record:
+        record()
+        return 0
     failed = False
-    for title, cases in (("Caffe2's vectors", vector_cases()), ("Listed cases", listed_cases())):
+    for title, cases in (("Caffe2's vectors", vector_cases()), ("Our cases", own_cases())):
         counts: Counter[str] = Counter()
-        for case in (case for case in cases if re.search(pattern, case.name)):
+        for case in (case for case in cases if re.search(arguments.pattern, case.name)):
             with tempfile.TemporaryDirectory() as folder:
                 try:
                     outcome, detail = check(case, Path(folder))

@@ -70,8 +70,8 @@ void PackRows::run(Inputs inputs, Outputs outputs) const {
         auto [offset, highest] = std::ranges::minmax(values);
         float scale = (highest - offset) / levels;
         float inverse = levels / (highest - offset + tinyRange);
-        if (layout.bits < 8) {
-            // With so few levels, the elements are fitted to the parameters as those will be stored.
+        if (layout.parameters == DType::Float16) {
+            // The elements are fitted to the parameters as those will be stored.
             offset = roundedTo(layout.parameters, offset);
             scale = roundedTo(layout.parameters, (highest - offset) / levels);
             if (scale == 0 || std::isinf(1 / scale)) scale = 1;

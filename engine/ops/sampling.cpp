@@ -56,6 +56,12 @@ std::vector<Taps> binTaps(const RoiAlign& op, T low, T high, int64_t bins, int64
     return taps;
 }
 
+/// Each sample has four taps, whose weights hold its share of the bin's mean.
+void roundWeights(Taps& taps, int64_t steps) {
+    const double unit = 4 / (double(taps.size()) * double(steps));
+    for (Tap& tap : taps) tap.weight = std::nearbyint(tap.weight / unit) * unit;
+}
+
 template <class T>
 T largestTerm(const T* plane, const Taps& taps) {
     T largest = taps.empty() ? 0 : std::numeric_limits<T>::lowest();
@@ -127,6 +133,7 @@ void RoiAlign::run(Inputs inputs, Outputs outputs) const {
                 const std::vector<Taps> columns = binTaps(*this, box[0], box[2], width, x.dim(3));
                 for (int64_t bin = 0; bin < bins; ++bin) {
                     combineTaps(rows[bin / width], columns[bin % width], x.dim(3), taps[bin]);
+                    if (weightSteps > 0) roundWeights(taps[bin], weightSteps);
                 }
                 for (int64_t channel = 0; channel < channels; ++channel) {
                     const T* source = x.data<T>() + (images[i] * channels + channel) * plane;

@@ -14,6 +14,8 @@ struct RoiAlign {
     int64_t samplingRatio = 0;  ///< Samples along each side of a bin; 0 or less means about one for each pixel.
     bool halfPixel = false;     ///< Caffe2's `aligned`. Without it a box is at least one pixel wide.
     bool max = false;           ///< ONNX's "max": the largest weighted corner of any sample, rather than the mean.
+    /// Where not 0, the four weights of each sample are rounded to multiples of 1 / this, as in Caffe2's Int8RoIAlign.
+    int64_t weightSteps = 0;
 
     TensorType infer(TypeSpan inputs) const;
     Dim flops(TypeSpan inputs, TypeSpan outputs) const;

@@ -24,7 +24,7 @@ void addRow(const char* title, const std::string& first, const std::string& seco
 
 }  // namespace
 
-/// Caffe2's own turns of meaning. tools/check_caffe2_ops.py compares many more cases with real Caffe2.
+/// Caffe2's own turns of meaning. caffe2_values_test compares every op with real Caffe2.
 class Caffe2Ops : public QObject {
     Q_OBJECT
 

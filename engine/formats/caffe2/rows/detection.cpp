@@ -162,13 +162,18 @@ constexpr DialectRow rows[] = {
 
 Rows detectionRows() { return rows; }
 
-Wire alignRegions(const NodeReader& op, const Wire& x, const Wire& regions) {
+Wire alignRegions(const NodeReader& op, const Wire& x, const Wire& regions, int64_t weightSteps) {
     requireRank(regions, 2, "the boxes");
     const bool namesImages = regions.dim(1) != 4;
     const Wire images = namesImages ? cast(select(regions, 1, 0), DType::Int64)
                                     : filled(op.builder(), {regions.dim(0)}, 0, DType::Int64);
-    const RoiAlign align{op.integer("pooled_h", 1), op.integer("pooled_w", 1), op.real("spatial_scale", 1),
-                         op.integer("sampling_ratio", -1), op.flag("aligned")};
+    const RoiAlign align{op.integer("pooled_h", 1),
+                         op.integer("pooled_w", 1),
+                         op.real("spatial_scale", 1),
+                         op.integer("sampling_ratio", -1),
+                         op.flag("aligned"),
+                         false,
+                         weightSteps};
     return fromChannelsFirst(
         op, op.add(align, {toChannelsFirst(op, x), narrow(regions, 1, namesImages ? 1 : 0, 4), images}));
 }

@@ -68,6 +68,17 @@ Wire parametricRelu(const NodeReader& op, const Wire& x) {
     return apply(Fn::PRelu, x, isShared ? reshape(slope, {}) : alongAxis(slope, channelAxis(op, x.rank()), x.rank()));
 }
 
+Wire scale(const NodeReader& op, const Wire& x) {
+    const float factor = op.real("scale", 1);
+    return factor == 1 ? x : cast(inComputeType(x) * factor, x.dtype());
+}
+
+Wire modulo(const NodeReader& op, const Wire& x) {
+    const Wire wide = inComputeType(x);
+    const Wire divisor = cast(op.builder().constant(Tensor::of<int64_t>({}, {op.integer("divisor")})), wide.dtype());
+    return cast(apply(op.flag("sign_follow_divisor") ? Fn::Mod : Fn::Fmod, wide, divisor), x.dtype());
+}
+
 Wire castTo(const NodeReader& op, const Wire& x) {
     const Attribute* to = op.attribute("to");
     const std::string* name = to ? to->as<std::string>() : nullptr;
@@ -110,11 +121,11 @@ void lowerWhere(NodeReader& op) {
 void lowerWeightedSum(NodeReader& op) {
     Wire sum;
     for (int index = 0; index < op.inputCount(); index += 2) {
-        const Wire term = op.input(index) * reshape(op.input(index + 1), {});
+        const Wire term = inComputeType(op.input(index)) * reshape(inComputeType(op.input(index + 1)), {});
         sum = sum ? sum + term : term;
     }
     require(bool(sum), "it has no inputs");
-    op.setOutput(sum);
+    op.setOutput(cast(sum, op.input(0).dtype()));
 }
 
 void lowerDropout(NodeReader& op) {
@@ -127,7 +138,8 @@ void lowerDropout(NodeReader& op) {
     const double ratio = op.real("ratio", 0.5);
     const Wire draws = op.add(Random{x.shape(), false, randomSeedOf(op.owner(), op.node())});
     const Wire mask = apply(Fn::LessOrEqual, scalarLike(draws, ratio), draws);
-    op.setOutputs({x * cast(mask, x.dtype()) * (ratio < 1 ? 1 / (1 - ratio) : 0), mask});
+    const Wire wide = inComputeType(x);
+    op.setOutputs({cast(wide * cast(mask, wide.dtype()) * (ratio < 1 ? 1 / (1 - ratio) : 0), x.dtype()), mask});
 }
 
 /// Under legacy broadcasting the result has the first input's type. The second is then usually one number a channel.
@@ -210,17 +222,13 @@ constexpr DialectRow rows[] = {
      }, same},
     {"Reciprocal", Math, one, "1 / X", [](NodeReader& op) { op.setOutput(1.0 / op.input(0)); }, same},
     {"Rsqrt", Math, one, "1 / sqrt(X)", [](NodeReader& op) { op.setOutput(1.0 / apply(Fn::Sqrt, op.input(0))); }, same},
-    {"Scale", Math, one, "X times a number", [](NodeReader& op) { op.setOutput(op.input(0) * op.real("scale", 1)); }, same},
+    {"Scale", Math, one, "X times a number", mapped<scale>, same},
     {"ReplaceNaN", Math, one, "Puts a number in place of each NaN",
      [](NodeReader& op) {
          const Wire x = op.input(0);
          op.setOutput(where(apply(Fn::IsNaN, x), scalarLike(x, op.real("value", 0)), x));
      }, same},
-    {"Mod", Math, one, "The remainder after dividing by a number",
-     [](NodeReader& op) {
-         const Wire divisor = cast(op.builder().constant(Tensor::of<int64_t>({}, {op.integer("divisor")})), op.input(0).dtype());
-         op.setOutput(apply(op.flag("sign_follow_divisor") ? Fn::Mod : Fn::Fmod, op.input(0), divisor));
-     }, same},
+    {"Mod", Math, one, "The remainder after dividing by a number", mapped<modulo>, same},
     {"BatchBoxCox", Math, "X, lambda1, lambda2 -> Y", "Box-Cox transform of each feature", mapped<boxCox>, same},
     {"Bucketize", Math, one, "The bucket that each element falls in", mapped<bucketize>},
     {"IsMemberOf", Math, one, "Whether each integer is in a list", mapped<isMemberOf>},

@@ -61,26 +61,35 @@ Wire fillValue(const NodeReader& op) {
 void lowerDiagonalFill(NodeReader& op) {
     const Shape shape = fillShape(op);
     require(shape.size() >= 2, "its shape {} has no diagonal", shape);
-    const int rank = int(shape.size());
-    const Wire first = alongAxis(iota(op.builder(), shape[0]), 0, rank);
-    Wire result = fillValue(op);
-    for (int axis = 1; axis < rank; ++axis) {
-        const Wire isDiagonal = apply(Fn::Equal, first, alongAxis(iota(op.builder(), shape[axis]), axis, rank));
-        result = where(isDiagonal, result, scalarLike(result, 0));
-    }
-    op.setOutput(result);
+    // Caffe2 steps through the elements, so the diagonal of a tall matrix starts again below.
+    Dim step = 1;
+    for (size_t axis = 1; axis < shape.size(); ++axis) step = step * shape[axis] + 1;
+    const Wire offsets = apply(Fn::Mod, iota(op.builder(), product(shape)), dimScalar(op.builder(), step));
+    const Wire value = fillValue(op);
+    op.setOutput(reshape(where(apply(Fn::Equal, offsets, 0.0), value, scalarLike(value, 0)), shape));
 }
 
 Wire draw(const NodeReader& op, const Shape& shape, bool normal) {
     return op.add(Random{shape, normal, randomSeedOf(op.owner(), op.node())});
 }
 
-/// In [min, max + `widen`). The ends are inputs, or else attributes.
-Wire uniform(const NodeReader& op, double widen) {
+/// In [min, max). The ends are inputs, or else attributes.
+Wire uniform(const NodeReader& op) {
     const Wire draws = draw(op, fillShape(op), false);
-    if (op.inputCount() < 3) return draws * (op.real("max", 1) + widen - op.real("min", 0)) + op.real("min", 0);
+    if (op.inputCount() < 3) return draws * (double(op.real("max", 1)) - op.real("min", 0)) + op.real("min", 0);
     const Wire low = reshape(cast(op.input(1), DType::Float32), {});
-    return draws * (reshape(cast(op.input(2), DType::Float32), {}) + widen - low) + low;
+    return draws * (reshape(cast(op.input(2), DType::Float32), {}) - low) + low;
+}
+
+/// In float64, since float32 would round large ends, and draws past them.
+void lowerUniformIntFill(NodeReader& op) {
+    const auto end = [&](int input, std::string_view name, int64_t fallback) {
+        return op.inputCount() < 3 ? op.builder().scalar(double(op.integer(name, fallback)), DType::Float64)
+                                   : reshape(cast(op.input(input), DType::Float64), {});
+    };
+    const Wire low = end(1, "min", 0);
+    const Wire draws = cast(draw(op, fillShape(op), false), DType::Float64);
+    op.setOutput(cast(apply(Fn::Floor, draws * (end(2, "max", 1) + 1.0 - low)) + low, DType::Int32));
 }
 
 /// sqrt(gain / fan), where the fan counts the elements without those of one axis.
@@ -105,9 +114,14 @@ void lowerRange(NodeReader& op) {
     const Wire stop = reshape(op.input(hasStart ? 1 : 0), {});
     const Wire start = hasStart ? reshape(op.input(0), {}) : scalarLike(stop, 0);
     const Wire step = op.hasInput(2) ? reshape(op.input(2), {}) : scalarLike(stop, 1);
-    Wire count = stop - start;
-    if (op.hasInput(2) || isFloat(stop.dtype())) {
-        count = cast(apply(Fn::Ceil, cast(count, DType::Float64) / cast(step, DType::Float64)), DType::Int64);
+    const Wire distance = stop - start;
+    Wire count = distance;
+    if (isFloat(stop.dtype())) {
+        count = cast(apply(Fn::Ceil, distance / step), DType::Int64);
+    } else if (op.hasInput(2)) {
+        // Caffe2 rounds up only when it counts upwards: 5 to -2 by -3 ends at 2.
+        const Wire whole = distance / step;
+        count = whole + cast(apply(Fn::Less, whole * step, distance), whole.dtype());
     }
     op.setOutput(cast(iota(op.builder(), sizeFrom(apply(Fn::Max, count, 0.0))), stop.dtype()) * step + start);
 }
@@ -134,11 +148,11 @@ constexpr DialectRow rows[] = {
      [](NodeReader& op) { op.setOutput(filled(op.builder(), fillShape(op), op.real("value", 0), DType::Float16)); }},
     {"DiagonalFill", Constant, shaped, "A tensor with one value on its diagonal", lowerDiagonalFill},
     {"UniformFill", Constant, "like, min, max -> Y", "Uniform random numbers",
-     [](NodeReader& op) { op.setOutput(uniform(op, 0)); }},
+     [](NodeReader& op) { op.setOutput(uniform(op)); }},
     {"Float16UniformFill", Constant, given, "Uniform random float16 numbers",
-     [](NodeReader& op) { op.setOutput(cast(uniform(op, 0), DType::Float16)); }},
+     [](NodeReader& op) { op.setOutput(cast(uniform(op), DType::Float16)); }},
     {"UniformIntFill", Constant, "like, min, max -> Y", "Uniform random integers, both ends included",
-     [](NodeReader& op) { op.setOutput(cast(apply(Fn::Floor, uniform(op, 1)), DType::Int32)); }},
+     lowerUniformIntFill},
     {"GaussianFill", Constant, shaped, "Normal random numbers",
      [](NodeReader& op) { op.setOutput(draw(op, fillShape(op), true) * op.real("std", 1) + op.real("mean", 0)); }},
     {"XavierFill", Constant, shaped, "Uniform random weights, scaled by the fan-in", lowerXavierFill},

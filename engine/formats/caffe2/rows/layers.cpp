@@ -215,8 +215,10 @@ Dim windowVolume(const NodeReader& op, const Wire& x) {
 
 Wire fullyConnect(const NodeReader& op, const Wire& x, const Wire& weight, const Wire& bias, bool weightIsTransposed) {
     const int axis = splitAxis(op, "axis", x.rank());
-    const Wire matrix = cast(flatten(weight, splitAxis(op, "axis_w", weight.rank())), x.dtype());
-    const Wire rowsOfX = flatten(x, axis);
+    // A float16 input with wider parameters is widened, rather than those narrowed.
+    const bool isMixed = x.dtype() == DType::Float16 && (weight.dtype() != x.dtype() || bias.dtype() != x.dtype());
+    const Wire rowsOfX = flatten(isMixed ? inComputeType(x) : x, axis);
+    const Wire matrix = cast(flatten(weight, splitAxis(op, "axis_w", weight.rank())), rowsOfX.dtype());
     const Dim& inputs = matrix.dim(weightIsTransposed ? 0 : 1);
     const Dim& outputs = matrix.dim(weightIsTransposed ? 1 : 0);
     require(mayEqual(rowsOfX.dim(1), inputs), "its weight {} expects {} features, but the input {} has {}",
@@ -226,7 +228,7 @@ Wire fullyConnect(const NodeReader& op, const Wire& x, const Wire& weight, const
     Shape shape = dimsOf(x, 0, axis);
     shape.push_back(outputs);
     const Wire product = matMul(rowsOfX, matrix, false, !weightIsTransposed);
-    return reshape(product + reshape(cast(bias, x.dtype()), {outputs}), shape);
+    return cast(reshape(product + reshape(cast(bias, product.dtype()), {outputs}), shape), x.dtype());
 }
 
 void assumeConv(Assumptions& op, bool transposed, DType weights, DType bias) {

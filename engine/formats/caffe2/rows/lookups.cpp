@@ -36,6 +36,12 @@ Wire rescaledRows(const Wire& rows, const Wire& scalesAndOffsets) {
     return cast(rows, DType::Float32) * column(0) + column(1);
 }
 
+/// Caffe2 takes the mapping [0] to say that no row was pruned.
+bool meansUnpruned(const Wire& mapping) {
+    const std::optional<Tensor> value = mapping.type().elements() == 1 ? mapping.value() : std::nullopt;
+    return value && value->item() == 0;
+}
+
 void lowerSparseLengths(NodeReader& op) {
     const Pooling pooling(op.node().type);
     Wire table = op.input(0);
@@ -43,7 +49,7 @@ void lowerSparseLengths(NodeReader& op) {
     const Wire lengths = op.input(pooling.indicesAt() + 1);
     Wire weights = pooling.weighted ? op.input(1) : Wire();
     if (pooling.positional) weights = gather(weights, segmentsOf(lengths, indices.dim(0)).places, 0);
-    if (pooling.pruned) {
+    if (pooling.pruned && !meansUnpruned(op.input(pooling.indicesAt() + 2))) {
         const Wire mapped = gather(op.input(pooling.indicesAt() + 2), indices, 0);
         const Wire isKept = cast(apply(Fn::LessOrEqual, scalarLike(mapped, 0), mapped), DType::Float32);
         weights = weights ? weights * isKept : isKept;

@@ -22,14 +22,17 @@ void lowerSpatialBatchNorm(NodeReader& op) {
         Ints axes = axisRange(1, x.rank());
         require(!axes.empty(), "its input {} has no channels", x.shape());
         axes[0] = 0;
-        const Moments moments = momentsOf(x, axes);
+        const Moments moments = momentsOf(inComputeType(x), axes);
         parameters.mean = reshape(moments.mean, {x.dim(1)});
         parameters.variance = reshape(moments.variance, {x.dim(1)});
         const double momentum = op.real("momentum", 0.9F);
-        const Wire count = dimScalar(op.builder(), x.dim(0) * product(dimsOf(x, 2, x.rank())), x.dtype());
-        const Wire unbiased = parameters.variance * (count / (count - 1.0));
-        op.setOutput(1, op.input(3) * momentum + parameters.mean * (1 - momentum));
-        op.setOutput(2, op.input(4) * momentum + unbiased * (1 - momentum));
+        const DType type = moments.mean.dtype();
+        const Wire count = dimScalar(op.builder(), x.dim(0) * product(dimsOf(x, 2, x.rank())), type);
+        const auto updated = [&](const Wire& running, const Wire& latest) {
+            return cast(cast(running, type) * momentum + latest * (1 - momentum), running.dtype());
+        };
+        op.setOutput(1, updated(op.input(3), parameters.mean));
+        op.setOutput(2, updated(op.input(4), parameters.variance * (count / (count - 1.0))));
         op.setOutput(3, parameters.mean);
         op.setOutput(4, inverseDeviation(parameters.variance, parameters.epsilon));
     }

@@ -1,14 +1,18 @@
 #include <cmath>
 
 #include "engine/formats/caffe2/data_types.h"
+#include "engine/formats/caffe2/records.h"
 #include "engine/formats/caffe2/rows/rows.h"
 #include "engine/ops/fixed_point.h"
+#include "proto/caffe2.pb.h"
 
-// Sums of whole numbers are taken in float32, which is exact up to 2^24 and uses the fast kernels.
 namespace kerf::caffe2 {
 namespace {
 
 using Rounding = Requantize::Rounding;
+
+/// Caffe2 sums in int32. Below this, float32 gives the same, and has the fast kernels.
+constexpr double maxExactFloatSum = 0x1p24;
 
 Quantization quantizationOf(const Wire& x) {
     require(x.type().quantization.has_value(),
@@ -43,6 +47,19 @@ void setRequantized(NodeReader& op, const Wire& sums, float factor, Rounding rou
     op.setOutput(op.add(Requantize{factor, rounding, to, op.node().type.ends_with("Relu") ? to.zeroPoint : 0}, {sums}));
 }
 
+/// Int32 where a sum that does not saturate may be too large for float32, before or after its bias is added.
+DType sumTypeOf(const NodeReader& op, double factor) {
+    double largest = UINT8_MAX / factor;
+    // Inference must not read weights, and has the same shapes either way.
+    const Wire bias = op.optionalInput(2);
+    if (bias && !isFloat(bias.dtype()) && bias.isConstant() && op.builder().isTracing()) {
+        double largestBias = 0;
+        for (const double value : bias.value()->toDoubles()) largestBias = std::max(largestBias, std::abs(value));
+        largest += largestBias;
+    }
+    return largest < maxExactFloatSum ? DType::Float32 : DType::Int32;
+}
+
 template <Wire (*layer)(const NodeReader&, const Wire&, const Wire&, const Wire&)>
 void lowerLayer(NodeReader& op) {
     if (isFloat(op.input(0).dtype())) {
@@ -53,11 +70,13 @@ void lowerLayer(NodeReader& op) {
                                           : TensorType{DType::UInt8, floats.shape(), outputQuantization(op)}});
     }
     const float unit = quantizationOf(op.input(0)).scale * quantizationOf(op.input(1)).scale;
+    const bool givesFloats = op.flag("dequantize_output");
+    const DType type = givesFloats ? DType::Float32 : sumTypeOf(op, unit / outputQuantization(op).scale);
     Wire bias = op.optionalInput(2);
     // Caffe2 takes an integer bias to be in the units of the sums, whatever scale it carries.
-    if (bias) bias = isFloat(bias.dtype()) ? apply(Fn::Round, bias / unit) : op.add(Cast{DType::Float32}, {bias});
-    const Wire sums = layer(op, centered(op.input(0)), centered(op.input(1)), bias);
-    if (op.flag("dequantize_output")) return op.setOutput(sums * unit);
+    if (bias) bias = isFloat(bias.dtype()) ? cast(apply(Fn::Round, bias / unit), type) : op.add(Cast{type}, {bias});
+    const Wire sums = layer(op, centered(op.input(0), type), centered(op.input(1), type), bias);
+    if (givesFloats) return op.setOutput(sums * unit);
     setRequantized(op, sums, unit / outputQuantization(op).scale, Rounding::Twice);
 }
 
@@ -82,10 +101,10 @@ void lowerSum(NodeReader& op) {
 }
 
 void lowerAveragePool(NodeReader& op) {
-    const Wire x = centered(op.input(0));
-    const Wire sums = pool(op, x, Pool::Kind::Sum);
+    const Dim window = windowVolume(op, op.input(0));
+    const bool isLarge = window.isConstant() && double(window.value()) * UINT8_MAX >= maxExactFloatSum;
+    const Wire sums = pool(op, centered(op.input(0), isLarge ? DType::Int32 : DType::Float32), Pool::Kind::Sum);
     const float ratio = quantizationOf(op.input(0)).scale;
-    const Dim window = windowVolume(op, x);
     if (!window.isConstant()) return op.setOutputTypesOnly({{DType::UInt8, sums.shape(), outputQuantization(op)}});
     setRequantized(op, sums, ratio / (outputQuantization(op).scale * float(window.value())), Rounding::Once);
 }
@@ -107,7 +126,28 @@ Wire unchanged(const NodeReader& /*op*/, const Wire& x) { return x; }
 Wire maxPool(const NodeReader& op, const Wire& x) { return pool(op, x, Pool::Kind::Max); }
 Wire leakyRelu(const NodeReader& op, const Wire& x) { return apply(Fn::PRelu, x, op.real("alpha", 0.01F)); }
 Wire sigmoid(const NodeReader& /*op*/, const Wire& x) { return apply(Fn::Sigmoid, x); }
-Wire regions(const NodeReader& op, const Wire& x) { return alignRegions(op, x, op.input(1)); }
+
+/// For the ops whose `order` is NHWC where none is given.
+template <Wire (*function)(const NodeReader&, const Wire&)>
+Wire channelsLastByDefault(const NodeReader& op, const Wire& x) {
+    return op.has("order") ? function(op, x) : moveAxis(function(op, moveAxis(x, -1, 1)), 1, -1);
+}
+
+Wire regions(const NodeReader& op, const Wire& x) { return alignRegions(op, x, op.input(1), UINT8_MAX); }
+
+/// Caffe2 samples the stored numbers, so a sample outside the image is a stored 0 and not a real one.
+void lowerRoiAlign(NodeReader& op) {
+    const Quantization from = quantizationOf(op.input(0));
+    const Wire stored = channelsLastByDefault<regions>(op, op.add(Cast{DType::Float32}, {op.input(0)}));
+    op.setOutput(quantized((stored - from.zeroPoint) * from.scale, outputQuantization(op)));
+}
+
+/// Without an `axis` or an `order`, the default engine joins along the batch, and DNNLOWP along the channels.
+void lowerQuantizedConcat(NodeReader& op) {
+    const auto* record = recordOf<OpRecord>(op.node());
+    const bool isDnnlowp = record && record->def && record->def->engine().starts_with("DNNLOWP");
+    lowerConcatAlong(op, op.has("axis") || op.has("order") || isDnnlowp ? joinAxis(op) : 0);
+}
 
 void assumeQuantizedConv(Assumptions& op) { assumeConv(op, false, DType::UInt8, DType::Int32); }
 
@@ -144,11 +184,11 @@ constexpr DialectRow rows[] = {
     {"Int8LeakyRelu", Activation, one, "Quantized LeakyRelu", lowerOnReals<leakyRelu>},
     {"Int8Sigmoid", Activation, one, "Quantized Sigmoid", lowerOnReals<sigmoid>},
     {"Int8Softmax", Activation, one, "Quantized Softmax", lowerOnReals<softmaxOfRows>},
-    {"Int8RoIAlign", OpKind::Detection, "X, boxes -> Y", "Quantized RoIAlign", lowerOnReals<regions>},
-    {"Int8ResizeNearest", moves, one, "Quantized ResizeNearest", lowerOnStored<resizeNearest>},
+    {"Int8RoIAlign", OpKind::Detection, "X, boxes -> Y", "Quantized RoIAlign", lowerRoiAlign},
+    {"Int8ResizeNearest", moves, one, "Quantized ResizeNearest", lowerOnStored<channelsLastByDefault<resizeNearest>>},
     {"Int8ChannelShuffle", moves, one, "Quantized ChannelShuffle",
      [](NodeReader& op) { op.setOutput(shuffleChannels(op, op.input(0))); }},
-    {"Int8Concat", moves, "X... -> Y, sizes", "Quantized Concat", lowerConcat},
+    {"Int8Concat", moves, "X... -> Y, sizes", "Quantized Concat", lowerQuantizedConcat},
     {"Int8Flatten", moves, one, "Quantized Flatten", lowerFlatten},
     {"Int8Reshape", moves, "X, shape -> Y, old_shape", "Quantized Reshape", lowerReshape},
     {"Int8Slice", moves, "X, starts, ends -> Y", "Quantized Slice", lowerSlice},

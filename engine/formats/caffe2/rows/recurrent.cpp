@@ -7,7 +7,8 @@ namespace kerf::caffe2 {
 namespace {
 
 /// What LSTMUnit and GRUUnit share: a sequence that has ended keeps its state, or drops it.
-Wire whileRunning(const NodeReader& op, const Wire& next, const Wire& previous) {
+Wire whileRunning(const NodeReader& op, const Wire& computed, const Wire& previous) {
+    const Wire next = cast(computed, previous.dtype());
     if (!op.flag("sequence_lengths", true)) return next;
     const Wire lengths = op.input(op.inputCount() - 2);
     const Wire step = reshape(cast(op.input(op.inputCount() - 1), lengths.dtype()), {});
@@ -16,22 +17,22 @@ Wire whileRunning(const NodeReader& op, const Wire& next, const Wire& previous) 
 }
 
 void lowerLstmUnit(NodeReader& op) {
-    const Wire cell = op.input(1);
+    const Wire cell = inComputeType(op.input(1));
     // Input, forget, output and candidate.
-    const Wires gates = split(op.input(2), -1, Shape(4, cell.dim(-1)));
+    const Wires gates = split(inComputeType(op.input(2)), -1, Shape(4, cell.dim(-1)));
     const float forgetBias = op.real("forget_bias", 0);
     const Wire forget = apply(Fn::Sigmoid, forgetBias == 0 ? gates[1] : gates[1] + forgetBias);
     const Wire nextCell = forget * cell + apply(Fn::Sigmoid, gates[0]) * apply(Fn::Tanh, gates[3]);
     const Wire nextHidden = apply(Fn::Sigmoid, gates[2]) * apply(Fn::Tanh, nextCell);
-    op.setOutputs({whileRunning(op, nextHidden, op.input(0)), whileRunning(op, nextCell, cell)});
+    op.setOutputs({whileRunning(op, nextHidden, op.input(0)), whileRunning(op, nextCell, op.input(1))});
 }
 
 void lowerGruUnit(NodeReader& op) {
-    const Wire hidden = op.input(0);
+    const Wire hidden = inComputeType(op.input(0));
     // Reset, update and candidate. The net has already applied the first.
-    const Wires gates = split(op.input(1), -1, Shape(3, hidden.dim(-1)));
+    const Wires gates = split(inComputeType(op.input(1)), -1, Shape(3, hidden.dim(-1)));
     const Wire update = apply(Fn::Sigmoid, gates[1]);
-    op.setOutput(whileRunning(op, hidden * update + apply(Fn::Tanh, gates[2]) * (1.0 - update), hidden));
+    op.setOutput(whileRunning(op, hidden * update + apply(Fn::Tanh, gates[2]) * (1.0 - update), op.input(0)));
 }
 
 void assumeUnitInputs(Assumptions& op, int gatesAt, int gateCount) {

@@ -10,6 +10,8 @@ using Kind = Reduce::Kind;
 
 Wire overAxes(const NodeReader& op, Kind kind, const Wire& x) {
     const Ints axes = op.integers("axes");
+    // To Caffe2 the mean of nothing is 0.
+    if (kind == Kind::Mean && x.type().elements() == 0) kind = Kind::Sum;
     return reduce(kind, x, axes.empty() ? axisRange(0, x.rank()) : axes, op.flag("keepdims", true));
 }
 
@@ -31,8 +33,9 @@ void lowerEnd(NodeReader& op) {
     const int axis = front ? 0 : 1;
     const Wire matrix = flatten(x, split);
     const Wire lengths = alongAxis(op.input(1), 1 - axis, 2);
-    const Wire counts =
-        apply(Fn::Less, alongAxis(iota(op.builder(), matrix.dim(axis)), axis, 2), cast(lengths, DType::Int64));
+    // Caffe2 starts from the first element, so that counts even where the length is 0.
+    const Wire ends = apply(Fn::Max, cast(lengths, DType::Int64), 1.0);
+    const Wire counts = apply(Fn::Less, alongAxis(iota(op.builder(), matrix.dim(axis)), axis, 2), ends);
     const Wire masked = where(counts, matrix, scalarLike(x, kind == Kind::Max ? -INFINITY : 0));
     Wire result = reduce(kind == Kind::Max ? kind : Kind::Sum, masked, {axis}, true);
     if (kind == Kind::Mean) result = result / cast(lengths, x.dtype());
@@ -42,6 +45,11 @@ void lowerEnd(NodeReader& op) {
 Wire total(const NodeReader& op, const Wire& x) {
     const bool averages = op.flag("average") && x.type().elements() != 0;
     return reduce(averages ? Kind::Mean : Kind::Sum, x, axisRange(0, x.rank()), false);
+}
+
+void lowerSumOfSquares(NodeReader& op) {
+    const Wire x = inComputeType(op.input(0));
+    op.setOutput(cast(total(op, x * x), op.input(0).dtype()));
 }
 
 void lowerLpNorm(NodeReader& op) {
@@ -54,8 +62,7 @@ void lowerLpNorm(NodeReader& op) {
 void lowerSumReduceLike(NodeReader& op) {
     const Wire a = op.input(0);
     const Wire b = op.input(1);
-    const int64_t given = op.integer("axis", -1);
-    const int64_t first = given == -1 ? a.rank() - b.rank() : given;
+    const int64_t first = broadcastAxis(op, a, b);
     Ints axes = axisRange(0, a.rank());
     std::erase_if(axes,
                   [&](int64_t axis) { return axis >= first && axis < first + b.rank() && b.dim(axis - first) != 1; });
@@ -118,8 +125,7 @@ constexpr DialectRow rows[] = {
      [](NodeReader& op) { op.setOutput(total(op, op.input(0))); }},
     {"SumElementsInt", Math, one, "The sum of all integers",
      [](NodeReader& op) { op.setOutput(total(op, op.input(0))); }},
-    {"SumSqrElements", Math, one, "The sum, or mean, of all squares",
-     [](NodeReader& op) { op.setOutput(total(op, op.input(0) * op.input(0))); }},
+    {"SumSqrElements", Math, one, "The sum, or mean, of all squares", lowerSumOfSquares},
     {"LpNorm", Math, one, "The sum of absolute values, or of squares", lowerLpNorm},
     {"SumReduceLike", Math, "A, like -> C", "Sums A down to the shape of a tensor that broadcasts to it",
      lowerSumReduceLike},

@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/formats/dialects.h"
+#include "engine/ops/compute_type.h"
 
 namespace kerf::caffe2 {
 namespace {
@@ -28,6 +29,8 @@ const DialectRow* findRow(std::string_view type) {
 }
 
 std::vector<const DialectRow*> allRows() { return sortedRows(); }
+
+Wire inComputeType(const Wire& x) { return cast(x, computeType(x.dtype())); }
 
 bool isChannelsLast(const AttributeReader& op) {
     if (!op.has("order")) return false;
@@ -85,15 +88,19 @@ Wire scatterRows(const Wire& target, const Wire& indices, const Wire& rows, Scat
     return target.builder().add(Scatter{0, combine}, {target, perRow(indices, rows), rows});
 }
 
-Wire broadcastOperand(const AttributeReader& op, const Wire& a, const Wire& b) {
-    if (!op.flag("broadcast")) return b;
-    if (b.type().elements() == 1) return b.rank() > a.rank() ? reshape(b, {}) : b;
+int64_t broadcastAxis(const AttributeReader& op, const Wire& a, const Wire& b) {
     int64_t axis = op.integer("axis", -1);
     if (const std::string letter = op.text("axis_str", ""); !letter.empty()) {
         axis = int64_t(op.text("order", "NCHW").find(letter));
         require(axis >= 0, "its axis_str \"{}\" is no letter of its order", letter);
     }
-    if (axis == -1) axis = a.rank() - b.rank();
+    return axis == -1 ? a.rank() - b.rank() : axis;
+}
+
+Wire broadcastOperand(const AttributeReader& op, const Wire& a, const Wire& b) {
+    if (!op.flag("broadcast")) return b;
+    if (b.type().elements() == 1) return b.rank() > a.rank() ? reshape(b, {}) : b;
+    const int64_t axis = broadcastAxis(op, a, b);
     require(axis >= 0 && axis <= a.rank() - b.rank(), "{} does not fit into {} at axis {}", b.shape(), a.shape(), axis);
     Shape shape = b.shape();
     for (int i = 0; i < b.rank(); ++i) {

@@ -29,6 +29,8 @@ Rows segmentRows();
 Rows shapeRows();
 Rows trainingRows();
 
+/// `x` in the type that arithmetic on it is done in. Caffe2's float16 kernels compute in float32 and round once.
+Wire inComputeType(const Wire& x);
 /// Whether the op's `order` is NHWC.
 bool isChannelsLast(const AttributeReader& op);
 int channelAxis(const AttributeReader& op, int rank);
@@ -52,6 +54,8 @@ Wire zeroRows(const Wire& x, const Dim& count);
 Wire mergedRows(const Wire& x);
 /// Divides each row by its count, unless that is 0.
 Wire meanFrom(const Wire& sums, const Wire& counts);
+/// The axis of `a` at which legacy broadcasting lines `b` up, by `axis` or `axis_str`.
+int64_t broadcastAxis(const AttributeReader& op, const Wire& a, const Wire& b);
 /// The second input of a binary op, lined up with the first as `broadcast` and `axis` say.
 Wire broadcastOperand(const AttributeReader& op, const Wire& a, const Wire& b);
 
@@ -76,9 +80,10 @@ Wire fullyConnect(const NodeReader& op, const Wire& x, const Wire& weight, const
                   bool weightIsTransposed = false);
 Wire softmaxOfRows(const NodeReader& op, const Wire& x);
 Wire resizeNearest(const NodeReader& op, const Wire& x);
-Wire alignRegions(const NodeReader& op, const Wire& x, const Wire& regions);
+Wire alignRegions(const NodeReader& op, const Wire& x, const Wire& regions, int64_t weightSteps = 0);
 Wire shuffleChannels(const NodeReader& op, const Wire& x);
 void lowerConcat(NodeReader& op);
+void lowerConcatAlong(NodeReader& op, int64_t axis);
 void lowerFlatten(NodeReader& op);
 void lowerReshape(NodeReader& op);
 void lowerSlice(NodeReader& op);

@@ -101,9 +101,15 @@ int64_t blockSize(const NodeReader& op) {
     return block;
 }
 
+/// Caffe2 reads `pad` for every side but the top, whatever `pad_l`, `pad_b` and `pad_r` say.
+Ints blockPads(const NodeReader& op) {
+    const int64_t all = op.integer("pad", 0);
+    return {op.integer("pad_t", all), all, all, all};
+}
+
 void lowerSpaceToBatch(NodeReader& op) {
     const int64_t block = blockSize(op);
-    const Wire x = padImage(op.input(0), imagePads(op), 1);
+    const Wire x = padImage(op.input(0), blockPads(op), 1);
     const Dim height = x.dim(2) / block;
     const Dim width = x.dim(3) / block;
     const Wire blocks = transpose(reshape(x, {x.dim(0), x.dim(1), height, block, width, block}), {3, 5, 0, 1, 2, 4});
@@ -116,11 +122,17 @@ void lowerBatchToSpace(NodeReader& op) {
     requireRank(x, 4, "its input");
     const Dim batch = x.dim(0) / (Dim(block) * block);
     const Wire blocks = transpose(reshape(x, {block, block, batch, x.dim(1), x.dim(2), x.dim(3)}), {2, 3, 4, 0, 5, 1});
-    op.setOutput(padImage(reshape(blocks, {batch, x.dim(1), x.dim(2) * block, x.dim(3) * block}), imagePads(op), -1));
+    op.setOutput(padImage(reshape(blocks, {batch, x.dim(1), x.dim(2) * block, x.dim(3) * block}), blockPads(op), -1));
 }
 
 /// The height and width factors, from a second input or else from attributes.
-std::vector<float> imageScales(const NodeReader& op) {
+std::vector<float> imageScales(const NodeReader& op, const Wire& x) {
+    if (const Ints size = op.integers("output_size"); op.node().type == "Int8ResizeNearest" && !size.empty()) {
+        require(size.size() == 2 && x.dim(2) != 0 && x.dim(3) != 0, "it cannot resize {} to {}", x.shape(), size);
+        // Caffe2 rounds these down to whole numbers.
+        const int64_t height = size[0] / x.dim(2).value(), width = size[1] / x.dim(3).value();
+        return {1, 1, float(height), float(width)};
+    }
     if (!op.hasInput(1)) return {1, 1, op.real("height_scale", 1), op.real("width_scale", 1)};
     const std::vector<double> given = op.inputValue(1).toDoubles();
     require(given.size() == 2, "it needs two scales, but gets {}", given.size());
@@ -130,7 +142,7 @@ std::vector<float> imageScales(const NodeReader& op) {
 Wire resizeImage(const NodeReader& op, const Wire& image, Resize::Mode mode) {
     const Wire x = toChannelsFirst(op, image);
     requireRank(x, 4, "its input");
-    Resize resize{x.shape(), imageScales(op), mode};
+    Resize resize{x.shape(), imageScales(op, x), mode};
     for (const int axis : {2, 3})
         resize.shape[axis] = scaledSize(x.dim(axis), resize.scales[axis], op.builder().symbols());
     if (mode == Resize::Mode::Linear) {
@@ -243,10 +255,12 @@ constexpr DialectRow rows[] = {
 
 Rows shapeRows() { return rows; }
 
-void lowerConcat(NodeReader& op) {
+void lowerConcat(NodeReader& op) { lowerConcatAlong(op, joinAxis(op)); }
+
+void lowerConcatAlong(NodeReader& op, int64_t givenAxis) {
     Wires parts = op.inputs();
     const bool addsAxis = op.has("axis") && op.flag("add_axis");
-    const int axis = normalizeAxis(joinAxis(op), op.input(0).rank() + (addsAxis ? 1 : 0));
+    const int axis = normalizeAxis(givenAxis, op.input(0).rank() + (addsAxis ? 1 : 0));
     Shape sizes;
     for (Wire& part : parts) {
         if (addsAxis) part = unsqueeze(part, {axis});

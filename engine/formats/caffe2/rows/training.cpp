@@ -147,6 +147,16 @@ void lowerAdagrad(NodeReader& op) {
     op.setOutputs({op.input(0) + rate * gradient, squares, rate, rate * gradient});
 }
 
+void lowerSummarize(NodeReader& op) {
+    if (op.outputCount() == 0) return;
+    const Wire x = reshape(op.input(0), {op.input(0).type().elements()});
+    const Moments moments = momentsOf(x, {0});
+    const Wire count = dimScalar(op.builder(), x.dim(0), x.dtype());
+    const Wire deviation = apply(Fn::Sqrt, moments.variance * count / apply(Fn::Max, count - 1.0, 1.0));
+    op.setOutput(
+        concat({reduce(Kind::Min, x, {0}, true), reduce(Kind::Max, x, {0}, true), moments.mean, deviation}, 0));
+}
+
 void lowerIter(NodeReader& op) {
     require(op.inputCount() > 0, "it counts in a blob that it does not list as an input");
     op.setOutput(op.input(op.inputCount() - 1) + 1.0);
@@ -300,7 +310,7 @@ constexpr DialectRow rows[] = {
     {"Assert", Training, "X -> ", "Checks a condition, which Kerf skips", ignore},
     {"EnforceFinite", Training, "X -> ", "Checks for NaN and infinity, which Kerf skips", ignore},
     {"Print", Training, "X -> ", "Logs a tensor, which Kerf skips", ignore},
-    {"Summarize", Training, "X -> ", "Logs statistics of a tensor, which Kerf skips", ignore},
+    {"Summarize", Training, "X -> statistics", "The minimum, maximum, mean and standard deviation", lowerSummarize},
 };
 
 }  // namespace

@@ -86,7 +86,10 @@ class Kerf:
         result = self.run(*words, "--json")
         if not result.stdout:
             raise RuntimeError(result.stderr.strip() or f"kerf ended with {result.returncode}")
-        return json.loads(result.stdout)
+        report = json.loads(result.stdout)
+        if "error" in report:
+            raise RuntimeError(report["error"])
+        return report
 
     def check(self, *words: object) -> bool:
         title = " ".join(map(str, words))

@@ -1,38 +1,47 @@
 #include "app/cli/commands.h"
 #include "app/cli/verification_report.h"
 #include "app/options/net_options.h"
+#include "engine/base/parallel.h"
 #include "engine/base/text.h"
 #include "engine/transform/convert.h"
 
 namespace kerf {
 namespace {
 
+int saveInOwnFormat(const Arguments& arguments, const Model& model) {
+    arguments.refuse({"shapes", "max-batch", "max-seq", "inputs", "tolerance"},
+                     "where the net keeps its format, since it is saved as it is");
+    const Path saved = saveModel(model, arguments.text("output"), arguments.progress());
+    arguments.has("json") ? printJson({{"output", saved.string()}})
+                          : fmt::print("Saved as {}\n", printable(saved.string()));
+    return 0;
+}
+
 int convertNet(const Arguments& arguments) {
     const VerifyOptions options = verifyOptionsFrom(arguments);
+    const ThreadLimit threads(options.run.threads);
     const Path output = arguments.text("output");
-    Model model = loadFedModel(arguments, options);
-    Json json{{"output", output.string()}};
-    if (model.format == Format::Caffe2 && lowercase(output.extension().string()) == ".onnx") {
-        const NamedTensors sample = options.samples.empty() ? NamedTensors() : options.samples[0];
-        // Samples give shapes only where the net has none, so that they do not fix its batch.
-        const auto isTyped = [&](ValueId input) { return model.graph->values[input].declared.has_value(); };
-        const bool needsShapes = !std::ranges::all_of(model.graph->inputs, isTyped);
-        const Conversion conversion = convertToOnnx(
-            model, needsShapes ? shapeHintsFrom(arguments, sample) : options.shapes, arguments.progress());
-        const Verification verification = arguments.has("no-verify")
-                                              ? Verification{.reason = "--no-verify was given"}
-                                              : verifyNets(model, conversion.model, options, arguments.progress());
-        require(verification.outcome != Verification::Outcome::Failed, "nothing is written, since in ONNX {}",
-                verification.reason);
-        model = conversion.model;
-        json.update({{"notes", conversion.notes}, {"verification", toJson(verification)}});
-        if (!arguments.has("json")) {
-            for (const std::string& note : conversion.notes) fmt::print("{}\n", printable(note));
-            fmt::print("{}\n", printable(toString(verification)));
-        }
+    const Model model = loadFedModel(arguments, options);
+    if (model.format != Format::Caffe2 || lowercase(output.extension().string()) != ".onnx")
+        return saveInOwnFormat(arguments, model);
+    if (!options.isOn) arguments.refuse({"max-batch", "max-seq"}, "with --no-verify");
+
+    const NamedTensors sample = options.samples.empty() ? NamedTensors() : options.samples[0];
+    // Samples give shapes only where the net has none, so that they do not fix its batch.
+    const auto isTyped = [&](ValueId input) { return model.graph->values[input].declared.has_value(); };
+    ShapeHints shapes = options.shapes;
+    if (!std::ranges::all_of(model.graph->inputs, isTyped)) shapes.merge(hintsFrom(sample));
+    const Conversion conversion = convertToOnnx(model, shapes, arguments.progress());
+    const Verification verification = verifyNets(model, conversion.model, options, arguments.progress());
+    require(verification.outcome != Verification::Outcome::Failed, "nothing is written, since in ONNX {}",
+            verification.reason);
+    const Path saved = saveResult(arguments, model, conversion.model, verification);
+    if (arguments.has("json")) {
+        printJson({{"output", saved.string()}, {"notes", conversion.notes}, {"verification", toJson(verification)}});
+        return 0;
     }
-    saveModel(model, output, arguments.progress());
-    if (arguments.has("json")) printJson(json);
+    for (const std::string& note : conversion.notes) fmt::print("{}\n", printable(note));
+    fmt::print("Saved as {}\n{}\n", printable(saved.string()), printable(toString(verification)));
     return 0;
 }
 

@@ -2,24 +2,10 @@
 #include "app/cli/verification_report.h"
 #include "app/options/net_options.h"
 #include "engine/base/text.h"
-#include "engine/runtime/sample_inputs.h"
-#include "engine/transform/diff.h"
+#include "engine/transform/diff_runs.h"
 
 namespace kerf {
 namespace {
-
-/// A hint may name an input of either net.
-ShapesPtr shapesOf(const Model& model, const Model& other, const ShapeHints& hints, const Progress& progress) {
-    const std::vector<ValueId>& inputs = model.graph->inputs;
-    ShapeHints own = hints;
-    for (size_t i = 0; i < other.graph->inputs.size(); ++i) {
-        const std::string& name = other.graph->values[other.graph->inputs[i]].source;
-        if (!hints.contains(name) || model.graph->findValue(name) != noValue) continue;
-        own.erase(name);
-        if (i < inputs.size()) own.emplace(model.graph->values[inputs[i]].source, hints.at(name));
-    }
-    return inferShapes(model.graph, own, {}, progress);
-}
 
 Json toJson(const NetDiff& diff, const Graph& before, const Graph& after) {
     Json json{{"added", Json::array()},
@@ -54,43 +40,75 @@ void printDiff(const NetDiff& diff, const Graph& before, const Graph& after) {
                count(OpChange::Kind::Removed), count(OpChange::Kind::Changed));
 }
 
-std::optional<Divergence> runBoth(const Shapes& before, const GraphPtr& after, const Arguments& arguments) {
-    const RunOptions options = runOptionsFrom(arguments);
+RunDiff runBoth(const GraphPtr& before, const GraphPtr& after, const NetDiff* structure, SampleRequest request,
+                const Arguments& arguments) {
+    const Schedule schedule = scheduleOn(*after, openDevice(arguments.text("device", "cpu")));
+    const RunSide second{after, schedule, runOptionsFrom(arguments, schedule)};
     const RunSide first{
-        before.graph, scheduleOn(*before.graph, openDevice(arguments.text("against", "cpu"))), {options.threads}};
-    const RunSide second{after, scheduleOn(*after, openDevice(arguments.text("device", "cpu"))), options};
-    return firstDivergence(first, second, arguments.has("inputs") ? givenInputsFrom(arguments) : drawInputs(before),
-                           toleranceFrom(arguments), arguments.progress());
+        before, scheduleOn(*before, openDevice(arguments.text("against", "cpu"))), {second.options.threads}};
+    return diffRuns(first, second, structure, std::move(request), toleranceFrom(arguments), arguments.progress());
 }
 
-int diffTwo(const Arguments& arguments) {
+void addRunsTo(Json& json, const RunDiff& runs, const Graph& before, const Graph& after) {
+    json["verification"] = toJson(runs.verdict);
+    json["divergence"] = nullptr;
+    if (!runs.divergence) return;
+    json["divergence"] = {{"tensor", before.values[runs.divergence->before].name},
+                          {"other", after.values[runs.divergence->after].name},
+                          {"message", runs.verdict.reason}};
+}
+
+/// Whether the options ask for a run.
+bool checkUsage(const Arguments& arguments) {
     const bool comparesDevices = arguments.has("device") || arguments.has("against") || arguments.has("precision");
     if (!arguments.has("other") && !comparesDevices)
         throw UsageError("give a second net, or a --device to compare with");
+    if (!arguments.has("other")) arguments.refuse({"other-init"}, "without a second net");
+    if (arguments.has("inputs")) arguments.refuse({"max-batch", "max-seq"}, "with --inputs, which give the sizes");
+    const bool runs = comparesDevices || arguments.has("inputs") || arguments.has("run");
+    if (!runs) arguments.refuse({"tolerance", "strict", "threads", "max-batch", "max-seq"}, "without --run");
+    return runs;
+}
+
+int diffTwo(const Arguments& arguments) {
+    const bool wantsRuns = checkUsage(arguments);
+    const bool hasTwoNets = arguments.has("other");
+    const NamedTensors inputs = givenInputsFrom(arguments);
     const Model before = loadModelFrom(arguments);
-    const Model after = arguments.has("other")
+    const Model after = hasTwoNets
                             ? loadModelFrom(arguments.text("other"), arguments.text("other-init"), arguments.progress())
                             : before;
-    const ShapeHints hints = shapeHintsFrom(arguments, givenInputsFrom(arguments));
-    const ShapesPtr shapes = shapesOf(before, after, hints, arguments.progress());
-    const NetDiff diff = diffNets(*shapes, *shapesOf(after, before, hints, arguments.progress()), arguments.progress());
-    if (!arguments.has("json") && arguments.has("other")) printDiff(diff, *before.graph, *after.graph);
+    const Graph& a = *before.graph;
+    const Graph& b = *after.graph;
+    // The second net takes the given inputs in its own float type.
+    ShapeHints hints = shapeHintsFrom(arguments, inputs);
+    SampleRequest request{.shapes = hintsFor(a, b, hints), .bounds = boundsFrom(arguments)};
+    if (arguments.has("inputs")) request.samples = {inputs};
+    for (auto& [name, type] : hints) type.dtype = isFloat(type.dtype) ? DType::Unknown : type.dtype;
+    const NetDiff diff = diffNets(
+        *inferShapes(before.graph, request.shapes, {}, arguments.progress()),
+        *inferShapes(after.graph, hasTwoNets ? hintsFor(b, a, hints) : request.shapes, {}, arguments.progress()),
+        arguments.progress());
+    std::optional<RunDiff> runs;
+    if (!arguments.has("json") && hasTwoNets) printDiff(diff, a, b);
+    if (wantsRuns)
+        runs = runBoth(withFedWeightsAsInputs(before, inputs).graph, withFedWeightsAsInputs(after, inputs).graph,
+                       hasTwoNets ? &diff : nullptr, std::move(request), arguments);
 
-    const bool runs = comparesDevices || arguments.has("inputs") || arguments.has("run");
-    const std::optional<Divergence> divergence = runs ? runBoth(*shapes, after.graph, arguments) : std::nullopt;
+    const std::optional<std::string> failure = runs ? strictFailure(arguments, runs->verdict) : std::nullopt;
     if (arguments.has("json")) {
-        Json json = toJson(diff, *before.graph, *after.graph);
-        if (runs) json["divergence"] = nullptr;
-        if (divergence) {
-            json["divergence"] = {{"tensor", before.graph->values[divergence->before].name},
-                                  {"other", after.graph->values[divergence->after].name},
-                                  {"message", divergence->message}};
-        }
+        Json json = toJson(diff, a, b);
+        if (runs) addRunsTo(json, *runs, a, b);
+        if (failure) json["error"] = *failure;
         printJson(json);
     } else if (runs) {
-        fmt::print("{}\n", divergence ? printable(divergence->message) : "Every tensor that the two share agrees");
+        fmt::print("{}\n", printable(toString(*runs)));
     }
-    return arguments.has("check") && (runs ? divergence.has_value() : !diff.isEmpty()) ? 1 : 0;
+    if (failure) throw FailedCheck(*failure);
+    // Only runs that verify everything show that nets of different structure give the same answers.
+    const bool hasPassed = runs && runs->verdict.outcome == Verdict::Outcome::Passed;
+    const bool differ = (runs && runs->divergence) || (!hasPassed && !diff.isEmpty());
+    return (arguments.has("check") || arguments.has("strict")) && differ ? 1 : 0;
 }
 
 }  // namespace
@@ -99,11 +117,13 @@ Command diffCommand() {
     const Options own = {{"other", "OTHER", "The second net (default: the first, on another device)"},
                          {"--other-init", "FILE", "The second net's init net, where it is not beside it"},
                          {"--run", "", "Also run both, and name the first tensor where they part"},
-                         {"--against", "DEVICE", "Where the first net runs (default: cpu); --device is for the second"},
-                         {"--tolerance", "SHARE", "How far an element may be off, as a share of its tensor's largest"},
-                         {"--check", "", "Exit with 1 if they differ; with a run, only if tensors do"}};
+                         {"--against", "DEVICE", "Where the first net runs (default: cpu)"},
+                         {"--check", "", "Exit with 1 if they differ, unless a run verifies that their tensors agree"}};
+    Options run = runOptions();
+    std::ranges::find(run, "--device", &Option::names)->help =
+        "Where the second net runs: cpu (default), dnnl, cuda[:N] or opencl[:N]";
     return {"diff", "Compare two nets by structure, or two runs tensor by tensor",
-            modelOption() + own + runOptions() + netOptions(), diffTwo};
+            modelOption() + own + comparisonOptions() + run + netOptions(), diffTwo};
 }
 
 }  // namespace kerf

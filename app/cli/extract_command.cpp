@@ -29,6 +29,7 @@ std::vector<std::pair<std::string, std::string>> assignments(const Arguments& ar
 }
 
 Model edited(Model model, const Arguments& arguments) {
+    arguments.refuse({"max-batch", "max-seq"}, "on a saved net, which holds no bounds");
     const auto list = [&](const std::string& option) { return splitList(arguments.text(option), ','); };
     const auto tensors = [&](const std::string& option) {
         std::vector<ValueId> values;

@@ -165,6 +165,7 @@ void printReport(const Model& model, const Shapes& shapes) {
 
 int inspect(const Arguments& arguments) {
     const Model model = loadModelFrom(arguments);
+    requireShapesOfInputs(arguments, model);
     const ShapesPtr shapes = inferShapes(model.graph, shapeHintsFrom(arguments, givenInputsFrom(arguments)),
                                          boundsFrom(arguments), arguments.progress());
     arguments.has("json") ? printJson(toJson(model, *shapes)) : printReport(model, *shapes);

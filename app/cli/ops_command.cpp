@@ -46,6 +46,7 @@ void printMarkdown(const std::vector<Section>& sections) {
 int printOps(const Arguments& arguments) {
     const std::vector<Section> sections = allSections();
     if (arguments.has("markdown")) {
+        arguments.refuse({"json"}, "with --markdown");
         printMarkdown(sections);
         return 0;
     }

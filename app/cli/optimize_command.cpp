@@ -3,11 +3,15 @@
 #include "app/cli/commands.h"
 #include "app/cli/verification_report.h"
 #include "app/options/net_options.h"
+#include "engine/base/parallel.h"
 #include "engine/base/text.h"
-#include "engine/runtime/sample_inputs.h"
 
 namespace kerf {
 namespace {
+
+bool hasPass(const OptimizeOptions& options, std::string_view name) {
+    return std::ranges::count(options.passes, name, &Pass::name) > 0;
+}
 
 OptimizeOptions optimizeOptionsFrom(const Arguments& arguments, const VerifyOptions& verification) {
     const auto namesIn = [&](const std::string& option) {
@@ -25,12 +29,18 @@ OptimizeOptions optimizeOptionsFrom(const Arguments& arguments, const VerifyOpti
     if (!verification.samples.empty()) options.shapes.merge(hintsFrom(verification.samples[0]));
     for (const Pass& pass : allPasses()) {
         const bool isRequested = pass.stage == Pass::Stage::Requested;
-        const bool isOn = only.contains(pass.name) ||
-                          (isRequested ? arguments.has(std::string(pass.name)) : !arguments.has("passes"));
+        const bool isNamed = only.contains(pass.name) || (isRequested && arguments.has(std::string(pass.name)));
+        const bool isOn = isNamed || (!isRequested && !arguments.has("passes"));
+        if (skipped.contains(pass.name) && (isNamed || !isOn))
+            throw UsageError(fmt::format("--skip {}: {}", pass.name,
+                                         isNamed ? "the pass is also asked for" : "the pass would not run anyway"));
         if (isOn && !skipped.contains(pass.name)) options.passes.push_back(pass);
     }
-    if (arguments.has("fix-shapes") && options.shapes.empty())
+    if (hasPass(options, "fix-shapes") && options.shapes.empty())
         throw UsageError("--fix-shapes needs --shapes or --inputs");
+    if (!hasPass(options, "fold-constants") && !hasPass(options, "fold-scales") &&
+        !hasPass(options, "fuse-normalizations"))
+        arguments.refuse({"max-growth"}, "without a pass that folds constants");
     if (arguments.has("max-growth")) options.mostGrowth = arguments.number("max-growth");
     return options;
 }
@@ -78,7 +88,8 @@ void printTotals(const NetTotals& before, const NetTotals& after) {
     printAssumedSizes(before.assumedSizes);
 }
 
-void printReport(const VerifiedOptimization& result, bool listsRewrites) {
+void printReport(const VerifiedOptimization& result, const Path& saved, const Arguments& arguments) {
+    const bool listsRewrites = arguments.has("rewrites");
     const auto& [optimization, verification, options] = result;
     std::vector<std::vector<std::string>> rows{{"Pass", listsRewrites ? "Rewrite" : "Rewrites"}};
     for (const Pass& pass : listsRewrites ? std::span<const Pass>() : allPasses()) {
@@ -94,11 +105,13 @@ void printReport(const VerifiedOptimization& result, bool listsRewrites) {
     for (const auto& [rewrite, mismatch] : verification.rejected)
         fmt::print("Left out a rewrite of {}: {}. With it, {}\n", rewrite.pass, printable(rewrite.summary),
                    printable(mismatch));
-    fmt::print("{}\n", printable(toString(verification)));
+    fmt::print("Saved as {}\n{}\n", printable(saved.string()), printable(toString(verification)));
     if (verification.unverified.empty()) return;
-    if (verification.outcome == Verification::Outcome::NotRun)
-        return fmt::print(
-            "No rewrite is verified (--rewrites lists them). --shapes or --inputs may get the net to run\n");
+    if (verification.outcome == Verification::Outcome::NotRun) {
+        const bool mayHelp = !arguments.has("no-verify") && !arguments.has("inputs");
+        return fmt::print("No rewrite is verified (--rewrites lists them){}\n",
+                          mayHelp ? ". --shapes or --inputs may give runs that tell more" : "");
+    }
     fmt::print("These rewrites are not verified:\n");
     for (const size_t index : verification.unverified)
         fmt::print("  {}\n", printable(optimization.rewrites[index].summary));
@@ -107,37 +120,39 @@ void printReport(const VerifiedOptimization& result, bool listsRewrites) {
 int optimizeNet(const Arguments& arguments) {
     const VerifyOptions verification = verifyOptionsFrom(arguments);
     const OptimizeOptions options = optimizeOptionsFrom(arguments, verification);
+    const ThreadLimit threads(verification.run.threads);
     Stopwatch watch;
     Json timings;
     const Model model = loadFedModel(arguments, verification);
     timings["load"] = watch.lap().count();
-    const VerifiedOptimization result = arguments.has("no-verify")
-                                            ? VerifiedOptimization{optimize(model, options, arguments.progress()),
-                                                                   {.reason = "--no-verify was given"},
-                                                                   options}
-                                            : optimizeVerified(model, options, verification, arguments.progress());
+    const VerifiedOptimization result = optimizeVerified(model, options, verification, arguments.progress());
     timings["optimize"] = watch.lap().count();
-    const auto totalsUnder = [&](const Model& net, const ShapeHints& hints) {
-        return totalsOf(*inferShapes(net.graph, hints, {}, arguments.progress()));
+    // The passes take an input's rank from the samples only where the file has none.
+    const auto isTyped = [&](ValueId input) { return model.graph->values[input].declared.has_value(); };
+    if (!verification.isOn && !hasPass(options, "fix-shapes") && model.format == Format::Onnx &&
+        std::ranges::all_of(model.graph->inputs, isTyped))
+        arguments.refuse({"inputs"}, "with --no-verify, unless --fix-shapes is given");
+
+    const auto totalsUnder = [&](const Model& net) {
+        // A hint may name an input that has become a weight, or is gone.
+        ShapeHints hints = options.shapes;
+        std::erase_if(hints, [&](const auto& hint) { return net.graph->findValue(hint.first) == noValue; });
+        return totalsOf(*inferShapes(net.graph, hints, verification.bounds, arguments.progress()));
     };
-    const NetTotals before = totalsUnder(model, options.shapes);
+    const NetTotals before = totalsUnder(model);
+    const NetTotals after = totalsUnder(result.optimization.model);
     watch.lap();
-    saveModel(result.optimization.model, arguments.text("output"), arguments.progress());
+    const Path saved = saveResult(arguments, model, result.optimization.model, result.verification);
     timings["save"] = watch.lap().count();
 
-    // A hint may name an input that has become a weight.
-    const NetTotals after =
-        totalsUnder(result.optimization.model, arguments.has("freeze-initializers") ? ShapeHints() : options.shapes);
     if (!arguments.has("json")) {
         printTotals(before, after);
-        printReport(result, arguments.has("rewrites"));
+        printReport(result, saved, arguments);
         return 0;
     }
     Json json = toJson(result);
-    json.update({{"output", arguments.text("output")},
-                 {"before", toJson(before)},
-                 {"after", toJson(after)},
-                 {"timings_ms", timings}});
+    json.update(
+        {{"output", saved.string()}, {"before", toJson(before)}, {"after", toJson(after)}, {"timings_ms", timings}});
     printJson(json);
     return 0;
 }

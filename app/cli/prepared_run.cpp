@@ -23,7 +23,9 @@ Schedule scheduleCut(const Arguments& arguments, const ShapesPtr& shapes, Plan p
 Options preparedRunOptions() { return plannedModelOption() + runOptions() + netOptions() + cutOptions(); }
 
 PreparedRun prepareRun(const Arguments& arguments) {
-    PreparedRun run{.options = runOptionsFrom(arguments)};
+    PreparedRun run{};
+    if (arguments.has("inputs") && !hasCutOptions(arguments))
+        arguments.refuse({"max-batch", "max-seq"}, "with --inputs, which give the sizes");
     run.inputs = givenInputsFrom(arguments);
     const auto [model, plan] = plannedNetFrom(arguments, run.inputs);
     run.model = withFedWeightsAsInputs(model, run.inputs);
@@ -34,6 +36,7 @@ PreparedRun prepareRun(const Arguments& arguments) {
                        ? scheduleCut(arguments, shapes, plan)
                        : scheduleOn(*run.model.graph,
                                     arguments.has("device") ? openDevice(arguments.text("device")) : defaultDevice());
+    run.options = runOptionsFrom(arguments, run.schedule);
     return run;
 }
 

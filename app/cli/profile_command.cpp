@@ -83,6 +83,13 @@ void printReport(const Profile& profile) {
 }
 
 int profileOps(const Arguments& arguments) {
+    if (arguments.has("json")) arguments.refuse({"against"}, "with --json, which prints one profile");
+    if (arguments.has("from")) {
+        arguments.refuseAll(runOptions(), "with --from, which runs nothing");
+        arguments.refuse(
+            {"runs", "target", "config", "block", "block-pos", "min-ops", "broadcast", "max-batch", "max-seq"},
+            "with --from, which runs nothing");
+    }
     Model model;
     Profile profile;
     if (arguments.has("from")) {

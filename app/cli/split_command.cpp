@@ -24,6 +24,7 @@ int64_t parseBytes(const std::string& text) {
 int splitNet(const Arguments& arguments) {
     const int64_t memory = arguments.has("memory") ? parseBytes(arguments.text("memory")) : 0;
     if (arguments.number("parts") < 1) throw UsageError("--parts must be at least 1");
+    if (!arguments.has("save-plan")) arguments.refuse({"block", "block-pos", "min-ops"}, "on where the stages end");
     auto [model, plan] = plannedNetFrom(arguments);
     plan.pipeline = {int(std::min<int64_t>(arguments.number("parts"), INT32_MAX)), memory};
     if (!arguments.has("target") && plan.target == Plan().target) plan.setTarget(findTarget("cpu"));

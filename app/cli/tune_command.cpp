@@ -59,10 +59,16 @@ void addDevices(const Arguments& arguments, const GraphPtr& graph, TuneOptions& 
 }
 
 int tuneNet(const Arguments& arguments) {
+    if (arguments.has("estimate")) arguments.refuse({"threads", "precision"}, "with --estimate, which runs nothing");
     TuneOptions options{
         .run = runOptionsFrom(arguments), .inputs = givenInputsFrom(arguments), .measure = !arguments.has("estimate")};
     auto [model, plan] = plannedNetFrom(arguments, options.inputs);
     addDevices(arguments, model.graph, options);
+    if (options.profiles.size() == options.devices.size())
+        arguments.refuse({"threads", "precision"}, "where every device has a profile, since nothing is run");
+    const auto isTarget = [&](const Target& device) { return device.name == plan.target.name; };
+    if (std::ranges::none_of(options.devices, isTarget))
+        arguments.refuse({"target"}, "unless it is one of the devices");
     plan.pipeline = {};
     const CutTransformer transformer(std::move(model), std::move(plan), arguments.progress());
     const Partitioner& net = transformer.partitioner();

@@ -90,6 +90,10 @@ int runWindow(const Arguments& arguments, int argc, char** argv) {
     const bool takesPicture = arguments.has("screenshot");
     if (arguments.has("profile") && arguments.has("measure")) throw UsageError("give --profile or --measure, not both");
     const bool hasNet = arguments.has("model") || arguments.has("plan");
+    if (!hasNet) {
+        arguments.refuse({"profile", "measure", "select"}, "without a net");
+        arguments.refuseAll(netOptions() + cutOptions() + runOptions(), "without a net");
+    }
     std::optional<MainWindow::Opening> opening;
     if (hasNet) opening = openingFrom(arguments);
 

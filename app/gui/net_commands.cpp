@@ -5,7 +5,7 @@
 #include "app/gui/commands.h"
 #include "engine/formats/model_io.h"
 #include "engine/transform/convert.h"
-#include "engine/transform/diff.h"
+#include "engine/transform/diff_runs.h"
 #include "engine/transform/surgery.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"
@@ -107,6 +107,8 @@ void convert(Workbench& workbench) {
                                                          {.shapes = snapshot->plan.shapes, .run = {threads}}, progress);
             require(verification.outcome != Verification::Outcome::Failed, "Nothing was written. {}",
                     toString(verification));
+            if (verification.outcome != Verification::Outcome::Passed)
+                requireSourceKept(snapshot->model, path, verification.reason);
             saveModel(conversion.model, path, progress);
             *notes = conversion.notes;
             notes->insert(notes->begin(), toString(verification));
@@ -156,20 +158,22 @@ void addWholeNetCommands(NetCommands& commands, QMenu* menu) {
 }
 
 void findDifferenceFromCpu(Document& document) {
-    document.jobs().start(
-        "Comparing with the CPU",
-        [&document, snapshot = document.snapshot(),
-         settings = document.runSettings()](const Progress& progress) -> Jobs::Delivery {
-            const GraphPtr& graph = snapshot->model.graph;
-            const auto found = firstDivergence({graph, {}, {.threads = settings.options.threads}},
-                                               {graph, scheduleFor(*snapshot, settings), settings.options},
-                                               inputsFor(*snapshot, settings), 0, progress);
-            return [&document, snapshot, found] {
-                if (snapshot != document.snapshot()) return;
-                if (found) document.select({.value = found->before});
-                Q_EMIT document.noticed(found ? shown(found->message) : "Every tensor agrees with the CPU's in fp32.");
-            };
-        });
+    document.jobs().start("Comparing with the CPU",
+                          [&document, snapshot = document.snapshot(),
+                           settings = document.runSettings()](const Progress& progress) -> Jobs::Delivery {
+                              const GraphPtr& graph = snapshot->model.graph;
+                              const RunDiff found =
+                                  diffRuns({graph, {}, {.threads = settings.options.threads}},
+                                           {graph, scheduleFor(*snapshot, settings), settings.options}, nullptr,
+                                           {.samples = {inputsFor(*snapshot, settings)}}, 0, progress);
+                              return [&document, snapshot, found] {
+                                  if (snapshot != document.snapshot()) return;
+                                  if (found.divergence) document.select({.value = found.divergence->before});
+                                  const bool agrees = found.verdict.outcome == Verdict::Outcome::Passed;
+                                  Q_EMIT document.noticed(agrees ? "Every tensor agrees with the CPU's in fp32."
+                                                                 : shown(toString(found)));
+                              };
+                          });
 }
 
 }  // namespace kerf

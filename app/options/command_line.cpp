@@ -5,6 +5,7 @@
 #include "app/options/manual.h"
 #include "engine/base/system_error.h"
 #include "engine/base/text.h"
+#include "engine/formats/json.h"
 
 namespace kerf {
 namespace {
@@ -30,21 +31,28 @@ void printLabelled(std::string_view label, std::string_view text) {
     fmt::print(stderr, "{}: {}\n", label, printable(text));
 }
 
+void printJsonError(std::string_view message) { fmt::print("{}", jsonText({{"error", message}})); }
+
 int run(const Command& command, const CLI::App& app, const std::string& program, const Progress& progress) {
     std::map<std::string, std::string> values;
     for (const CLI::Option* option : app.get_options()) {
         if (option->count() > 0) values[option->get_single_name()] = option->results().back();
     }
+    const Arguments arguments(std::move(values), progress);
     const auto report = [&](std::string_view message, int code) {
         printLabelled(program, message);
+        if (arguments.has("json") && !ferror(stdout)) printJsonError(message);
         return code;
     };
     try {
-        const int code = command.run(Arguments(std::move(values), progress));
+        const int code = command.run(arguments);
         if (fflush(stdout) != 0) fail("cannot write the result: {}", lastSystemError());
         return code;
     } catch (const Cancelled&) {
         return report("interrupted", 1);
+    } catch (const FailedCheck& error) {
+        printLabelled(program, error.what());
+        return 1;
     } catch (const UsageError& error) {
         return report(error.what(), 2);
     } catch (const std::bad_alloc&) {
@@ -69,6 +77,18 @@ int64_t Arguments::number(const std::string& name, int64_t fallback) const {
     return parseInteger(text(name)).value_or(fallback);
 }
 
+void Arguments::refuse(const std::vector<std::string>& names, std::string_view circumstance) const {
+    for (const std::string& name : names) {
+        if (has(name)) throw UsageError(fmt::format("--{} has no effect {}", name, circumstance));
+    }
+}
+
+void Arguments::refuseAll(const Options& options, std::string_view circumstance) const {
+    for (const Option& option : options) {
+        if (option.names.starts_with('-')) refuse({option.names.substr(option.names.rfind("--") + 2)}, circumstance);
+    }
+}
+
 int runCommandLine(const Command& program, const std::vector<Command>& subcommands, int argc, char** argv,
                    const Progress& progress) {
     CLI::App app(program.help, program.name);
@@ -86,7 +106,10 @@ int runCommandLine(const Command& program, const std::vector<Command>& subcomman
     try {
         app.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
-        return app.exit(error) == 0 ? 0 : 2;
+        if (app.exit(error) == 0) return 0;
+        if (!subcommands.empty() && std::count(argv, argv + argc, std::string_view("--json")) > 0)
+            printJsonError(error.what());
+        return 2;
     }
     for (const Command& command : subcommands) {
         if (app.got_subcommand(command.name))

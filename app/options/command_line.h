@@ -29,6 +29,9 @@ public:
     bool has(const std::string& name) const { return m_values.contains(name); }
     std::string text(const std::string& name, const std::string& fallback = {}) const;
     int64_t number(const std::string& name, int64_t fallback = 0) const;
+    /// A UsageError if any of these options was given. `circumstance` ends "--NAME has no effect ...".
+    void refuse(const std::vector<std::string>& names, std::string_view circumstance) const;
+    void refuseAll(const Options& options, std::string_view circumstance) const;
     /// For every long job of the command, so that Ctrl-C stops it.
     const Progress& progress() const { return m_progress; }
 
@@ -42,11 +45,16 @@ struct UsageError : Error {
     using Error::Error;
 };
 
+/// The command has printed its result, with `error` in the JSON, and the result fails a check that was asked for.
+struct FailedCheck : Error {
+    using Error::Error;
+};
+
 struct Command {
     std::string name;
     std::string help;
     Options options{};
-    /// Gives the exit code. An Error is printed, and exits with 1.
+    /// Gives the exit code. An Error is printed, with --json also as JSON, and exits with 1.
     std::function<int(const Arguments&)> run{};
 };
 

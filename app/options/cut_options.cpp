@@ -74,6 +74,7 @@ PlannedNet plannedNetFrom(const Arguments& arguments, const NamedTensors& givenI
     Plan plan = storedPlan(arguments);
     if (plan.net.empty()) throw UsageError("give MODEL, or a plan that names a net");
     Model model = loadModelFrom(plan.net, plan.init, arguments.progress());
+    requireShapesOfInputs(arguments, model);
     if (bindPlan(plan, model)) printWarning("the net has changed since the plan was made");
     if (!plan.passes.empty()) model = replayPasses(plan, model, arguments.progress()).model;
     for (const std::string& line : dropUnmatched(plan, *model.graph)) printWarning("dropped " + line);

@@ -3,9 +3,22 @@
 #include "engine/base/text.h"
 #include "engine/formats/caffe2/annotations.h"
 #include "engine/formats/npy.h"
+#include "engine/runtime/precision.h"
 #include "engine/runtime/sample_inputs.h"
 
 namespace kerf {
+namespace {
+
+bool namesShapesFile(const Arguments& arguments) {
+    std::error_code tooLongForAPath;
+    return std::filesystem::is_regular_file(arguments.text("shapes"), tooLongForAPath);
+}
+
+ShapeHints typedShapes(const Arguments& arguments) {
+    return withContext("--shapes", [&] { return parseShapeHints(arguments.text("shapes")); });
+}
+
+}  // namespace
 
 Options modelOption() { return {{"model", "MODEL", "A net's file, or a folder that holds one net", true}}; }
 
@@ -69,12 +82,32 @@ NamedTensors givenInputsFrom(const Arguments& arguments) {
 
 ShapeHints shapeHintsFrom(const Arguments& arguments, const NamedTensors& givenInputs) {
     ShapeHints hints = hintsFrom(givenInputs);
-    const std::string shapes = arguments.text("shapes");
-    std::error_code tooLongForAPath;
-    hints.merge(std::filesystem::is_regular_file(shapes, tooLongForAPath)
-                    ? caffe2::loadBoundShapes(shapes)
-                    : withContext("--shapes", [&] { return parseShapeHints(shapes); }));
+    if (namesShapesFile(arguments)) {
+        hints.merge(caffe2::loadBoundShapes(arguments.text("shapes")));
+        return hints;
+    }
+    for (const auto& [name, type] : typedShapes(arguments)) {
+        const TensorType& kept = hints.emplace(name, type).first->second;
+        const auto fits = [](const Dim& hint, const Dim& size) { return !hint.isConstant() || hint == size; };
+        require(std::ranges::equal(type.shape, kept.shape, fits) &&
+                    (type.dtype == DType::Unknown || type.dtype == kept.dtype),
+                "--shapes has {}, but in --inputs it is {}", toString(ShapeHints{{name, type}}), kept);
+    }
     return hints;
+}
+
+void requireShapesOfInputs(const Arguments& arguments, const Model& model) {
+    // Caffe2's files of shapes list every blob.
+    if (!arguments.has("shapes") || namesShapesFile(arguments)) return;
+    const Graph& graph = *model.graph;
+    ShapeHints hints = typedShapes(arguments);
+    for (const ValueId input : graph.inputs) hints.erase(graph.values[input].source);
+    for (const Value& value : graph.values) {
+        if (value.weight && model.format == Format::Caffe2) hints.erase(value.source);  // It may be fed.
+    }
+    for (const auto& [name, type] : hints)
+        require(graph.findValue(name) == noValue, "--shapes has no effect on \"{}\", which is not an input of the net",
+                name);
 }
 
 BoundShapeSpec boundsFrom(const Arguments& arguments, BoundShapeSpec spec) {
@@ -88,6 +121,13 @@ RunOptions runOptionsFrom(const Arguments& arguments) {
         if (name == toString(precision)) return {.threads = threads, .precision = precision};
     }
     throw UsageError(fmt::format("--precision is fp32, tf32, bf16 or fp16, not \"{}\"", name));
+}
+
+RunOptions runOptionsFrom(const Arguments& arguments, const Schedule& schedule) {
+    const RunOptions options = runOptionsFrom(arguments);
+    if (const Refusal refusal = precisionRefusal(schedule, options.precision))
+        throw UsageError("--precision: " + *refusal);
+    return options;
 }
 
 }  // namespace kerf

@@ -2,8 +2,7 @@
 
 #include "app/options/command_line.h"
 #include "engine/formats/model_io.h"
-#include "engine/runtime/device.h"
-#include "engine/runtime/workspace.h"
+#include "engine/runtime/executor.h"
 #include "engine/transform/shape_inference.h"
 
 namespace kerf {
@@ -27,10 +26,14 @@ ValueId tensorNamed(const Graph& graph, const std::string& name);
 Path outputFrom(const Arguments& arguments, const std::string& option, const Model& model);
 /// The tensors in --inputs; none without it.
 NamedTensors givenInputsFrom(const Arguments& arguments);
-/// --shapes, overridden by the shapes of the given inputs.
+/// --shapes, and the shapes of the given inputs. An Error where the two disagree.
 ShapeHints shapeHintsFrom(const Arguments& arguments, const NamedTensors& givenInputs = {});
+/// An Error if --shapes names a tensor whose shape follows from the net, so that the hint would be ignored.
+void requireShapesOfInputs(const Arguments& arguments, const Model& model);
 /// `spec` with --max-batch and --max-seq applied.
 BoundShapeSpec boundsFrom(const Arguments& arguments, BoundShapeSpec spec = {});
 RunOptions runOptionsFrom(const Arguments& arguments);
+/// The same, with a UsageError for a --precision that no device of the schedule would use.
+RunOptions runOptionsFrom(const Arguments& arguments, const Schedule& schedule);
 
 }  // namespace kerf

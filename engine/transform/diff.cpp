@@ -1,12 +1,9 @@
 #include "engine/transform/diff.h"
 
 #include <cmath>
-#include <unordered_map>
 
 #include "engine/base/text.h"
 #include "engine/runtime/check/deviation.h"
-#include "engine/runtime/sample_inputs.h"
-#include "engine/transform/compare.h"
 #include "engine/transform/op_matching.h"
 
 namespace kerf {
@@ -185,78 +182,6 @@ private:
     OpMatching m_matching;
 };
 
-/// For each value of the first net, the one of the second that should be the same.
-std::vector<ValueId> counterparts(const Graph& a, const Graph& b) {
-    std::vector<ValueId> twins(a.values.size(), noValue);
-    if (&a == &b) {
-        for (size_t value = 0; value < twins.size(); ++value) twins[value] = ValueId(value);
-        return twins;
-    }
-    WeightHashes hashes;
-    const OpMatching matching = matchOps(a, b, hashes);
-    // A rewritten Caffe2 net is saved under its SSA names, which then are the names in its file.
-    std::unordered_map<std::string_view, ValueId> named;
-    for (const auto name : {&Value::source, &Value::name}) {
-        for (size_t value = 0; value < b.values.size(); ++value) named[b.values[value].*name] = ValueId(value);
-    }
-    const auto namesakeOf = [&](const Value& value) {
-        if (named.contains(value.name)) return named.at(value.name);
-        const auto found = named.find(value.source);
-        return found != named.end() && b.values[found->second].name == value.source &&
-                       value.source != b.values[found->second].source
-                   ? found->second
-                   : noValue;
-    };
-    int pairs = 0;
-    int namesakes = 0;
-    for (size_t id = 0; id < a.nodes.size(); ++id) {
-        if (matching.afterOf[id] == noNode) continue;
-        const std::vector<ValueId>& first = a.nodes[id].outputs;
-        const std::vector<ValueId>& second = b.nodes[matching.afterOf[id]].outputs;
-        for (size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
-            if (first[i] == noValue || second[i] == noValue) continue;
-            twins[first[i]] = second[i];
-            ++pairs;
-            namesakes += namesakeOf(a.values[first[i]]) == second[i] ? 1 : 0;
-        }
-    }
-    // Where the nets share their names, those say more: a Conv that has taken in a BatchNorm gives the BatchNorm's
-    // tensor.
-    if (namesakes * 4 > pairs) {
-        std::ranges::transform(a.values, twins.begin(), namesakeOf);
-    }
-    const std::vector<int> outputs = pairUp(a, a.outputs, b, b.outputs);
-    std::vector<bool> isPairedOutput(b.values.size());
-    for (const int position : outputs) {
-        if (position >= 0) isPairedOutput[b.outputs[position]] = true;
-    }
-    std::ranges::replace_if(twins, [&](ValueId twin) { return twin != noValue && isPairedOutput[twin]; }, noValue);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-        if (outputs[i] >= 0) twins[a.outputs[i]] = b.outputs[outputs[i]];
-    }
-    return twins;
-}
-
-/// By ValueId: a run of the net makes it, and it is an array.
-std::vector<bool> computedValues(const GraphPtr& graph, const NamedTensors& inputs) {
-    const ShapesPtr shapes = inferShapes(graph, hintsFrom(inputs));
-    std::vector<bool> isComputed(graph->values.size());
-    const auto mark = [&](ValueId value) {
-        isComputed[value] = !shapes->type(value) || elementSize(shapes->type(value)->dtype) > 0;
-    };
-    std::ranges::for_each(graph->outputs, mark);
-    for (const NodeId node : nodesFeeding(*graph, graph->outputs))
-        std::ranges::for_each(graph->nodes[node].reads(), mark);
-    return isComputed;
-}
-
-Tensors run(const RunSide& side, const NamedTensors& inputs, std::vector<ValueId> fetch, const Progress& progress) {
-    Executor executor(
-        side.graph,
-        {.schedule = side.schedule, .options = side.options, .fetch = std::move(fetch), .progress = progress});
-    return executor.run(executor.inputsFrom(Workspace(inputs)));
-}
-
 }  // namespace
 
 std::string_view toString(OpChange::Kind kind) {
@@ -269,42 +194,15 @@ NetDiff diffNets(const Shapes& before, const Shapes& after, const Progress& prog
     return Differ(before, *before.graph, after, *after.graph, hashes).run(progress);
 }
 
-std::optional<Divergence> firstDivergence(const RunSide& before, const RunSide& after, const NamedTensors& inputs,
-                                          double tolerance, const Progress& progress) {
-    const Graph& a = *before.graph;
-    const Graph& b = *after.graph;
-    NamedTensors renamed;
-    const std::vector<int> positions = pairUp(a, a.inputs, b, b.inputs);
-    for (size_t i = 0; i < positions.size(); ++i) {
-        const auto given = inputs.find(a.values[a.inputs[i]].source);
-        if (positions[i] >= 0 && given != inputs.end())
-            renamed[b.values[b.inputs[positions[i]]].source] = given->second;
+ShapeHints hintsFor(const Graph& graph, const Graph& other, const ShapeHints& hints) {
+    ShapeHints own = hints;
+    for (size_t i = 0; i < other.inputs.size(); ++i) {
+        const std::string& name = other.values[other.inputs[i]].source;
+        if (!hints.contains(name) || graph.findValue(name) != noValue) continue;
+        own.erase(name);
+        if (i < graph.inputs.size()) own.emplace(graph.values[graph.inputs[i]].source, hints.at(name));
     }
-    const std::vector<ValueId> twins = counterparts(a, b);
-    const std::vector<bool> inFirst = computedValues(before.graph, inputs);
-    const std::vector<bool> inSecond = computedValues(after.graph, renamed);
-    std::vector<ValueId> first;
-    std::vector<ValueId> second;
-    for (const Node& node : a.nodes) {
-        for (const ValueId value : node.outputs) {
-            if (value == noValue || twins[value] == noValue || !inFirst[value] || !inSecond[twins[value]]) continue;
-            first.push_back(value);
-            second.push_back(twins[value]);
-        }
-    }
-    require(!first.empty(), "the nets have no tensor in common");
-    const Tensors expected = withContext("the first net", [&] { return run(before, inputs, first, progress); });
-    const Tensors actual = withContext("the second net", [&] { return run(after, renamed, second, progress); });
-    for (size_t i = 0; i < first.size(); ++i) {
-        const Comparison comparison = compareTensors(actual[i], expected[i], tolerance,
-                                                     std::max(before.options.precision, after.options.precision));
-        if (comparison.mismatch.empty()) continue;
-        const Value& value = a.values[first[i]];
-        return Divergence{first[i], second[i],
-                          fmt::format("They part at \"{}\", which {} makes: the second {}", value.name,
-                                      a.describe(value.producer), comparison.mismatch)};
-    }
-    return std::nullopt;
+    return own;
 }
 
 }  // namespace kerf

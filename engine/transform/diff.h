@@ -1,10 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "engine/runtime/executor.h"
 #include "engine/transform/shape_inference.h"
 
 namespace kerf {
@@ -33,23 +31,7 @@ struct NetDiff {
 /// It reads the weights of matched ops.
 NetDiff diffNets(const Shapes& before, const Shapes& after, const Progress& progress = {});
 
-/// A net, and where to run it.
-struct RunSide {
-    GraphPtr graph;
-    Schedule schedule{};  ///< Empty means all on `cpu`.
-    RunOptions options{};
-};
-
-struct Divergence {
-    ValueId before;
-    ValueId after;
-    std::string message;  ///< Names the tensor and its op, and says how far the two are apart.
-};
-
-/// Runs both sides and gives the first tensor, in the first net's order, where they part. For two devices, give one
-/// graph twice. `inputs` go by the first net's names; the second takes them by name, or else by position. `tolerance`
-/// is a share of a tensor's largest element, and 0 chooses it by the element type and the precision.
-std::optional<Divergence> firstDivergence(const RunSide& before, const RunSide& after, const NamedTensors& inputs,
-                                          double tolerance = 0, const Progress& progress = {});
+/// The hints that `graph` takes of those that may name an input of either net.
+ShapeHints hintsFor(const Graph& graph, const Graph& other, const ShapeHints& hints);
 
 }  // namespace kerf

@@ -1,18 +1,15 @@
 #include "engine/transform/verify.h"
 
-#include <map>
+#include <numeric>
 #include <ranges>
 #include <set>
 #include <unordered_map>
 #include <utility>
 
-#include "engine/base/text.h"
 #include "engine/lowering/graph_lowering.h"
-#include "engine/ops/sources.h"
-#include "engine/runtime/executor.h"
-#include "engine/runtime/sample_inputs.h"
-#include "engine/transform/compare.h"
+#include "engine/transform/given_inputs.h"
 #include "engine/transform/rewrite/format_rules.h"
+#include "engine/transform/runnable_net.h"
 
 namespace kerf {
 namespace {
@@ -20,89 +17,7 @@ namespace {
 using Outcome = Verification::Outcome;
 using Records = std::set<const SourceRecord*>;
 
-/// A net, and the values to compare, by labels that mean the same before and after.
-struct Subject {
-    GraphPtr graph;
-    std::map<std::string, ValueId> results;
-};
-
-/// The output types of each op of the source net that Kerf cannot run.
-using Gaps = std::map<NodeId, std::vector<std::optional<TensorType>>>;
-
-Gaps gapsOf(const Shapes& shapes) {
-    Gaps gaps;
-    for (size_t index = 0; index < shapes.nodes.size(); ++index) {
-        const auto id = NodeId(index);
-        const Node& node = shapes.graph->nodes[id];
-        const auto isOpaque = [](const Instruction& step) { return step.op.is<Opaque>(); };
-        if (node.row && (hasNestedNets(node) || std::ranges::none_of(shapes.instructionsOf(id), isOpaque))) continue;
-        auto& types = gaps[id];
-        for (const ValueId output : node.outputs) {
-            const TensorType* type = output == noValue ? nullptr : shapes.type(output);
-            types.push_back(type && elementSize(type->dtype) > 0 ? std::optional(*type) : std::nullopt);
-        }
-    }
-    return gaps;
-}
-
-/// Cuts the ops that cannot run out of a net: what they read is compared, and what they give is drawn.
-Subject subjectOf(const Model& model, const Origins& origins, const Gaps& gaps,
-                  const std::vector<std::string>& labels) {
-    Subject subject{model.graph, {}};
-    const std::vector<ValueId>& outputs = model.graph->outputs;
-    std::unordered_map<std::string_view, ValueId> named;
-    for (const ValueId output : outputs) named[model.graph->values[output].source] = output;
-    for (size_t i = 0; i < labels.size(); ++i) {
-        // ONNX cannot give an output the name of an input, as Caffe2 can.
-        const ValueId fallback = outputs.size() == labels.size() ? outputs[i] : noValue;
-        subject.results["output \"" + labels[i] + '"'] = named.contains(labels[i]) ? named.at(labels[i]) : fallback;
-    }
-    if (gaps.empty()) return subject;
-
-    const auto graph = std::make_shared<Graph>(*model.graph);
-    for (size_t id = 0; id < graph->nodes.size(); ++id) {
-        const auto gap = origins[id].empty() ? gaps.end() : gaps.find(origins[id][0]);
-        if (gap == gaps.end()) continue;
-        const Node node = std::exchange(graph->nodes[id], {});
-        for (size_t i = 0; i < node.inputs.size(); ++i) {
-            if (node.inputs[i] != noValue)
-                subject.results[fmt::format("input {} of op {}", i, int(gap->first))] = node.inputs[i];
-        }
-        for (size_t i = 0; i < std::min(node.outputs.size(), gap->second.size()); ++i) {
-            if (node.outputs[i] == noValue) continue;
-            const std::string name = fmt::format("output {} of op {}", i, int(gap->first));
-            graph->values[node.outputs[i]] = {.name = name, .source = name, .declared = gap->second[i]};
-            if (gap->second[i]) graph->inputs.push_back(node.outputs[i]);
-        }
-    }
-    subject.graph = graph;
-    return subject;
-}
-
-/// Drops the results that depend on a value that nothing gives.
-void dropUnreachable(Subject& subject) {
-    const Graph& graph = *subject.graph;
-    std::vector<bool> isGiven(graph.values.size());
-    for (size_t value = 0; value < isGiven.size(); ++value) isGiven[value] = graph.values[value].weight != nullptr;
-    for (const ValueId input : graph.inputs) isGiven[input] = true;
-    for (const Node& node : graph.nodes) {
-        const bool runs = std::ranges::all_of(node.reads(), [&](ValueId value) { return bool(isGiven[value]); });
-        for (const ValueId output : node.outputs) {
-            if (output != noValue) isGiven[output] = runs;
-        }
-    }
-    std::erase_if(subject.results, [&](const auto& result) { return !isGiven[result.second]; });
-}
-
-/// Whether the inputs have the sizes that the net insists on.
-bool suits(const Graph& graph, const NamedTensors& inputs) {
-    return std::ranges::all_of(graph.inputs, [&](ValueId input) {
-        const Value& value = graph.values[input];
-        const auto given = inputs.find(value.source);
-        if (!value.declared || value.declaredIsExample || given == inputs.end()) return true;
-        return std::ranges::equal(value.declared->shape, toShape(given->second.dims()), mayEqual);
-    });
-}
+constexpr std::string_view switchedOff = "--no-verify was given";
 
 /// Adds the nets that run whenever `graph` does, which are the bodies of its loops.
 void addLoopBodies(const Graph& graph, Records& reached) {
@@ -114,148 +29,229 @@ void addLoopBodies(const Graph& graph, Records& reached) {
     }
 }
 
+void requireFittingInputs(const Model& model, const VerifyOptions& options, bool replacesSizes,
+                          const Progress& progress) {
+    withContext("the given shapes do not run",
+                [&] { requireFittingTypes(model.graph, options.shapes, replacesSizes, progress); });
+    requireFittingSamples(model.graph, options.samples, replacesSizes, progress);
+}
+
+/// A result whose shapes are fixed at one sample's may not take the others.
+void requireTakesSamples(const Model& result, const VerifyOptions& options) {
+    for (size_t i = 0; i < options.samples.size(); ++i) {
+        const ShapeHints types = hintsFrom(options.samples[i]);
+        require(hasDeclaredSizes(*result.graph, types), "the result has fixed shapes, and does not take sample {}: {}",
+                i + 1, toString(types));
+    }
+}
+
+Verification notVerified(std::string reason) { return {{.reason = std::move(reason)}}; }
+
 class Verifier {
 public:
-    /// Runs the source net. `result` only tells which input sizes are of use.
-    Verifier(const Model& source, const Model& result, const VerifyOptions& options, bool bridgesGaps,
-             const Progress& progress)
+    /// Runs the source net. `result` only tells which input sizes are of use. With `rewrites`, it has the source's
+    /// names for its tensors, and origins for its ops.
+    Verifier(const Model& source, const Model& result, const std::vector<Rewrite>* rewrites,
+             const VerifyOptions& options, const Progress& progress)
         : m_options(options), m_progress(progress) {
         for (const ValueId output : source.graph->outputs) m_labels.push_back(source.graph->values[output].source);
-        const ShapeHints hints = options.samples.empty() ? options.shapes : hintsFrom(options.samples[0]);
-        m_source = subjectOf(source, {}, {}, m_labels);
-        runSource(hints, *result.graph);
-        if (!m_runs.empty() || !bridgesGaps) return;
-        m_gaps = gapsOf(*inferShapes(source.graph, hints, {}, progress));
-        if (m_gaps.empty()) return;
-        m_source = subjectOf(source, optimize(source, {.passes = {}}).origins, m_gaps, m_labels);
-        dropUnreachable(m_source);
-        runSource(hints, *result.graph);
+        for (const Rewrite& rewrite : rewrites ? *rewrites : std::span<const Rewrite>())
+            m_rewritten.insert(m_rewritten.end(), rewrite.sources.begin(), rewrite.sources.end());
+        m_source = runnableNetOf(source, {}, {}, m_labels);
+        runSource(options.samples, *result.graph);
+        if (m_runs.empty()) {
+            const ShapeHints hints = options.samples.empty() ? options.shapes : hintsFrom(options.samples[0]);
+            const ShapesPtr shapes = inferShapes(source.graph, hints, {}, progress);
+            m_obstacle = sourceVerdict().reason;
+            m_unrunnable = unrunnableOpsOf(*shapes);
+            // Such an op runs, given the right data.
+            if (!options.samples.empty())
+                std::erase_if(m_unrunnable, [&](const auto& op) { return shapes->nodes[op.first].dependsOnData; });
+            const bool goesAround = !m_unrunnable.empty() && rewrites;
+            if (goesAround) runAroundUnrunnableOps(source, *result.graph);
+            // What stops the run may be Kerf's own limit, or what it drew for an op, and not the user's inputs.
+            const bool isKerfsLimit =
+                goesAround ? m_source.graph->inputs != source.graph->inputs ||
+                                 hasUnsupportedOp(*inferShapes(m_source.graph, hints), valuesOf(m_source))
+                           : !m_unrunnable.empty() || hasUnsupportedOp(*shapes, valuesOf(m_source));
+            if (m_runs.empty() && isKerfsLimit) return;
+        }
+        if (m_reference && !m_reference->givenFailure().empty())
+            fail("the given {} do not run: {}", options.samples.empty() ? "shapes" : "inputs",
+                 m_reference->givenFailure());
+        if (!m_runs.empty() && rewrites && m_unrunnable.empty()) chooseInnerTensors();
     }
 
     Verification check(const Model& model, const Origins& origins) const {
-        Verification verification{.runs = int(m_runs.size()),
-                                  .reason = m_runs.empty() || !m_gaps.empty() ? m_obstacle : ""};
-        if (m_runs.empty()) return verification;
-        verification.outcome = m_gaps.empty() ? Outcome::Passed : Outcome::Partial;
-        Subject subject = subjectOf(model, origins, m_gaps, m_labels);
-        std::erase_if(subject.results, [&](const auto& result) { return !m_source.results.contains(result.first); });
+        if (m_runs.empty()) return notVerified(m_obstacle);
+        const Pairs inner = innerPairs(*model.graph);
+        Verification verification{m_reference->verdict(inner.source)};
+        if (!m_unrunnable.empty() && verification.outcome != Outcome::NotRun) {
+            verification.outcome = Outcome::Partial;
+            verification.reason = m_obstacle;
+        }
         try {
-            for (const auto& [label, value] : subject.results) require(value != noValue, "{} is missing", label);
-            for (const Run& run : m_runs) {
-                for (const auto& [label, tensor] : resultsOf(subject, run.inputs)) {
-                    const Comparison comparison =
-                        compareTensors(tensor, run.results.at(label), m_options.tolerance, m_options.run.precision);
-                    require(comparison.mismatch.empty(), "{} {}", label, comparison.mismatch);
-                    verification.largestError = std::max(verification.largestError, comparison.error);
-                }
+            const RunnableNet net = runnableNetOf(model, origins, m_unrunnable, m_labels);
+            Pairs pairs;
+            for (const auto& [label, value] : net.results) {
+                if (!m_source.results.contains(label)) continue;
+                require(value != noValue, "{} is missing", label);
+                pairs.add(label, m_source.results.at(label), value);
             }
+            for (size_t i = 0; i < inner.labels.size(); ++i)
+                pairs.add(inner.labels[i], inner.source[i], inner.result[i]);
+            for (const Reference::Run& run : m_runs)
+                verification.largestError = std::max(verification.largestError, compare(net.graph, pairs, run));
         } catch (const Error& error) {
+            if (isOutOfMemory(error.what())) return notVerified(asOutOfMemory(error.what()));
             verification.outcome = Outcome::Failed;
             verification.reason = error.what();
         }
         return verification;
     }
 
-    std::vector<size_t> unverified(const std::vector<Rewrite>& rewrites) const {
-        std::vector<bool> hasRun(m_source.graph->nodes.size());
+    std::vector<size_t> unverified(const Optimization& optimization, const Verification& verification) const {
+        const std::vector<Rewrite>& rewrites = optimization.rewrites;
+        std::vector<size_t> positions(rewrites.size());
+        std::iota(positions.begin(), positions.end(), size_t{0});
+        if (verification.outcome == Outcome::NotRun) return positions;
+
+        const Evidence::Coverage coverage = m_reference->coverage(innerPairs(*optimization.model.graph).source);
+        std::vector<bool> hasRun(m_source.graph->nodes.size(), m_unrunnable.empty());
         for (const NodeId node : nodesFeeding(*m_source.graph, valuesOf(m_source))) hasRun[node] = true;
+        const auto isChecked = [&](NodeId node) { return hasRun[node] && !coverage.isUnchecked[node]; };
+        const auto isInformative = [&](ValueId result) { return coverage.hiddenBy[result] == noValue; };
+        const bool checksWholeNet = m_unrunnable.empty() && std::ranges::all_of(valuesOf(m_source), isInformative);
         const auto isNested = [](const Rewrite& rewrite) { return rewrite.nestedNet != nullptr; };
         const Records reached = std::ranges::any_of(rewrites, isNested) ? reachedNets() : Records();
-        std::vector<size_t> positions;
-        for (size_t i = 0; i < rewrites.size(); ++i) {
-            const Rewrite& rewrite = rewrites[i];
-            const bool opsHaveRun =
-                m_gaps.empty() || (!rewrite.sources.empty() && std::ranges::all_of(rewrite.sources, [&](NodeId node) {
-                    return bool(hasRun[node]);
-                }));
-            if (m_runs.empty() || !opsHaveRun || (isNested(rewrite) && !reached.contains(rewrite.nestedNet.get())))
-                positions.push_back(i);
-        }
+        std::erase_if(positions, [&](size_t position) {
+            const Rewrite& rewrite = rewrites[position];
+            if (isNested(rewrite) && !reached.contains(rewrite.nestedNet.get())) return false;
+            return rewrite.sources.empty() ? checksWholeNet : std::ranges::all_of(rewrite.sources, isChecked);
+        });
         return positions;
     }
 
 private:
-    struct Run {
-        NamedTensors inputs;
-        NamedTensors results;
+    /// Values of the source net, and those of the result that should equal them.
+    struct Pairs {
+        std::vector<std::string> labels;
+        std::vector<ValueId> source;
+        std::vector<ValueId> result;
+
+        void add(std::string label, ValueId inSource, ValueId inResult) {
+            labels.push_back(std::move(label));
+            source.push_back(inSource);
+            result.push_back(inResult);
+        }
     };
 
-    static std::vector<ValueId> valuesOf(const Subject& subject) {
+    static std::vector<ValueId> valuesOf(const RunnableNet& net) {
         std::vector<ValueId> values;
-        for (const auto& [label, value] : subject.results) values.push_back(value);
+        for (const auto& [label, value] : net.results) values.push_back(value);
         return values;
     }
 
-    NamedTensors resultsOf(const Subject& subject, const NamedTensors& inputs) const {
-        require(!subject.results.empty(), "the net has no output that Kerf can compute");
-        Executor executor(subject.graph,
-                          {.options = m_options.run, .fetch = valuesOf(subject), .progress = m_progress});
-        const Tensors tensors = executor.run(executor.inputsFrom(Workspace(inputs)));
-        NamedTensors results;
-        for (const auto& [label, value] : subject.results) results.emplace(label, tensors[results.size()]);
-        return results;
+    Verdict sourceVerdict() const {
+        return m_reference ? m_reference->verdict() : Verdict{.reason = "the net has no output that Kerf can compute"};
     }
 
-    /// Another size, and the other value of each switch. Nothing if the net allows neither.
-    std::optional<NamedTensors> secondSample(const NamedTensors& first, const ShapeHints& hints, bool resizes) const {
-        // A bound is what makes the batch of an example shape change.
-        const ShapesPtr shapes =
-            resizes ? inferShapes(m_source.graph, {}, {.maxBatchSize = 3}) : inferShapes(m_source.graph, hints);
-        NamedTensors second = drawInputs(*shapes, {}, {.seed = 1, .grow = resizes ? 1 : 0});
-        bool differs = hintsFrom(second) != hintsFrom(first);
-        for (const auto& [name, tensor] : first) {
-            if (tensor.dtype() != DType::Bool || tensor.size() != 1) continue;
-            second[name] = Tensor::scalar(tensor.item() == 0 ? 1 : 0, DType::Bool).reshaped(tensor.dims());
-            differs = true;
-        }
-        return differs ? std::optional(second) : std::nullopt;
-    }
-
-    /// False if the inputs could not be made or run. The first such error is kept for the user.
-    bool tryRun(const std::function<std::optional<NamedTensors>()>& makeInputs, const Graph& result) {
-        m_progress.report("Verifying");
-        try {
-            std::optional<NamedTensors> inputs = makeInputs();
-            if (!inputs || !suits(result, *inputs)) return false;
-            NamedTensors results = resultsOf(m_source, *inputs);
-            m_runs.push_back({std::move(*inputs), std::move(results)});
-            return true;
-        } catch (const Error& error) {
-            if (m_obstacle.empty()) m_obstacle = error.what();
-            return false;
-        }
-    }
-
-    void runSource(const ShapeHints& hints, const Graph& result) {
-        const auto complete = [&](const NamedTensors& given) {
-            return drawInputs(*inferShapes(m_source.graph, given.empty() ? hints : hintsFrom(given)), given);
+    void runSource(std::vector<NamedTensors> samples, const Graph& result) {
+        m_reference.reset();
+        if (m_source.results.empty()) return;
+        const auto accepts = [&result](const NamedTensors& inputs) {
+            return hasDeclaredSizes(result, hintsFrom(inputs));
         };
-        for (const NamedTensors& sample : m_options.samples) {
-            const bool ran = tryRun([&] { return m_gaps.empty() ? sample : complete(sample); }, result);
-            // One bad sample among good ones is the user's mistake, and must not pass for a check.
-            require(ran || m_runs.empty(), "a sample does not run: {}", m_obstacle);
+        m_reference.emplace(Reference::Setup{.net = {m_source.graph, {}, m_options.run},
+                                             .results = valuesOf(m_source),
+                                             .request = {std::move(samples), m_options.shapes, m_options.bounds},
+                                             .changed = m_rewritten,
+                                             .accepts = accepts},
+                            m_progress);
+        m_reference->run([&](Reference::Run run) {
+            m_runs.push_back(std::move(run));
+            return true;
+        });
+        if (!m_runs.empty()) m_tolerances = tolerancesOf(m_reference->shapes(), m_options.run.precision);
+    }
+
+    void runAroundUnrunnableOps(const Model& source, const Graph& result) {
+        m_source = runnableNetOf(source, optimize(source, {.passes = {}}).origins, m_unrunnable, m_labels);
+        dropUnreachable(m_source);
+        std::vector<NamedTensors> samples;
+        try {
+            for (const NamedTensors& sample : m_options.samples)
+                samples.push_back(drawInputs(*inferShapes(m_source.graph, hintsFrom(sample)), sample));
+        } catch (const Error&) {
+            return m_reference.reset();  // What such an op gives cannot be drawn.
         }
-        if (!m_options.samples.empty()) return;
-        NamedTensors first;
-        tryRun([&] { return first = complete({}); }, result);
-        if (!tryRun([&] { return secondSample(first, hints, true); }, result))
-            tryRun([&] { return secondSample(first, hints, false); }, result);
-        if (m_runs.empty() && m_obstacle.empty()) m_obstacle = "no inputs were drawn that both nets take";
+        runSource(std::move(samples), result);
+    }
+
+    /// Where the outputs would not show an error in an op, its own result may.
+    void chooseInnerTensors() {
+        const Evidence::Coverage coverage = m_reference->coverage();
+        for (const ValueId value : m_reference->evidence().innerTensors()) {
+            const auto hasValue = [&](const Reference::Run& run) { return run.values.contains(value); };
+            if (coverage.hiddenBy[value] == noValue && coverage.isUnchecked[m_source.graph->values[value].producer] &&
+                std::ranges::all_of(m_runs, hasValue))
+                m_inner.emplace(m_source.graph->values[value].name, value);
+        }
+    }
+
+    /// A tensor that a rewrite replaces keeps its name.
+    Pairs innerPairs(const Graph& result) const {
+        Pairs pairs;
+        for (const Node& node : m_inner.empty() ? std::span<const Node>() : result.nodes) {
+            for (const ValueId value : node.outputs) {
+                const auto found = value == noValue ? m_inner.end() : m_inner.find(result.values[value].name);
+                if (found != m_inner.end()) pairs.add(fmt::format("tensor \"{}\"", found->first), found->second, value);
+            }
+        }
+        return pairs;
+    }
+
+    /// Gives the largest error. A mismatch is an Error.
+    double compare(const GraphPtr& result, const Pairs& pairs, const Reference::Run& run) const {
+        Tensors actual;
+        try {
+            actual = RunSide{result, {}, m_options.run}.run(run.sample.inputs, pairs.result, m_progress);
+        } catch (const Error& error) {
+            if (isOutOfMemory(error.what())) throw;
+            fail("{}{}", error.what(), run.where());
+        }
+        for (size_t i = 0; i < actual.size(); ++i) {
+            const DType expected = run.values.at(pairs.source[i]).dtype();
+            require(actual[i].dtype() == expected, "{} is {} instead of {}", pairs.labels[i], actual[i].dtype(),
+                    expected);
+        }
+        const auto toleranceOf = [&](ValueId value) {
+            const double own = std::max(m_tolerances[value], defaultTolerance(run.values.at(value).dtype()));
+            return m_options.tolerance > 0 ? m_options.tolerance : own;
+        };
+        const std::vector<Comparison> comparisons =
+            m_reference->compare(run, pairs.source, actual, toleranceOf, CompareUntil::FirstMismatch);
+        double largest = 0;
+        for (size_t i = 0; i < comparisons.size(); ++i) {
+            require(comparisons[i].mismatch.empty(), "{} {}{}", pairs.labels[i], comparisons[i].mismatch, run.where());
+            largest = std::max(largest, comparisons[i].error);
+        }
+        return largest;
     }
 
     /// Tracing lowers just the branches that a run takes.
     Records reachedNets() const {
         const Graph& graph = *m_source.graph;
         Records reached;
-        for (const Run& run : m_runs) {
+        for (const Reference::Run& run : m_runs) {
             Program program;
             Builder builder(program, Builder::Mode::Tracing);
             std::unordered_map<const Graph*, std::vector<std::optional<TensorType>>> traced{{&graph, {}}};
             LoweringContext context{builder, &traced};
             GraphLowering lowering(context, graph);
             for (const ValueId input : graph.inputs) {
-                const auto given = run.inputs.find(graph.values[input].source);
-                if (given != run.inputs.end()) lowering.bind(input, builder.constant(given->second));
+                const auto given = run.sample.inputs.find(graph.values[input].source);
+                if (given != run.sample.inputs.end()) lowering.bind(input, builder.constant(given->second));
             }
             for (const NodeId node : nodesFeeding(graph, valuesOf(m_source))) lowering.lower(node);
             for (const Graph* net : traced | std::views::keys) addLoopBodies(*net, reached);
@@ -266,10 +262,14 @@ private:
     const VerifyOptions& m_options;
     const Progress& m_progress;
     std::vector<std::string> m_labels;
-    Gaps m_gaps;
-    Subject m_source;
-    std::vector<Run> m_runs;
-    std::string m_obstacle;
+    std::vector<NodeId> m_rewritten;
+    UnrunnableOps m_unrunnable;
+    RunnableNet m_source;
+    std::optional<Reference> m_reference;
+    std::vector<Reference::Run> m_runs;
+    std::vector<double> m_tolerances;
+    std::unordered_map<std::string, ValueId> m_inner;  ///< The inner tensors to compare, by name.
+    std::string m_obstacle;                            ///< Why the whole net did not run.
 };
 
 /// The first rewrite after which the net gives other answers. Any number of rewrites gives a whole net, so this
@@ -289,36 +289,29 @@ Verification::Rejection findGuilty(const Verifier& verifier, const Optimization&
 
 }  // namespace
 
-std::string_view toString(Verification::Outcome outcome) {
-    constexpr std::string_view names[] = {"passed", "partial", "not run", "failed"};
-    return names[size_t(outcome)];
-}
-
-std::string toString(const Verification& verification) {
-    if (verification.outcome == Outcome::Failed) return "The answers differ: " + verification.reason;
-    if (verification.outcome == Outcome::NotRun) return "Not verified: " + verification.reason;
-    const std::string agreed = fmt::format("{} on {} of inputs; the largest relative error is {:.2g}",
-                                           verification.outcome == Outcome::Passed ? "Verified" : "Verified in part",
-                                           counted(verification.runs, "set"), verification.largestError);
-    return verification.reason.empty() ? agreed : agreed + ". The rest did not run: " + verification.reason;
-}
-
 Verification verifyNets(const Model& before, const Model& after, const VerifyOptions& options,
                         const Progress& progress) {
-    return Verifier(before, after, options, false, progress).check(after, {});
+    requireFittingInputs(before, options, false, progress);
+    if (!options.isOn) return notVerified(std::string(switchedOff));
+    requireTakesSamples(after, options);
+    return Verifier(before, after, nullptr, options, progress).check(after, {});
 }
 
 VerifiedOptimization optimizeVerified(const Model& model, const OptimizeOptions& options,
                                       const VerifyOptions& verifyOptions, const Progress& progress) {
     // A pass that is wrong this often is not worth a search for each of its rewrites.
     constexpr int mostRejections = 3;
-    VerifiedOptimization result{optimize(model, options, progress), {}, options};
-    auto& [optimization, verification, chosen] = result;
+    const auto isOn = [&](std::string_view pass) { return std::ranges::count(options.passes, pass, &Pass::name) > 0; };
     VerifyOptions settings = verifyOptions;
-    if (settings.shapes.empty()) settings.shapes = options.shapes;
-    if (std::ranges::count(options.passes, "fp16-weights", &Pass::name) > 0 && settings.tolerance == 0)
-        settings.tolerance = 3e-2;
-    const Verifier verifier(model, optimization.model, settings, true, progress);
+    if (settings.shapes.empty() && settings.samples.empty()) settings.shapes = options.shapes;
+    if (isOn("fp16-weights") && settings.tolerance == 0) settings.tolerance = defaultTolerance(DType::Float16);
+    requireFittingInputs(model, settings, isOn("fix-shapes"), progress);
+
+    VerifiedOptimization result{optimize(model, options, progress), notVerified(std::string(switchedOff)), options};
+    auto& [optimization, verification, chosen] = result;
+    requireTakesSamples(optimization.model, settings);
+    if (!settings.isOn) return result;
+    const Verifier verifier(model, optimization.model, &optimization.rewrites, settings, progress);
 
     std::vector<Verification::Rejection> rejected;
     while ((verification = verifier.check(optimization.model, optimization.origins)).outcome == Outcome::Failed) {
@@ -334,12 +327,19 @@ VerifiedOptimization optimizeVerified(const Model& model, const OptimizeOptions&
         optimization = optimize(model, chosen, progress);
     }
     verification.rejected = std::move(rejected);
-    verification.unverified = verifier.unverified(optimization.rewrites);
+    verification.unverified = verifier.unverified(optimization, verification);
     if (verification.outcome == Outcome::Passed && !verification.unverified.empty()) {
         verification.outcome = Outcome::Partial;
         verification.reason = "these inputs do not reach every branch";
     }
     return result;
+}
+
+void requireSourceKept(const Model& source, const Path& net, std::string_view reason) {
+    std::error_code missing;
+    require(std::ranges::none_of(source.files, [&](const Path& file) { return equivalent(file, net, missing); }),
+            "{} is the source, and a result that is not verified does not replace it: {}. Save it under another name",
+            net.string(), reason);
 }
 
 }  // namespace kerf

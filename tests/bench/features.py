@@ -90,7 +90,8 @@ def cost_of(feature: str, subject: Subject, interface: int, options: argparse.Na
         shutil.rmtree(subject.out, ignore_errors=True)
         subject.out.mkdir(parents=True)
         command, *rest = words(subject)
-        return (on_command_line, in_window)[interface](command, *subject.net.arguments, *rest)
+        net = [subject.net.path] if (feature, interface) == ("save", 0) else subject.net.arguments
+        return (on_command_line, in_window)[interface](command, *net, *rest)
 
     try:
         return best_of(options.repeats, once)

@@ -20,7 +20,8 @@ std::string opTypes(const Graph& graph) {
 
 std::string mismatchOf(const Model& before, const Model& after) {
     const Verification verification = verifyNets(before, after, {.tolerance = 1e-4, .run = {.threads = 1}});
-    return verification.outcome == Verification::Outcome::Passed ? "" : toString(verification);
+    const bool agree = verification.runs > 0 && verification.outcome != Verification::Outcome::Failed;
+    return agree ? "" : toString(verification);
 }
 
 Model savedAndLoaded(const Model& model) {

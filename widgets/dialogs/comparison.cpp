@@ -3,7 +3,7 @@
 #include <QLabel>
 #include <QPushButton>
 
-#include "engine/transform/diff.h"
+#include "engine/transform/diff_runs.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"
@@ -137,6 +137,7 @@ private:
 
     void present(const SnapshotPtr& second, const std::shared_ptr<const NetDiff>& diff) {
         m_second = second;
+        m_diff = diff;
         m_run->setEnabled(true);
         m_right->setNet(second->model.graph, second->partitioner.shapes());
         std::vector<NodeId> left;
@@ -184,24 +185,27 @@ private:
 
     void runBoth(const RunSettings& settings) {
         m_status->setText("Running both nets…");
-        m_jobs.start("Running",
-                     [this, first = m_first, second = m_second, settings](const Progress& progress) -> Jobs::Delivery {
-                         const RunOptions options{.threads = settings.options.threads};
-                         const auto found =
-                             firstDivergence({first->model.graph, {}, options}, {second->model.graph, {}, options},
-                                             inputsFor(*first, settings), 0, progress);
-                         return [this, found] {
-                             m_status->setText(found ? shown(found->message)
-                                                     : "The nets agree on every tensor that they share.");
-                             if (found)
-                                 pointAtPair(m_first->graph().values[found->before].producer,
-                                             m_second->graph().values[found->after].producer);
-                         };
-                     });
+        const auto work = [this, first = m_first, second = m_second, diff = m_diff,
+                           settings](const Progress& progress) -> Jobs::Delivery {
+            const RunOptions options{.threads = settings.options.threads};
+            SampleRequest request{.shapes = first->plan.shapes, .bounds = first->plan.bounds()};
+            if (!settings.inputs.empty()) request.samples = {inputsFor(*first, settings)};
+            const RunDiff found = diffRuns({first->model.graph, {}, options}, {second->model.graph, {}, options},
+                                           diff.get(), std::move(request), 0, progress);
+            return [this, found] {
+                const bool agree = found.verdict.outcome == Verdict::Outcome::Passed;
+                m_status->setText(agree ? "The nets agree on every tensor that they share." : shown(toString(found)));
+                if (found.divergence)
+                    pointAtPair(m_first->graph().values[found.divergence->before].producer,
+                                m_second->graph().values[found.divergence->after].producer);
+            };
+        };
+        m_jobs.start("Running", work);
     }
 
     SnapshotPtr m_first;
     SnapshotPtr m_second;
+    std::shared_ptr<const NetDiff> m_diff;
     QPushButton* m_run;
 };
 

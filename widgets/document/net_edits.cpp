@@ -2,10 +2,14 @@
 
 #include "engine/formats/model_io.h"
 #include "engine/partition/optimized_plan.h"
+#include "engine/transform/given_inputs.h"
 #include "widgets/document/runs.h"
 
 namespace kerf {
 namespace {
+
+/// Surgery makes the rewrites so far part of the net, which from then on says so if they are not verified.
+constexpr std::string_view unverifiedProperty = "Not verified";
 
 Optimization unchanged(const Model& model) { return optimize(model, {.passes = {}}); }
 
@@ -33,15 +37,33 @@ std::shared_ptr<const OptimizedNet> describeOptimization(Optimization optimizati
     return std::make_shared<const OptimizedNet>(OptimizedNet{std::move(optimization), std::move(verification), before});
 }
 
+std::string whyUnverified(const Snapshot& snapshot) {
+    for (const auto& [key, reason] : snapshot.model.properties) {
+        if (key == unverifiedProperty) return reason;
+    }
+    if (!snapshot.optimized) return {};
+    const std::optional<Verification>& verification = snapshot.optimized->verification;
+    if (!verification) return "its passes were replayed from a plan";
+    return verification->outcome == Verification::Outcome::Passed ? "" : verification->reason;
+}
+
 void optimizeNet(Document& document, const QString& title, OptimizeOptions options) {
     VerifyOptions checks{.run = {.threads = document.runSettings().options.threads}};
     const NamedTensors given = document.runSettings().inputs;
     document.editInBackground(
         title, [options = std::move(options), checks, given](const Snapshot& base, const Progress& progress) mutable {
             const Optimization from = base.optimized ? base.optimized->optimization : unchanged(base.model);
-            options.shapes = checks.shapes = base.plan.shapes;
+            options.shapes = base.plan.shapes;
+            // A size that is typed over a fixed one is for the figures, unless it is to be written into the net.
+            if (std::ranges::count(options.passes, "fix-shapes", &Pass::name) == 0) {
+                std::erase_if(options.shapes,
+                              [&](const auto& hint) { return !hasDeclaredSizes(*from.source.graph, {hint}); });
+            }
             if (!given.empty()) checks.samples = {inputsFor(base, {.inputs = given})};
-            const VerifiedOptimization result = optimizeVerified(from.source, options, checks, progress);
+            checks.shapes = options.shapes;
+            const VerifiedOptimization result = options.passes.empty()
+                                                    ? VerifiedOptimization{unchanged(from.source), {}, options}
+                                                    : optimizeVerified(from.source, options, checks, progress);
 
             Plan plan = carryPlan(base.plan, from, result.optimization);
             plan.passes = options.passes.empty() ? std::vector<std::string>() : recipeOf(result.options);
@@ -58,7 +80,10 @@ void editNet(Document& document, const QString& title, const std::function<Model
     document.editInBackground(title, [model = edit(document.now())](const Snapshot& base, const Progress& progress) {
         Plan plan = carryPlan(base.plan, unchanged(base.model), asOptimization(base.model, model));
         plan.passes.clear();
-        Snapshot next = snapshotOf(model, std::move(plan), progress);
+        Model edited = model;
+        if (const std::string reason = whyUnverified(base); base.optimized && !reason.empty())
+            edited.properties.emplace_back(unverifiedProperty, reason);
+        Snapshot next = snapshotOf(std::move(edited), std::move(plan), progress);
         next.hasEditedNet = true;
         return next;
     });

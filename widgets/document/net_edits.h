@@ -16,6 +16,9 @@ struct OptimizedNet {
 std::shared_ptr<const OptimizedNet> describeOptimization(Optimization optimization,
                                                          std::optional<Verification> verification, const Plan& plan);
 
+/// Why the net that is shown holds rewrites that are not verified; empty if it holds none.
+std::string whyUnverified(const Snapshot& snapshot);
+
 /// Optimizes the net as it was before any pass, and verifies the result. With no passes, that net comes back.
 void optimizeNet(Document& document, const QString& title, OptimizeOptions options);
 

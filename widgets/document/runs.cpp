@@ -3,6 +3,7 @@
 #include "engine/base/text.h"
 #include "engine/formats/caffe2/scope.h"
 #include "engine/formats/profiles/profile_io.h"
+#include "engine/runtime/precision.h"
 #include "engine/runtime/sample_inputs.h"
 #include "widgets/common/strings.h"
 
@@ -144,8 +145,10 @@ NamedTensors inputsFor(const Snapshot& snapshot, const RunSettings& settings) {
 }
 
 Schedule scheduleFor(const Snapshot& snapshot, const RunSettings& settings, std::vector<std::string>* notes) {
-    if (settings.device.empty()) return scheduleOf(snapshot.plan, *snapshot.cut, notes);
-    return scheduleOn(snapshot.graph(), openDevice(settings.device));
+    Schedule schedule = settings.device.empty() ? scheduleOf(snapshot.plan, *snapshot.cut, notes)
+                                                : scheduleOn(snapshot.graph(), openDevice(settings.device));
+    if (const Refusal refusal = precisionRefusal(schedule, settings.options.precision)) throw Error(*refusal);
+    return schedule;
 }
 
 void startProfile(Document& document) {

@@ -53,19 +53,36 @@ CheckResult checkKernels(const KernelCase& sample, const Device& device, const R
 }
 
 std::vector<CheckResult> checkNet(const GraphPtr& graph, const Schedule& schedule, const NamedTensors& inputs,
-                                  const RunOptions& options) {
-    const auto run = [&](Executor::Setup setup) {
-        Executor executor(graph, std::move(setup));
-        return executor.run(executor.inputsFrom(Workspace(inputs)));
-    };
-    const Tensors actual = run({schedule, options}), expected = run({.options = {.threads = options.threads}});
+                                  const RunOptions& options, const Progress& progress) {
+    const std::vector<ValueId>& outputs = graph->outputs;
+    require(!outputs.empty(), "the net has no outputs");
     std::vector<CheckResult> results;
-    for (size_t i = 0; i < expected.size(); ++i) {
-        if (elementSize(expected[i].dtype()) == 0) continue;
-        CheckResult& result = results.emplace_back(CheckResult{graph->values[graph->outputs[i]].source});
-        const double forOneOp = toleranceOf(expected[i].dtype(), options.precision);
-        // Rounding grows on its way through a net.
-        compare(result, actual[i], expected[i], forOneOp == 0 ? 0 : std::max(5 * forOneOp, 1e-3));
+    for (const ValueId output : outputs) results.push_back({graph->values[output].source});
+    Reference reference({{graph, {}, {options.threads}}, outputs, {.samples = {inputs}}}, progress);
+    reference.run([&](const Reference::Run& run) {
+        const Tensors actual = RunSide{graph, schedule, options}.run(run.sample.inputs, outputs, progress);
+        const std::vector<double> tolerances = tolerancesOf(reference.shapes(), options.precision);
+        const auto toleranceFor = [&](ValueId output) {
+            const bool isBf16 = run.values.at(output).dtype() == DType::BFloat16;
+            return isBf16 ? defaultTolerance(DType::BFloat16, Precision::Bf16) : tolerances[output];
+        };
+        const std::vector<Comparison> comparisons =
+            reference.compare(run, outputs, actual, toleranceFor, CompareUntil::End);
+        for (size_t i = 0; i < results.size(); ++i) {
+            results[i].deviation = std::max(results[i].deviation, comparisons[i].error);
+            if (!comparisons[i].mismatch.empty()) results[i].failure = "it " + comparisons[i].mismatch + run.where();
+        }
+        return std::ranges::all_of(results, &std::string::empty, &CheckResult::failure);
+    });
+    require(reference.hasRun(), "{}", reference.givenFailure());
+
+    const Evidence::Coverage coverage = reference.coverage();
+    const auto isHidden = [&](ValueId output) { return coverage.hiddenBy[output] != noValue; };
+    // A part of some output may be uninformative where none is as a whole.
+    const std::string partly = std::ranges::any_of(outputs, isHidden) ? "" : reference.verdict().reason;
+    for (size_t i = 0; i < results.size(); ++i) {
+        if (!results[i].failure.empty()) continue;
+        results[i].unverified = isHidden(outputs[i]) ? reference.evidence().explain(outputs[i], coverage) : partly;
     }
     return results;
 }

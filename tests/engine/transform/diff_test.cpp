@@ -1,7 +1,7 @@
 #include "engine/transform/diff.h"
 
 #include "engine/formats/model_io.h"
-#include "engine/runtime/sample_inputs.h"
+#include "engine/transform/diff_runs.h"
 #include "engine/transform/optimize.h"
 #include "tests/support/nets.h"
 #include "tests/support/rewritten.h"
@@ -28,6 +28,15 @@ std::string changesBetween(const std::string& first, const std::string& second) 
         lines.insert(lines.end(), change.details.begin(), change.details.end());
     }
     return fmt::format("{}", fmt::join(lines, "; "));
+}
+
+RunDiff runBoth(const Model& a, const Model& b, std::vector<NamedTensors> samples = {}) {
+    const NetDiff structure = diffNets(*inferShapes(a.graph), *inferShapes(b.graph));
+    return diffRuns({a.graph}, {b.graph}, &structure, {.samples = std::move(samples)});
+}
+
+bool agree(const Model& a, const Model& b, std::vector<NamedTensors> samples = {}) {
+    return runBoth(a, b, std::move(samples)).verdict.outcome == Verdict::Outcome::Passed;
 }
 
 }  // namespace
@@ -83,26 +92,59 @@ private Q_SLOTS:
         const Model b = parseNet(
             "input i float32[k,2]; weight m float32[2,2] 1 2 3 4; p = MatMul(i, m); r = Tanh(p);"
             "q = LeakyRelu<alpha=0.25>(p); o = Sub(q, r); output o");
-        const std::optional<Divergence> found =
-            firstDivergence({a.graph}, {b.graph}, {{"x", parseTensor("float32[1,2] -1 -2")}});
-        QVERIFY(found);
-        VERIFY_CONTAINS(found->message, "\"b\", which LeakyRelu");
-        COMPARE_TEXT(b.graph->values[found->after].name, "q");
-        QVERIFY(!firstDivergence({a.graph}, {b.graph}, {{"x", parseTensor("float32[1,2] 1 2")}}));
+        const RunDiff found = runBoth(a, b, {{{"x", parseTensor("float32[1,2] -1 -2")}}});
+        QVERIFY(found.divergence);
+        VERIFY_CONTAINS(toString(found), "\"b\", which LeakyRelu");
+        COMPARE_TEXT(b.graph->values[found.divergence->after].name, "q");
+        QVERIFY(agree(a, b, {{{"x", parseTensor("float32[1,2] 0.1 0.2")}}}));
     }
 
     void anOptimizedNetDoesNotPart() {
         const Model model = parseNet(
             "input x float32[1,2]; weight w float32[2,2]; a = MatMul(x, w); b = Neg(a); y = Tanh(b); output y");
-        QVERIFY(!firstDivergence({model.graph}, {optimize(model).model.graph}, {{"x", parseTensor("float32[1,2]")}}));
+        QVERIFY(agree(model, optimize(model).model));
     }
 
     void aSavedCaffe2NetDoesNotPartFromItsSource() {
         const Model model = loadModel(sourceFolder() / "resources/samples/keyword_spotter");
         const Model optimized = savedAndLoaded(optimize(model).model);
-        const NamedTensors inputs = drawInputs(*inferShapes(model.graph));
-        QVERIFY(!firstDivergence({model.graph}, {optimized.graph}, inputs));
-        QVERIFY(!firstDivergence({optimized.graph}, {model.graph}, inputs));
+        QVERIFY(agree(model, optimized));
+        QVERIFY(agree(optimized, model));
+    }
+
+    void drawsInputsOnWhichTheNetsGiveNumbers() {
+        const std::string head = "input x float32[n,32]; weight w float32[32,4]; l = Log(x); m = MatMul(l, w);";
+        const Model model = parseNet(head + "y = Identity(m); output y");
+        VERIFY_CONTAINS(toString(runBoth(model, parseNet(head + "y = Neg(m); output y"))), "They part at \"y\"");
+        QVERIFY(agree(model, model));
+    }
+
+    void wakesAnOpThatADeadReluHides() {
+        const auto net = [](const char* factor) {
+            return parseNet(
+                fmt::format("input x float32[8]; weight b float32[] 9; weight f float32[] {}; s = Sub(x, b);"
+                            "r = Relu(s); m = Mul(r, f); y = Concat<axis=0>(x, m); output y",
+                            factor));
+        };
+        VERIFY_CONTAINS(toString(runBoth(net("2"), net("3"))), "They part at \"m\"");
+    }
+
+    void namesTheOpThatOverflowsInFloat16() {
+        const auto net = [](const char* type, const char* factor) {
+            return parseNet(
+                fmt::format("input x {0}[16]; weight k {0}[] {1}; a = Mul(x, k); square = Mul(a, a);"
+                            "y = Sqrt(square); output y",
+                            type, factor));
+        };
+        VERIFY_CONTAINS(toString(runBoth(net("float32", "400"), net("float16", "400"))),
+                        "\"square\", which Mul \"square\" makes: the second overflows float16");
+        QVERIFY(agree(net("float32", "4"), net("float16", "4")));
+    }
+
+    void drawsTheSizesThatTheSecondNetFixes() {
+        QVERIFY(
+            agree(parseNet("input x float32[n,3]; y = Exp(x); output y"),
+                  parseNet("input x float32[5,3]; weight s int64[2] 5 3; r = Reshape(x, s); y = Exp(r); output y")));
     }
 
     void theCommandFailsACheckOnlyOnRequest() {

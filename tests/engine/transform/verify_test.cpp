@@ -194,6 +194,160 @@ private Q_SLOTS:
         QCOMPARE(result.verification.unverified.size(), size_t{1});
     }
 
+    void drawsInputsThatGiveInformativeOutputs_data() {
+        QTest::addColumn<QString>("net");
+        // Each ends in `v`, which the usual inputs make uninformative and others make signed.
+        QTest::newRow("NaN") << "l = Log(x); v = MatMul(l, w);";
+        QTest::newRow("NaN below 1") << "l = Acosh(x); v = MatMul(l, w);";
+        QTest::newRow("dead") << "weight t float32[] 9; s = Sub(x, t); r = Relu(s); v = MatMul(r, w);";
+    }
+    void drawsInputsThatGiveInformativeOutputs() {
+        QFETCH(QString, net);
+        const std::string head =
+            "input x float32[2,16]; weight w float32[16,16]; weight bias float32[16];" + net.toStdString();
+        for (const char* tail :
+             {"a = Abs(v); y = Exp(a); output y", "a = Abs(v); y = Add(a, bias); output y",
+              "a = Abs(v); y = Concat<axis=1>(x, a); output y", "a = Abs(v); y = Tanh(a); z = Exp(x); output z, y"}) {
+            const Verification verification = optimizeVerified(parseNet(head + tail), withWrongPass()).verification;
+            QVERIFY2(verification.outcome == Outcome::Passed, toString(verification).c_str());
+            QVERIFY2(verification.rejected.size() == 1, tail);
+        }
+    }
+
+    void comparesInnerTensorsWhereOutputsProveNothing_data() {
+        QTest::addColumn<QString>("tail");
+        QTest::addColumn<QString>("reason");
+        QTest::newRow("NaN") << "weight k float32[] -2; s = Add(t, k); v = Log(s);" << "NaN";
+        QTest::newRow("empty") << "weight k float32[] 2; g = Greater(t, k); v = NonZero(g);" << "empty";
+        QTest::newRow("constant") << "v = Sub(t, t);" << "constant";
+    }
+    void comparesInnerTensorsWhereOutputsProveNothing() {
+        QFETCH(QString, tail);
+        QFETCH(QString, reason);
+        const Model model = parseNet("input x float32[n,8]; i = Identity(x); a = Abs(i); t = Tanh(a);" +
+                                     tail.toStdString() + "late = Identity(v); y = Neg(late); output y");
+        const auto [optimization, verification, options] = optimizeVerified(model, withWrongPass());
+        QVERIFY(verification.outcome == Outcome::Partial);
+        VERIFY_CONTAINS(verification.reason, "\"y\" is " + reason.toStdString());
+        QCOMPARE(verification.rejected.size(), size_t{1});
+        QCOMPARE(verification.unverified.size(), size_t{1});
+        VERIFY_CONTAINS(optimization.rewrites[verification.unverified[0]].summary, "late");
+        QVERIFY(verifyNets(model, model).outcome == Outcome::NotRun);
+    }
+
+    void innerTensorsKeepTheirValuesUnderTheirNames() {
+        for (uint64_t seed = 0; seed < 40; ++seed) {
+            std::string net = NetDrawer(seed, Format::Onnx).draw();
+            net = net.substr(0, net.rfind("output")) + "y = Sub(t16, t16); output y";
+            QVERIFY2(optimizeVerified(parseNet(net)).verification.rejected.empty(), net.c_str());
+        }
+    }
+
+    void largeElementsHideNoErrorInSmallOnes_data() {
+        QTest::addColumn<QString>("shape");
+        QTest::addColumn<QString>("scales");
+        QTest::newRow("columns") << "[8,6]" << "[6] 640 640 640 640 640 0.1";
+        QTest::newRow("rows") << "[1,6,50]" << "[6,1] 640 640 640 640 640 0.1";
+        QTest::newRow("one row") << "[1,6]" << "[6] 640 640 640 640 640 0.1";
+        QTest::newRow("scattered") << "[3,3]" << "[3,3] 0.1 1e9 1e9 1e9 0.1 1e9 1e9 1e9 0.1";
+    }
+    void largeElementsHideNoErrorInSmallOnes() {
+        QFETCH(QString, shape);
+        QFETCH(QString, scales);
+        const auto net = [&](const char* small) {
+            return parseNet(
+                fmt::format("input x float32{}; weight k float32{}; s = Sigmoid(x); y = Mul(s, k); output y",
+                            shape.toStdString(), QString(scales).replace("0.1", small).toStdString()));
+        };
+        QVERIFY(verifyNets(net("0.1"), net("0.11")).outcome == Outcome::Failed);
+        QVERIFY(verifyNets(net("0.1"), net("0.2"), {.tolerance = 3e-2}).outcome == Outcome::Failed);
+        QVERIFY(verifyNets(net("0.1"), net("0.10001")).outcome == Outcome::Passed);
+    }
+
+    void allowsForRoundingWhereLargeTermsCancel() {
+        const std::string head = "input x float32[64,2]; weight k float32[2] 1 1000.001; weight l float32[2] 0 1000;";
+        const Verification verification =
+            verifyNets(parseNet(head + "a = Mul(x, k); b = Mul(x, l); y = Sub(a, b); output y"),
+                       parseNet(head + "d = Sub(k, l); y = Mul(x, d); output y"));
+        QVERIFY2(verification.outcome == Outcome::Passed, toString(verification).c_str());
+        QVERIFY(verification.largestError > 1e-5);
+    }
+
+    void drawsDistinctSizesAndEmptyDims() {
+        const auto lengthOf = [](const char* input) {
+            return parseNet(fmt::format("input a float32[1,p]; input b float32[1,q]; y = Shape({}); output y", input));
+        };
+        QVERIFY(verifyNets(lengthOf("a"), lengthOf("b")).outcome == Outcome::Failed);
+
+        const std::string head =
+            "input x float32[1,seq]; input cache float32[1,old]; weight one int64[] 1; s = Shape(cache);"
+            "z = Concat<axis=1>(cache, x);";
+        const Verification verification = verifyNets(parseNet(head + "y = Identity(s); output y, z"),
+                                                     parseNet(head + "y = Max(s, one); output y, z"));
+        VERIFY_CONTAINS(verification.reason, "with old = 0");
+    }
+
+    void findsThatAMaskIsAsLongAsTwoOtherDims() {
+        const Model model = parseNet(
+            "input x float32[1,seq]; input cache float32[1,old]; input mask float32[1,all];"
+            "k = Concat<axis=1>(cache, x); i = Identity(k); y = Mul(i, mask); output y");
+        const Verification verification = optimizeVerified(model).verification;
+        QVERIFY(verification.outcome == Outcome::Passed);
+        QVERIFY(verification.runs >= 3);
+    }
+
+    void verifiesWithAnEmptyCache() {
+        const Model model = parseNet(
+            "input x float32[1,seq]; input cache float32[1,old]; i = Identity(cache);"
+            "y = Concat<axis=1>(i, x); output y");
+        const NamedTensors prompt{{"x", parseTensor("float32[1,3]")}, {"cache", parseTensor("float32[1,0]")}};
+        QVERIFY(optimizeVerified(model, {}, {.samples = {prompt}}).verification.outcome == Outcome::Passed);
+    }
+
+    void drawsSmallVolumesAndImages() {
+        const auto drawn = [](const char* net) { return drawInputs(*inferShapes(parseNet(net).graph)).at("x").dims(); };
+        QCOMPARE(drawn("input x float32[n,2,d,h,w]; y = Relu(x); output y"), (Ints{1, 2, 32, 32, 32}));
+        QCOMPARE(
+            drawn("input x float32[1,1,h,w]; f = Flatten<axis=4>(x); t = Transpose(f); y = MatMul(f, t); output y"),
+            (Ints{1, 1, 64, 64}));
+    }
+
+    void refusesInputsAndShapesThatDoNotRun() {
+        const Model model = parseNet(
+            "input x float32[n,m]; input i int64[1]; weight w float32[3,3]; p = MatMul(x, w);"
+            "y = Gather(p, i); output y");
+        const auto sample = [](const char* x, const char* index) {
+            return NamedTensors{{"x", parseTensor(x)}, {"i", parseTensor(index)}};
+        };
+        const NamedTensors good = sample("float32[2,3]", "int64[1] 1");
+        for (const NamedTensors& bad : {sample("float64[2,3]", "int64[1] 1"), sample("float32[2,4]", "int64[1] 1"),
+                                        sample("float32[2,3]", "int64[1] 7"), NamedTensors{{"x", good.at("x")}}}) {
+            VERIFY_ERROR(optimizeVerified(model, {}, {.samples = {bad, good}}), "sample 1");
+            VERIFY_ERROR(optimizeVerified(model, {}, {.samples = {good, bad}}), "sample 2");
+            VERIFY_ERROR(verifyNets(model, model, {.samples = {bad}}), "do not run");
+        }
+        OptimizeOptions fixing{.passes = {passNamed("fix-shapes")}};
+        for (const char* hints : {"x,2,4", "x,2,3,float16", "x,3"}) {
+            fixing.shapes = parseShapeHints(hints);
+            VERIFY_ERROR(optimizeVerified(model, fixing, {.isOn = false}), "the given shapes do not run");
+        }
+        fixing.shapes = hintsFrom(good);
+        VERIFY_ERROR(optimizeVerified(model, fixing, {.samples = {good, sample("float32[5,3]", "int64[1] 1")}}),
+                     "does not take sample 2");
+    }
+
+    void blamesNoSampleForAnUnknownOp() {
+        const Model model = parseNet(
+            "input x float32[2]; input i int64[1]; a = Identity(x); g = Gather(a, i); y = my.Mystery(g); output y");
+        const auto verify = [&](const char* index) {
+            return optimizeVerified(model, {},
+                                    {.samples = {{{"x", parseTensor("float32[2] 2 3")}, {"i", parseTensor(index)}}}})
+                .verification;
+        };
+        QVERIFY(verify("int64[1] 1").outcome == Outcome::Partial);
+        VERIFY_ERROR(verify("int64[1] 5"), "the given inputs do not run");
+    }
+
     void pinsFollowTheirOpsAndPlansReplay() {
         const Model model = parseNet(
             "input x float32[1,2,3,3]; weight w float32[2,2,1,1]; i = Identity(x); c = Conv(i, w); n = Neg(c); y = "

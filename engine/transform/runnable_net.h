@@ -1,0 +1,27 @@
+#pragma once
+
+#include "engine/transform/optimize.h"
+
+/// Verification goes around the ops that Kerf cannot run.
+namespace kerf {
+
+/// The output types of each such op of the source net, where the file gives them.
+using UnrunnableOps = std::map<NodeId, std::vector<std::optional<TensorType>>>;
+
+UnrunnableOps unrunnableOpsOf(const Shapes& shapes);
+
+/// A net, and the values to compare, by labels that mean the same before and after.
+struct RunnableNet {
+    GraphPtr graph;
+    std::map<std::string, ValueId> results;
+};
+
+/// Cuts the ops that cannot run out of a net: what they read is compared, and what they give is drawn. `outputs` are
+/// the names of the source net's.
+RunnableNet runnableNetOf(const Model& model, const Origins& origins, const UnrunnableOps& unrunnable,
+                          const std::vector<std::string>& outputs);
+
+/// Drops the results that depend on a value that nothing gives.
+void dropUnreachable(RunnableNet& net);
+
+}  // namespace kerf

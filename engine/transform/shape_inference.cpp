@@ -6,6 +6,7 @@
 #include "engine/graph/missing_weight.h"
 #include "engine/lowering/graph_lowering.h"
 #include "engine/lowering/node_reader.h"
+#include "engine/lowering/partial_cost.h"
 #include "engine/transform/input_types.h"
 
 namespace kerf {
@@ -203,6 +204,7 @@ private:
                                       : fmt::format("Check the input shapes and the weights. It reads {}.", inputs)})};
         }
         facts.dependsOnData = facts.dependsOnData || m_context.neededData;
+        if (!facts.isLowered()) facts.cost = partialCostOf(m_graph.nodes[id], m_shapes->nestedCosts);
     }
 
     void describe(NodeId id, NodeFacts& facts) {

@@ -129,6 +129,9 @@ private Q_SLOTS:
         COMPARE_TEXT(costOfLastOp(net), "unknown, unknown");
         COMPARE_TEXT(formatEstimate(totalsOf(*inferShapes(net.graph)).flops, whole), ">= 8");
         COMPARE_TEXT(offloadedShare(net, "Mystery"), "unknown");
+        const Model loop = nesting(parseNet("input x float32[5,8]; y = Scan<num_scan_inputs=1>(x); output y"), "body",
+                                   parseNet("input row; t = Tanh(row); u = Mystery(t); output u"), 1);
+        COMPARE_TEXT(costOfLastOp(loop), ">= 8, >= 64");
     }
 };
 

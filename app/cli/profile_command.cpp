@@ -12,7 +12,7 @@ void printNested(const Profile& profile) {
     if (profile.nested.empty()) return;
     std::vector<NestedOpTime> ops = profile.nested;
     std::ranges::stable_sort(ops, std::greater(), &NestedOpTime::time);
-    std::vector<std::vector<std::string>> rows{{"ms", "Calls", "Inside loops", "Op"}};
+    std::vector<std::vector<std::string>> rows{{"ms", "Calls", "Nested op", "Op"}};
     for (const NestedOpTime& op : ops)
         rows.push_back({fmt::format("{:.4f}", op.time.count()), std::to_string(op.calls), op.name, op.type});
     fmt::print("\n");
@@ -37,12 +37,13 @@ void printComparison(const Profile& before, const Profile& after) {
             {op.name, op.type,
              old.device == op.device || old.device.empty() ? op.device : old.device + " -> " + op.device});
     }
-    for (const auto& [name, time] : before.unmatched) add(time, {}, {name, "(no such op)"});
+    for (const auto& [name, time] : before.unmatched) add(time, {}, {name, "(unplaced)"});
+    for (const auto& [name, time] : after.unmatched) add({}, time, {name, "(unplaced)"});
     add(before.total.median, after.total.median, {"Total, in ms"});
     printTable("rrrlll", rows);
 }
 
-void printReport(const Profile& profile) {
+void printReport(const Profile& profile, bool isImported) {
     Milliseconds sum{};
     for (const TimedStep& step : profile.steps) sum += step.time;
     std::vector<std::pair<Milliseconds, std::vector<std::string>>> entries;
@@ -54,10 +55,13 @@ void printReport(const Profile& profile) {
     }
     const size_t freeOps = profile.ops.size() - entries.size();
     for (const TimedStep& step : profile.steps) {
-        if (step.kind == Step::Kind::Compute) continue;
-        entries.push_back({step.time,
-                           {fmt::format("{}, {}", step.label, formatBytes(step.bytes)),
-                            step.kind == Step::Kind::Copy ? "(copy)" : "(layout)", step.device, ""}});
+        if (step.kind != Step::Kind::Compute) {
+            entries.push_back({step.time,
+                               {fmt::format("{}, {}", step.label, formatBytes(step.bytes)),
+                                step.kind == Step::Kind::Copy ? "(copy)" : "(layout)", step.device, ""}});
+        } else if (step.nodes.empty()) {
+            entries.push_back({step.time, {step.label, "(unplaced)", step.device, ""}});
+        }
     }
     std::ranges::stable_sort(entries, std::greater(), [](const auto& entry) { return entry.first; });
     std::vector<std::vector<std::string>> rows{{"ms", "Share", "Name", "Op", "Device", "GFLOP/s"}};
@@ -69,17 +73,22 @@ void printReport(const Profile& profile) {
 
     printNested(profile);
     fmt::print("\n");
-    for (const auto& [name, time] : profile.unmatched)
-        fmt::print("matches no op: {} ({:.4f} ms)\n", printable(name), time.count());
+    Milliseconds unplaced{};
+    for (const auto& [name, time] : profile.unmatched) unplaced += time;
+    if (!profile.unmatched.empty())
+        fmt::print("unplaced: {:.4f} ms in {} that Kerf cannot match to an op\n", unplaced.count(),
+                   counted(profile.unmatched.size(), "step"));
+    if (std::ranges::any_of(profile.steps, [](const TimedStep& step) { return step.nodes.size() > 1; }))
+        fmt::print("Ops that ran in one kernel share its time by their FLOPs.\n");
     if (freeOps > 0)
-        fmt::print("{} took no time: fused into others, constant, unused, or only a change of shape.\n",
-                   counted(freeOps, "op"));
+        fmt::print("{} took no time: fused into others, constant, unused, {}or only a change of shape.\n",
+                   counted(freeOps, "op"), profile.unmatched.empty() ? "" : "unplaced, ");
     for (const auto& [key, text] : profile.conditions) fmt::print("{}: {}\n", printable(key), printable(text));
     fmt::print("set-up and first run: {:.1f} ms\nsum of the rows: {:.3f} ms\n", profile.setup.count(), sum.count());
     if (profile.total.runs == 0) return;  // The file gave no whole runs.
-    fmt::print("total, with per-op timing off: {:.3f} ms (median of {}; spread {:.3f}, p95 {:.3f})\n",
-               profile.total.median.count(), counted(profile.total.runs, "run"), profile.total.spread.count(),
-               profile.total.p95.count());
+    fmt::print("total{}: {:.3f} ms (median of {}; spread {:.3f}, p95 {:.3f})\n",
+               isImported ? "" : ", with per-op timing off", profile.total.median.count(),
+               counted(profile.total.runs, "run"), profile.total.spread.count(), profile.total.p95.count());
 }
 
 int profileOps(const Arguments& arguments) {
@@ -93,8 +102,9 @@ int profileOps(const Arguments& arguments) {
     Model model;
     Profile profile;
     if (arguments.has("from")) {
-        model = plannedNetFrom(arguments).model;
-        profile = loadProfile(arguments.text("from"), model.graph);
+        const auto planned = plannedNetFrom(arguments);
+        model = planned.model;
+        profile = loadProfile(arguments.text("from"), model.graph, planned.plan.shapes);
     } else {
         const PreparedRun run = prepareRun(arguments);
         model = run.model;
@@ -109,7 +119,7 @@ int profileOps(const Arguments& arguments) {
     if (arguments.has("json")) {
         fmt::print("{}", profileText(profile));
     } else {
-        earlier ? printComparison(*earlier, profile) : printReport(profile);
+        earlier ? printComparison(*earlier, profile) : printReport(profile, arguments.has("from"));
     }
     return 0;
 }

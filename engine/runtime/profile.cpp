@@ -128,7 +128,8 @@ Profile profileNet(const GraphPtr& graph, const Schedule& schedule, const NamedT
     for (size_t i = 0; i < stepTimes.size(); ++i) {
         if (!stepTimes[i].empty()) profile.steps[i].time = statsOf(stepTimes[i]).median;
     }
-    profile.ops = untimedOps(*inferShapes(graph, hintsFrom(inputs)));
+    profile.inputShapes = hintsFrom(inputs);
+    profile.ops = untimedOps(*inferShapes(graph, profile.inputShapes));
     for (OpTime& op : profile.ops) op.device = "cpu";
     for (const Stage& stage : schedule) {
         for (const NodeId node : stage.nodes) profile.ops[node].device = stage.device->name();
@@ -142,7 +143,7 @@ Profile profileNet(const GraphPtr& graph, const Schedule& schedule, const NamedT
     profile.conditions = {{"processor", describeProcessor()},
                           {"threads", std::to_string(threadCount())},
                           {"precision", std::string(toString(options.run.precision))},
-                          {"shapes", toString(hintsFrom(inputs))}};
+                          {"shapes", toString(profile.inputShapes)}};
     std::ranges::move(acceleratorsOf(schedule), std::back_inserter(profile.conditions));
     if (options.run.precision != Precision::Fp32) {
         progress.report("Comparing with fp32");

@@ -169,10 +169,11 @@ void importProfile(Document& document, const Path& path) {
     addRun(document, [path](ProfileRun& run, const Progress&) {
         run.source = toQString(path.filename());
         run.isImported = true;
-        run.shapes = run.snapshot->partitioner.shapes();
-        run.profile = loadProfile(path, run.snapshot->model.graph);
+        const GraphPtr& graph = run.snapshot->model.graph;
+        run.profile = loadProfile(path, graph, run.snapshot->plan.shapes);
+        run.shapes = inferShapes(graph, run.profile.inputShapes);
         if (const auto count = std::ssize(run.profile.unmatched))
-            run.notes.push_back(counted(count, "step") + " matched no op");
+            run.notes.push_back(counted(count, "step") + " unplaced");
     });
 }
 

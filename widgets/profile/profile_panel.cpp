@@ -149,7 +149,7 @@ private:
         m_table->setRows(int(m_rows->size()), [rows = m_rows, sum](int row, int column) {
             return cellOf((*rows)[row], column, sum, rows->front().time);
         });
-        m_table->setEmptyText(run ? "No loop ran."
+        m_table->setEmptyText(run ? "No op of a nested net was timed."
                                   : "Profile runs the net until its time is stable, and times every op.\nRun > Import "
                                     "Profile shows the times of another runtime or machine.");
         m_table->setColumnHidden(Change, !baseline());
@@ -214,7 +214,7 @@ private:
     QComboBox* m_precision = makeComboBox("Precision", {"fp32", "tf32", "bf16", "fp16"});
     QComboBox* m_baseline = makeComboBox("Compare with");
     QComboBox* m_breakdown =
-        makeComboBox("Rows", {"By op", "By type", "By scope", "By group", "By kernel", "In loops"});
+        makeComboBox("Rows", {"By op", "By type", "By scope", "By group", "By kernel", "Nested ops"});
     QComboBox* m_view = makeComboBox("Chart", {"Slowest", "Timeline", "Roofline", "Memory", "Batch sizes", "Threads"});
     QLabel* m_total = makeLabel({}, "figure");
     QLabel* m_details = makeLabel({}, "muted");

@@ -56,10 +56,8 @@ void addOpRows(const ProfileRun& run, Breakdown breakdown, std::vector<ProfileRo
     }
     for (const TimedStep& step : run.profile.steps) {
         if (step.kind != Step::Kind::Compute || !step.nodes.empty()) continue;
-        rows.push_back({.name = shown(step.label),
-                        .detail = "no op matches",
-                        .device = deviceText(step.device),
-                        .time = step.time});
+        rows.push_back(
+            {.name = shown(step.label), .detail = "unplaced", .device = deviceText(step.device), .time = step.time});
     }
 }
 

@@ -30,9 +30,13 @@ std::string csvText(const Profile& profile) {
                             csvCell(op.device), op.time.count(), amountCell(op.flops), amountCell(op.bytes));
     }
     for (const TimedStep& step : profile.steps) {
-        if (step.kind == Step::Kind::Compute) continue;
-        text += fmt::format(",{},({}),{},1,{:.6f},0,{}\n", csvCell(step.label), kindNames[size_t(step.kind)],
-                            csvCell(step.device), step.time.count(), step.bytes);
+        if (step.kind != Step::Kind::Compute) {
+            text += fmt::format(",{},({}),{},1,{:.6f},0,{}\n", csvCell(step.label), kindNames[size_t(step.kind)],
+                                csvCell(step.device), step.time.count(), step.bytes);
+        } else if (step.nodes.empty()) {
+            text += fmt::format(",{},(unplaced),{},1,{:.6f},,\n", csvCell(step.label), csvCell(step.device),
+                                step.time.count());
+        }
     }
     for (const NestedOpTime& op : profile.nested) {
         text +=
@@ -110,6 +114,17 @@ TimedStep stepOf(const Json& entry, const std::vector<NodeId>& nodes) {
     return step;
 }
 
+/// The shapes that a profile's conditions give for inputs that the net still has.
+ShapeHints inputShapesIn(const Json& conditions, const Graph& graph) {
+    const ShapeHints recorded = parseShapeHints(conditions.value("shapes", ""));
+    ShapeHints shapes;
+    for (const ValueId input : graph.inputs) {
+        if (const auto found = recorded.find(graph.values[input].source); found != recorded.end())
+            shapes.insert(*found);
+    }
+    return shapes;
+}
+
 Profile readOwnFile(const Json& json, const Graph& graph) {
     require(json.contains("kerf_profile"), "it is JSON, but no profile of Kerf or of ONNX Runtime");
     requireKnownVersion("profile", int64_t(amountAt(json, "kerf_profile")), fileVersion);
@@ -118,6 +133,7 @@ Profile readOwnFile(const Json& json, const Graph& graph) {
                     .setup = timeAt(json, "setup_ms"),
                     .ops = untimedOps(graph)};
     for (const auto& [key, text] : json.at("conditions").items()) profile.conditions.emplace_back(key, text);
+    profile.inputShapes = inputShapesIn(json.at("conditions"), graph);
     for (const Json& op : json.at("nested_ops"))
         profile.nested.push_back({op.at("name"), op.at("type"), int64_t(amountAt(op, "calls")), timeAt(op, "ms")});
 
@@ -141,23 +157,26 @@ bool isJson(std::string_view bytes) {
     return (text.starts_with('{') || text.starts_with('[')) && (!mayBeBinary || Json::accept(text));
 }
 
-Profile readJsonProfile(std::string_view text, const Graph& graph) {
+Profile readJsonProfile(std::string_view text, const GraphPtr& graph, const ShapeHints& givenShapes) {
     const Json json = parseJson(text);
-    return withJsonErrors(
-        [&] { return json.is_array() ? importOnnxRuntimeProfile(json, graph) : readOwnFile(json, graph); });
+    return withJsonErrors([&] {
+        return json.is_array() ? importOnnxRuntimeProfile(json, graph, givenShapes) : readOwnFile(json, *graph);
+    });
 }
 
-Profile readAnyProfile(std::string_view bytes, const GraphPtr& graph) {
+Profile readAnyProfile(std::string_view bytes, const GraphPtr& graph, const ShapeHints& givenShapes) {
     require(!trimmed(withoutByteOrderMark(bytes)).empty(), "it is empty");
-    Profile profile = isJson(bytes) ? readJsonProfile(bytes, *graph) : importProfDag(bytes, *graph);
-    if (profile.ops.empty()) profile.ops = untimedOps(*inferShapes(graph));
+    Profile profile = isJson(bytes) ? readJsonProfile(bytes, graph, givenShapes) : importProfDag(bytes, *graph);
+    if (profile.ops.empty()) profile.ops = untimedOps(*inferShapes(graph, givenShapes));
+    profile.inputShapes.insert(givenShapes.begin(), givenShapes.end());
     addStepTimes(profile.steps, profile.ops);
     for (const TimedStep& step : profile.steps) {
-        if (step.nodes.empty()) profile.unmatched.emplace_back(step.label, step.time);
+        if (step.kind == Step::Kind::Compute && step.nodes.empty())
+            profile.unmatched.emplace_back(step.label, step.time);
     }
-    // A net that only changes shapes runs in no steps at all.
-    require(profile.steps.empty() || profile.unmatched.size() < profile.steps.size(),
-            "none of its entries matches an op of this net");
+    // A net that only changes shapes computes nothing at all.
+    const bool fitsAnOp = std::ranges::any_of(profile.steps, [](const TimedStep& step) { return !step.nodes.empty(); });
+    require(fitsAnOp || profile.unmatched.empty(), "none of its entries matches an op of this net");
     return profile;
 }
 
@@ -208,9 +227,9 @@ void saveProfile(const Profile& profile, const Path& path) {
     writeFile(path, name.ends_with(".csv") ? csvText(profile) : isTrace ? traceText(profile) : profileText(profile));
 }
 
-Profile loadProfile(const Path& path, const GraphPtr& graph) {
+Profile loadProfile(const Path& path, const GraphPtr& graph, const ShapeHints& givenShapes) {
     const std::string bytes = readFile(path);
-    return withContext(path.string(), [&] { return readAnyProfile(bytes, graph); });
+    return withContext(path.string(), [&] { return readAnyProfile(bytes, graph, givenShapes); });
 }
 
 }  // namespace kerf

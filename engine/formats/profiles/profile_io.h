@@ -13,6 +13,7 @@ std::string profileText(const Profile& profile);
 
 /// Opens Kerf's own file, ONNX Runtime's profile JSON or Caffe2's ProfDAG statistics, known by content, and lays its
 /// times on the nodes of `graph`. Entries that fit no node are in Profile::unmatched; if none fits, that is an Error.
-Profile loadProfile(const Path& path, const GraphPtr& graph);
+/// `givenShapes` are for the inputs whose shapes the file does not tell.
+Profile loadProfile(const Path& path, const GraphPtr& graph, const ShapeHints& givenShapes = {});
 
 }  // namespace kerf

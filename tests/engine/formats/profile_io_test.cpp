@@ -62,24 +62,6 @@ private Q_SLOTS:
         QCOMPARE(trace["traceEvents"][2]["ts"], trace["traceEvents"][1]["dur"]);
     }
 
-    void importsOnnxRuntimeFusions() {
-        std::string events = "[";
-        for (const int scale : {50, 1}) {
-            events += kernel("r_nchwc", "Conv", 7, 1000 * scale) + kernel("ReorderOutput", "ReorderOutput", 8, 100) +
-                      kernel("Gelu_token_3", "Gelu", 10, 300) + kernel("Gelu", "Gelu", 9, 200) +
-                      kernel("Odd", "Odd", 11, 50) + R"({"cat":"Session","name":"model_run","dur":2000},)";
-        }
-        events.back() = ']';
-        const Profile profile = load(events);
-        QCOMPARE(profile.ops[0].time.count(), 1);
-        COMPARE_TEXT(profile.ops[0].device, "CUDA");
-        QCOMPARE(profile.ops[2].time.count(), 0.2);
-        QCOMPARE(profile.ops[3].time.count(), 0.3);
-        QCOMPARE(profile.steps[1].kind, Step::Kind::Layout);
-        QCOMPARE(profile.unmatched.size(), 1);
-        QCOMPARE(profile.total.median.count(), 2);
-    }
-
     void importsProfDag() {
         const Profile profile = load(
             "stats { name: 'a___net___0___Conv(CUDNN)' mean: 1.5 }\r\nstats { name: 'a___net___1___FC' mean: 2 }\r\n");

@@ -1,0 +1,112 @@
+#include "engine/formats/profiles/onnx_runtime/input_shapes.h"
+
+#include <set>
+
+namespace kerf::ort {
+namespace {
+
+/// An input of a kernel.
+struct Operand {
+    const Kernel* kernel;
+    size_t position;
+
+    std::optional<TensorType> typeIn(size_t run) const {
+        const std::vector<TensorType> types = kernel->tensors("input_type_shape", run);
+        return position < types.size() ? std::optional(types[position]) : std::nullopt;
+    }
+};
+
+bool fits(const TensorType& seen, const Value& input) {
+    if (!input.declared) return input.declaredDType == seen.dtype;
+    const auto agree = [](const Dim& declared, const Dim& size) { return !declared.isConstant() || declared == size; };
+    return input.declared->dtype == seen.dtype && std::ranges::equal(input.declared->shape, seen.shape, agree);
+}
+
+void addWeightTypes(const Graph& graph, std::set<std::string>& types) {
+    for (const Value& value : graph.values) {
+        if (value.weight) types.insert(toString(value.weight->type()));
+    }
+    for (const Node& node : graph.nodes) {
+        for (const Attribute& attribute : node.attributes) {
+            if (const auto* weight = attribute.as<WeightPtr>()) types.insert(toString((*weight)->type()));
+            if (const auto* nested = attribute.as<GraphPtr>()) addWeightTypes(**nested, types);
+        }
+    }
+}
+
+/// For each input of the net that a kernel surely reads: where.
+std::map<ValueId, Operand> directReads(const Matching& matching, size_t run) {
+    std::map<ValueId, Operand> reads;
+    for (int position = 0; position < matching.kernelCount(); ++position) {
+        if (!matching.isPlaced(position)) continue;
+        const Kernel& kernel = matching.kernel(position);
+        const InlinedNet::Op& op = matching.net().ops[matching.opsOf(position)[0]];
+        if (op.node().type != kernel.type) continue;
+        const std::vector<TensorType> seen = kernel.tensors("input_type_shape", run);
+        // Packed weights are missing from the list, which shifts what follows them.
+        const bool isComplete = seen.size() == op.reads.size() - op.node().captures.size();
+        for (size_t i = 0; i < std::min({seen.size(), op.reads.size(), isComplete ? seen.size() : 1}); ++i) {
+            const ValueId value = op.reads[i].value;
+            if (value != noValue && fits(seen[i], matching.net().graph.values[value]))
+                reads.try_emplace(value, &kernel, i);
+        }
+    }
+    return reads;
+}
+
+/// The tensors that came from outside: each type that is read before any kernel has made it, and that no weight has.
+std::vector<std::pair<TensorType, Operand>> outsideTensors(const Trace& trace, const Graph& graph, size_t run) {
+    std::set<std::string> known;
+    addWeightTypes(graph, known);
+    std::vector<std::pair<TensorType, Operand>> found;
+    for (const Kernel& kernel : trace.kernels) {
+        const std::vector<TensorType> inputs = kernel.tensors("input_type_shape", run);
+        for (size_t i = 0; i < inputs.size(); ++i) {
+            if (known.insert(toString(inputs[i])).second) found.push_back({inputs[i], {&kernel, i}});
+        }
+        // A loop or a branch gives its outputs only after the kernels inside it.
+        if (!kernel.bodies.empty()) continue;
+        for (const TensorType& output : kernel.tensors("output_type_shape", run)) known.insert(toString(output));
+    }
+    return found;
+}
+
+/// Where the profile shows each input that has an open size.
+std::map<ValueId, Operand> findInputs(const Trace& trace, const Matching& matching, size_t run) {
+    const Graph& graph = matching.net().graph;
+    const std::map<ValueId, Operand> direct = directReads(matching, run);
+    const std::vector<std::pair<TensorType, Operand>> outside = outsideTensors(trace, graph, run);
+    std::map<ValueId, Operand> operands;
+    for (const ValueId id : graph.inputs) {
+        const Value& input = graph.values[id];
+        if (input.weight || (input.declared && isConstant(input.declared->shape))) continue;
+        const auto isLike = [&](const auto& tensor) { return fits(tensor.first, input); };
+        if (direct.contains(id)) {
+            operands.emplace(id, direct.at(id));
+        } else if (std::ranges::count_if(outside, isLike) == 1) {
+            operands.emplace(id, std::ranges::find_if(outside, isLike)->second);
+        }
+    }
+    return operands;
+}
+
+}  // namespace
+
+RunsOfOneShape commonestRuns(const Trace& trace, const Matching& matching) {
+    const std::map<ValueId, Operand> operands = findInputs(trace, matching, trace.runCount - 1);
+    std::map<std::string, RunsOfOneShape> byShapes;
+    for (size_t run = 0; run < trace.runCount; ++run) {
+        ShapeHints shapes;
+        for (const auto& [input, operand] : operands) {
+            if (const std::optional<TensorType> type = operand.typeIn(run))
+                shapes.emplace(matching.net().graph.values[input].source, *type);
+        }
+        byShapes.try_emplace(toString(shapes), RunsOfOneShape{shapes, {}}).first->second.runs.push_back(run);
+    }
+    return std::ranges::max_element(
+               byShapes, {},
+               [](const auto& entry) { return std::pair(entry.second.runs.size(), entry.second.runs.back()); })
+        ->second;
+}
+
+}  // namespace kerf::ort

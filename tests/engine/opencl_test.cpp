@@ -40,6 +40,7 @@ class OpenClTest : public QObject {
         run(model, inputsFor(model), &steps);
         std::string text;
         for (const TimedStep& step : steps) {
+            if (step.device != "opencl" && step.kind == Step::Kind::Copy) continue;
             text += (text.empty() ? "" : ", ") + (step.device == "opencl" ? "" : step.device + " ") + step.label;
         }
         return text;

@@ -53,7 +53,7 @@ public:
                                        operandsOf(instruction.outputs));
             }
         }
-        plan->finish(placesOf(segment.inputs), placesOf(segment.outputs));
+        plan->finish(program, segment, placesOf(segment.inputs), placesOf(segment.outputs));
         return plan;
     }
 };

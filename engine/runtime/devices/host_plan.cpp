@@ -75,7 +75,8 @@ void HostPlan::addReferenceStep(Step step, NodeId origin, Op op, std::vector<Ope
             });
 }
 
-void HostPlan::finish(std::vector<Place> inputs, std::vector<Place> outputs) {
+void HostPlan::finish(const Program& program, const Segment& segment, std::vector<Place> inputs,
+                      std::vector<Place> outputs) {
     m_inputs = std::move(inputs);
     m_outputs = std::move(outputs);
     for (const Place place : m_inputs) touch(place, -1);
@@ -98,6 +99,14 @@ void HostPlan::finish(std::vector<Place> inputs, std::vector<Place> outputs) {
                                                     : m_arena.raw() + plan.offsets[i];
     }
     for (const auto& make : std::exchange(m_makers, {})) m_kernels.push_back(make());
+
+    const auto copyOf = [&](const std::vector<SlotId>& slots, std::string label) {
+        Step step{Step::Kind::Copy, std::move(label)};
+        for (const SlotId slot : slots) step.bytes += bytesOf(program, slot);
+        return step;
+    };
+    m_steps.insert(m_steps.begin(), copyOf(segment.inputs, "inputs"));
+    m_steps.push_back(copyOf(segment.outputs, "outputs"));
 }
 
 void HostPlan::run(Inputs inputs, Outputs outputs, std::span<Milliseconds> times) {
@@ -106,13 +115,14 @@ void HostPlan::run(Inputs inputs, Outputs outputs, std::span<Milliseconds> times
         convertElements(from, like.dtype(), to, like.dtype(), like.size());
     };
     for (size_t i = 0; i < inputs.size(); ++i) copy(inputs[i].raw(), address(m_inputs[i]), inputs[i]);
+    if (!times.empty()) times.front() = watch.lap();
     for (size_t i = 0; i < m_kernels.size(); ++i) {
         RunningJob::checkCancelled();
         blaming(m_origins[i], m_kernels[i]);
-        if (!times.empty()) times[i] = watch.lap();
+        if (!times.empty()) times[i + 1] = watch.lap();
     }
     for (size_t i = 0; i < outputs.size(); ++i) copy(address(m_outputs[i]), outputs[i].raw(), outputs[i]);
-    if (!times.empty()) times.back() += watch.lap();
+    if (!times.empty()) times.back() = watch.lap();
 }
 
 }  // namespace kerf

@@ -36,7 +36,8 @@ public:
     void addStep(Step step, NodeId origin, std::span<const Place> touched, std::function<Kernel()> makeKernel);
     /// A step that calls the reference kernel of `op` on row-major tensors.
     void addReferenceStep(Step step, NodeId origin, Op op, std::vector<Operand> inputs, std::vector<Operand> outputs);
-    void finish(std::vector<Place> inputs, std::vector<Place> outputs);
+    /// Takes the places of the segment's inputs and outputs. Copying each kind is a step of its own.
+    void finish(const Program& program, const Segment& segment, std::vector<Place> inputs, std::vector<Place> outputs);
     std::byte* address(Place place) const { return m_buffers[place.buffer].start + place.offset; }
 
     const std::vector<Step>& steps() const override { return m_steps; }

@@ -148,7 +148,7 @@ private Q_SLOTS:
         QVERIFY(profile.unmatched.empty());
         saveProfile(profile, folder / "p.csv");
         const std::string csv = readFile(folder / "p.csv");
-        QVERIFY(isUtf8(csv) && std::ranges::count(csv, '\n') == 4 && csv.find("\"=") == std::string::npos);
+        QVERIFY(isUtf8(csv) && std::ranges::count(csv, '\n') == 6 && csv.find("\"=") == std::string::npos);
 
         run({"render", net, "--names", "-o", folder / "p.svg"});
         QXmlStreamReader svg(QByteArray::fromStdString(readFile(folder / "p.svg")));

@@ -57,8 +57,8 @@ private Q_SLOTS:
         saveProfile(m_profile, m_folder / "p.trace.json");
         const QJsonDocument trace =
             QJsonDocument::fromJson(QByteArray::fromStdString(readFile(m_folder / "p.trace.json")));
-        QCOMPARE(trace["traceEvents"].toArray().size(), 5);
-        QCOMPARE(trace["traceEvents"][2]["name"], "Relu");
+        QCOMPARE(trace["traceEvents"].toArray().size(), 7);
+        QCOMPARE(trace["traceEvents"][3]["name"], "Relu");
         QCOMPARE(trace["traceEvents"][2]["ts"], trace["traceEvents"][1]["dur"]);
     }
 

@@ -106,7 +106,12 @@ private Q_SLOTS:
         QCOMPARE(profile.ops.size(), 3);
         QCOMPARE(profile.ops[0].time.count(), 0);
         QCOMPARE(profile.ops[1].flops.value_or(0), 2 * 8 * 8 * 8);
-        QCOMPARE(profile.steps.size(), 2);
+        QCOMPARE(profile.steps.size(), 4);
+        for (const TimedStep& copy : {profile.steps.front(), profile.steps.back()}) {
+            QCOMPARE(copy.kind, Step::Kind::Copy);
+            QCOMPARE(copy.bytes, 8 * 8 * 4);
+        }
+        QCOMPARE(profile.ops[1].time, profile.steps[1].time);
         QVERIFY(profile.ops[2].time.count() > 0);
     }
 

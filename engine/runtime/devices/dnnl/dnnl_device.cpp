@@ -94,7 +94,7 @@ public:
         for (const SlotId output : segment.outputs) {
             outputs.push_back(compiler.store.fetch(output, Form::Plain, program.slots[output].producer).place);
         }
-        compiler.plan.finish(std::move(inputs), std::move(outputs));
+        compiler.plan.finish(program, segment, std::move(inputs), std::move(outputs));
         return plan;
     }
 };

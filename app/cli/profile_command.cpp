@@ -84,7 +84,8 @@ void printReport(const Profile& profile, bool isImported) {
         fmt::print("{} took no time: fused into others, constant, unused, {}or only a change of shape.\n",
                    counted(freeOps, "op"), profile.unmatched.empty() ? "" : "unplaced, ");
     for (const auto& [key, text] : profile.conditions) fmt::print("{}: {}\n", printable(key), printable(text));
-    fmt::print("set-up and first run: {:.1f} ms\nsum of the rows: {:.3f} ms\n", profile.setup.count(), sum.count());
+    fmt::print("set-up{}: {:.1f} ms\nsum of the rows: {:.3f} ms\n", isImported ? "" : " and first run",
+               profile.setup.count(), sum.count());
     if (profile.total.runs == 0) return;  // The file gave no whole runs.
     fmt::print("total{}: {:.3f} ms (median of {}; spread {:.3f}, p95 {:.3f})\n",
                isImported ? "" : ", with per-op timing off", profile.total.median.count(),

@@ -58,6 +58,22 @@ private Q_SLOTS:
         VERIFY_CONTAINS(user.read("Inspector"), "FLOPs\nunknown");
     }
 
+    void statesTheSizesBehindItsFigures() {
+        const ScratchFolder scratch;
+        saveModel(parseNet("input x float32[1,1,h,w]; weight k float32[100]; c = Tanh(k); y = Relu(x); output y, c"),
+                  scratch / "net.onnx");
+        User user;
+        user.open(scratch / "net.onnx");
+        VERIFY_CONTAINS(user.read("Inspector"), "FLOPs\n~50.2 k");
+        VERIFY_CONTAINS(user.read("Inspector"), "Bytes moved\n~401 kB");
+        COMPARE_TEXT(user.read("Assumed sizes"), "~ assumes h, w = 224");
+
+        user.click("Set Shapes");
+        user.type("Shape of x", "1,1,5,5");
+        VERIFY_CONTAINS(user.read("Inspector"), "Bytes moved\n200 B");
+        VERIFY_ERROR(user.find("Assumed sizes"), "is showing");
+    }
+
     void findsTheFirstNaN() {
         const ScratchFolder scratch;
         saveModel(parseNet("input x float32[3]; a = Neg(x); b = Sqrt(a); y = Abs(b); output y"), scratch / "net.onnx");

@@ -240,6 +240,18 @@ private Q_SLOTS:
             QCOMPARE(profile.total.runs, 2);
         }
         QVERIFY(!Events().unnamed("MatMul", 0, 1).on(net).ops[0].flops);
+
+        const std::string branch = onnxNode("Tanh", "x", "t") + onnxValue("output", "t");
+        const Model choosing = modelOf(
+            onnxValue("input", "c", "bool[]") + onnxValue("input", "x", "float32[n,m]") +
+            onnxValue("input", "other", "float32[k,l]") + onnxValue("output", "y") + onnxNode("Relu", "other", "r") +
+            onnxNode("If", "c", "y",
+                     onnxNested("then_branch", branch) +
+                         onnxNested("else_branch", onnxNode("Identity", "r", "t") + onnxValue("output", "t"))));
+        Events events;
+        events.unnamed("Relu", 0, 1).shapes({2, 2}, {2, 2});
+        events.unnamed("If", 1, 5, [&] { events.unnamed("Tanh", 0, 4).shapes({3, 7}, {3, 7}); });
+        QCOMPARE(events.on(choosing).ops[1].flops.value_or(0), 3 * 7);
     }
 };
 

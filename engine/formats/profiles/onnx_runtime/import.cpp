@@ -8,14 +8,6 @@ namespace kerf {
 namespace ort {
 namespace {
 
-Matching matchedByName(const Trace& trace, const InlinedNet& net, const KernelList& list) {
-    std::vector<const Kernel*> kernels;
-    for (const size_t position : list) kernels.push_back(&trace.kernels[position]);
-    Matching matching(net, std::move(kernels));
-    matchByName(matching);
-    return matching;
-}
-
 /// Of a kernel that stands for no op. The runtime adds copies, and changes of layout, of its own.
 Step::Kind kindOf(const Kernel& kernel) {
     if (kernel.type.starts_with("Memcpy")) return Step::Kind::Copy;
@@ -126,7 +118,7 @@ private:
         for (const Attribute& attribute : owner.attributes) {
             if (!attribute.as<GraphPtr>()) continue;
             Matching& matching =
-                matchings.emplace_back(matchedByName(m_trace, nets.emplace_back(**attribute.as<GraphPtr>()), body));
+                matchings.emplace_back(matchByName(m_trace, nets.emplace_back(**attribute.as<GraphPtr>()), body));
             matchByElimination(matching, m_shapes, m_runs.back());
             byPlacedKernels.emplace(fitOf(matching), &matching);
         }
@@ -201,7 +193,7 @@ private:
 Profile importOnnxRuntimeProfile(const Json& events, const GraphPtr& graph, const ShapeHints& givenShapes) {
     const ort::Trace trace = ort::readTrace(events);
     const ort::InlinedNet net(*graph);
-    ort::Matching matching = ort::matchedByName(trace, net, trace.topLevel);
+    ort::Matching matching = ort::matchByName(trace, net, trace.topLevel);
     auto [inputShapes, runs] = ort::commonestRuns(trace, matching);
     inputShapes.insert(givenShapes.begin(), givenShapes.end());
 

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "engine/graph/captures.h"
+
 namespace kerf::ort {
 namespace {
 
@@ -17,7 +19,7 @@ struct Operand {
 };
 
 bool fits(const TensorType& seen, const Value& input) {
-    if (!input.declared) return input.declaredDType == seen.dtype;
+    if (!input.declared) return seen.dtype != DType::Unknown && input.declaredDType == seen.dtype;
     const auto agree = [](const Dim& declared, const Dim& size) { return !declared.isConstant() || declared == size; };
     return input.declared->dtype == seen.dtype && std::ranges::equal(input.declared->shape, seen.shape, agree);
 }
@@ -34,22 +36,47 @@ void addWeightTypes(const Graph& graph, std::set<std::string>& types) {
     }
 }
 
-/// For each input of the net that a kernel surely reads: where.
-std::map<ValueId, Operand> directReads(const Matching& matching, size_t run) {
-    std::map<ValueId, Operand> reads;
+using Reads = std::map<ValueId, Operand>;
+
+Reads directReads(const Trace& trace, const Matching& matching, size_t run);
+
+/// The values of `graph` that the kernels of a body read, where only one of the node's nested nets fits them best.
+Reads capturedReads(const Trace& trace, const Graph& graph, const Node& node, const KernelList& body, size_t run) {
+    Reads reads;
+    int maxPlaced = 0;
+    for (const Attribute& attribute : node.attributes) {
+        if (!attribute.as<GraphPtr>()) continue;
+        const InlinedNet net(**attribute.as<GraphPtr>());
+        const Matching matching = matchByName(trace, net, body);
+        int placed = 0;
+        for (int position = 0; position < matching.kernelCount(); ++position) placed += matching.isPlaced(position);
+        if (placed >= maxPlaced) reads.clear();
+        if (placed <= maxPlaced) continue;
+        maxPlaced = placed;
+        const Reads inner = directReads(trace, matching, run);
+        for (const auto& [capture, outer] : capturedValues(graph, node, net.graph)) {
+            if (inner.contains(capture)) reads.emplace(outer, inner.at(capture));
+        }
+    }
+    return reads;
+}
+
+/// For each input or capture of the net that a kernel surely reads: where.
+Reads directReads(const Trace& trace, const Matching& matching, size_t run) {
+    Reads reads;
     for (int position = 0; position < matching.kernelCount(); ++position) {
         if (!matching.isPlaced(position)) continue;
         const Kernel& kernel = matching.kernel(position);
         const InlinedNet::Op& op = matching.net().ops[matching.opsOf(position)[0]];
         if (op.node().type != kernel.type) continue;
-        const std::vector<TensorType> seen = kernel.tensors("input_type_shape", run);
+        const size_t listed = kernel.tensors("input_type_shape", run).size();
         // Packed weights are missing from the list, which shifts what follows them.
-        const bool isComplete = seen.size() == op.reads.size() - op.node().captures.size();
-        for (size_t i = 0; i < std::min({seen.size(), op.reads.size(), isComplete ? seen.size() : 1}); ++i) {
-            const ValueId value = op.reads[i].value;
-            if (value != noValue && fits(seen[i], matching.net().graph.values[value]))
-                reads.try_emplace(value, &kernel, i);
+        const bool isComplete = listed == op.reads.size() - op.node().captures.size();
+        for (size_t i = 0; i < std::min({listed, op.reads.size(), isComplete ? listed : 1}); ++i) {
+            if (op.reads[i].value != noValue) reads.try_emplace(op.reads[i].value, Operand{&kernel, i});
         }
+        if (op.graph != &matching.net().graph) continue;
+        for (const KernelList& body : kernel.bodies) reads.merge(capturedReads(trace, *op.graph, op.node(), body, run));
     }
     return reads;
 }
@@ -72,16 +99,16 @@ std::vector<std::pair<TensorType, Operand>> outsideTensors(const Trace& trace, c
 }
 
 /// Where the profile shows each input that has an open size.
-std::map<ValueId, Operand> findInputs(const Trace& trace, const Matching& matching, size_t run) {
+Reads findInputs(const Trace& trace, const Matching& matching, size_t run) {
     const Graph& graph = matching.net().graph;
-    const std::map<ValueId, Operand> direct = directReads(matching, run);
+    const Reads direct = directReads(trace, matching, run);
     const std::vector<std::pair<TensorType, Operand>> outside = outsideTensors(trace, graph, run);
-    std::map<ValueId, Operand> operands;
+    Reads operands;
     for (const ValueId id : graph.inputs) {
         const Value& input = graph.values[id];
         if (input.weight || (input.declared && isConstant(input.declared->shape))) continue;
         const auto isLike = [&](const auto& tensor) { return fits(tensor.first, input); };
-        if (direct.contains(id)) {
+        if (direct.contains(id) && fits(direct.at(id).typeIn(run).value_or(TensorType{DType::Unknown}), input)) {
             operands.emplace(id, direct.at(id));
         } else if (std::ranges::count_if(outside, isLike) == 1) {
             operands.emplace(id, std::ranges::find_if(outside, isLike)->second);
@@ -93,12 +120,15 @@ std::map<ValueId, Operand> findInputs(const Trace& trace, const Matching& matchi
 }  // namespace
 
 RunsOfOneShape commonestRuns(const Trace& trace, const Matching& matching) {
-    const std::map<ValueId, Operand> operands = findInputs(trace, matching, trace.runCount - 1);
+    const size_t lastRun = trace.runCount - 1;
+    const Reads operands = findInputs(trace, matching, lastRun);
     std::map<std::string, RunsOfOneShape> byShapes;
     for (size_t run = 0; run < trace.runCount; ++run) {
         ShapeHints shapes;
         for (const auto& [input, operand] : operands) {
-            if (const std::optional<TensorType> type = operand.typeIn(run))
+            // A run that takes another branch does not show the input there.
+            if (const std::optional<TensorType> type =
+                    operand.typeIn(run) ? operand.typeIn(run) : operand.typeIn(lastRun))
                 shapes.emplace(matching.net().graph.values[input].source, *type);
         }
         byShapes.try_emplace(toString(shapes), RunsOfOneShape{shapes, {}}).first->second.runs.push_back(run);

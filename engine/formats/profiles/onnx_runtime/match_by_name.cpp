@@ -87,9 +87,9 @@ OpId derivedFrom(const Matching& matching, const Kernel& kernel) {
 
 }  // namespace
 
-void matchByName(Matching& matching) {
+Matching matchByName(const Trace& trace, const InlinedNet& net, const KernelList& kernels) {
+    Matching matching(trace, net, kernels);
     matchByIndex(matching);
-    const InlinedNet& net = matching.net();
     for (int position = 0; position < matching.kernelCount(); ++position) {
         const Kernel& kernel = matching.kernel(position);
         const OpId op = lookUp(net.byName, kernel.name);
@@ -102,6 +102,7 @@ void matchByName(Matching& matching) {
         if (matching.isPlaced(position) || kernel.isUnnamed()) continue;
         if (const OpId op = derivedFrom(matching, kernel); op != noOp) matching.place(position, op);
     }
+    return matching;
 }
 
 }  // namespace kerf::ort

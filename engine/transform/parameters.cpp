@@ -60,6 +60,10 @@ std::vector<Use> addParameters(const Graph& graph, double& count) {
             if (value != noValue && use.node) uses[value] = use;
         };
         for (int input = 0; input < std::ssize(node->inputs); ++input) useAs(node->inputs[input], {&*node, input});
+        // A table that is tied to a product's weight is that weight, reshaped.
+        const bool passesOn = (node->type == "Reshape" || node->type == "Identity") && !node->inputs.empty() &&
+                              !node->outputs.empty() && node->outputs[0] != noValue;
+        if (passesOn) useAs(node->inputs[0], uses[node->outputs[0]]);
         const bool makesWeight = node->inputs.empty() && !node->outputs.empty() && node->outputs[0] != noValue;
         for (const Attribute& attribute : node->attributes) {
             if (const auto* weight = attribute.as<WeightPtr>())

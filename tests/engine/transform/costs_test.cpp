@@ -84,6 +84,10 @@ private Q_SLOTS:
             "input x float32[1,20]; weight b uint8[6,2,8]; weight scales float32[12]; "
             "y = com.microsoft.MatMulNBits<K=20 N=6 block_size=16>(x, b, scales)");
         QCOMPARE(parameterCountOf(*product.graph), 20 * 6);
+        const Model tied = parseNet(
+            "input ids int64[3]; weight b uint8[6,1,8]; weight shape int64[2] 6 8; weight scales float32[6,1]; "
+            "table = Reshape(b, shape); y = com.microsoft.GatherBlockQuantized<block_size=16>(table, ids, scales)");
+        QCOMPARE(parameterCountOf(*tied.graph), 6 * 16 + 2);
         QCOMPARE(parameterCountOf(*branching().graph), 64);
     }
 

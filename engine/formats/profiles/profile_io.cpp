@@ -154,7 +154,8 @@ bool isJson(std::string_view bytes) {
     const std::string_view text = trimmed(withoutByteOrderMark(bytes));
     // A binary ProfDAG opens with a line feed, a length that may be the code of a bracket, and another line feed.
     const bool mayBeBinary = bytes.size() > 2 && bytes[0] == '\n' && bytes[2] == '\n';
-    return (text.starts_with('{') || text.starts_with('[')) && (!mayBeBinary || Json::accept(text));
+    return (text.starts_with('{') || text.starts_with('[') || text.starts_with('/')) &&
+           (!mayBeBinary || Json::accept(text));
 }
 
 Profile readJsonProfile(std::string_view text, const GraphPtr& graph, const ShapeHints& givenShapes) {

@@ -111,8 +111,7 @@ private Q_SLOTS:
     void countsInsideCaffe2ControlOps() {
         const ShapeHints hints = parseShapeHints("x,8#c,1,bool");
         const auto holding = [](const std::string& type, std::string_view argument) {
-            return openCaffe2(
-                netDefText("in c x; x = " + type + "(c, x) <" + netArgument(argument, "x = Tanh(x)") + ">; out x"));
+            return openCaffe2("in c x; x = " + type + "(c, x) <" + netArgument(argument, "x = Tanh(x)") + ">; out x");
         };
         COMPARE_TEXT(costOfLastOp(holding("If", "then_net"), hints), "<= 8, <= 64");
         COMPARE_TEXT(costOfLastOp(holding("While", "loop_net"), hints), ">= 8, >= 64");

@@ -1,6 +1,7 @@
 #include "engine/formats/profiles/onnx_runtime/input_shapes.h"
 
 #include <set>
+#include <utility>
 
 #include "engine/graph/captures.h"
 
@@ -12,6 +13,7 @@ struct Operand {
     const Kernel* kernel;
     size_t position;
 
+    bool operator==(const Operand&) const = default;
     std::optional<TensorType> typeIn(size_t run) const {
         const std::vector<TensorType> types = kernel->tensors("input_type_shape", run);
         return position < types.size() ? std::optional(types[position]) : std::nullopt;
@@ -40,23 +42,25 @@ using Reads = std::map<ValueId, Operand>;
 
 Reads directReads(const Trace& trace, const Matching& matching, size_t run);
 
-/// The values of `graph` that the kernels of a body read, where only one of the node's nested nets fits them best.
+/// The values of `graph` that the kernels of a body read, by all the node's nested nets that fit them best.
 Reads capturedReads(const Trace& trace, const Graph& graph, const Node& node, const KernelList& body, size_t run) {
     Reads reads;
-    int maxPlaced = 0;
+    int maxPlaced = -1;
     for (const Attribute& attribute : node.attributes) {
         if (!attribute.as<GraphPtr>()) continue;
         const InlinedNet net(**attribute.as<GraphPtr>());
         const Matching matching = matchByName(trace, net, body);
         int placed = 0;
         for (int position = 0; position < matching.kernelCount(); ++position) placed += matching.isPlaced(position);
-        if (placed >= maxPlaced) reads.clear();
-        if (placed <= maxPlaced) continue;
-        maxPlaced = placed;
+        if (placed < maxPlaced) continue;
         const Reads inner = directReads(trace, matching, run);
+        Reads own;
         for (const auto& [capture, outer] : capturedValues(graph, node, net.graph)) {
-            if (inner.contains(capture)) reads.emplace(outer, inner.at(capture));
+            if (inner.contains(capture)) own.emplace(outer, inner.at(capture));
         }
+        if (placed > std::exchange(maxPlaced, placed)) reads = own;
+        std::erase_if(reads,
+                      [&](const auto& read) { return !own.contains(read.first) || own.at(read.first) != read.second; });
     }
     return reads;
 }

@@ -36,7 +36,7 @@ std::vector<std::string> mainOpTypesOf(const std::string& kernelType) {
 
 bool keepsOutputSize(std::string_view kernelType) { return !isAttention(kernelType) && !has(kernelType, "LayerNorm"); }
 
-bool keepsInputSize(std::string_view kernelType) { return isProduct(kernelType); }
+bool keepsInputSize(std::string_view kernelType) { return isProduct(kernelType) || has(kernelType, "Conv"); }
 
 bool isAttention(std::string_view kernelType) { return has(kernelType, "Attention"); }
 

@@ -111,6 +111,12 @@ private:
                 keepsOutputSize(kernel.type) ? firstOf("output_type_shape") : -1};
     }
 
+    /// The runtime may fold a Pad into the op, whose kernel then reads less.
+    bool readsPad(OpId op) const {
+        const OpId producer = m_ops[op].reads.empty() ? noOp : m_ops[op].reads[0].producer;
+        return producer != noOp && typeOf(producer) == "Pad";
+    }
+
     Ops fitting(const Signature& kernel, const Ops& possible) const {
         const std::vector<std::string> types = mainOpTypesOf(kernel.type);
         Ops found;
@@ -123,7 +129,7 @@ private:
             const bool isInFunction = m_ops[op].graph != &m_matching.net().graph;
             return std::ranges::count(types, typeOf(op)) > 0 &&
                    (!mayBeInserted(kernel.type) || (kernel.isUnnamed && isInFunction)) &&
-                   agrees(kernel.inputElements, m_ops[op].node().inputs) &&
+                   (readsPad(op) || agrees(kernel.inputElements, m_ops[op].node().inputs)) &&
                    agrees(kernel.outputElements, m_ops[op].node().outputs);
         });
         return found;

@@ -32,6 +32,17 @@ void applyEdits(const Arguments& arguments, const Partitioner& net, Plan& plan) 
         apply(cutAtEdge(net, plan, tensorNamed(net.graph(), name)));
 }
 
+/// Which of --max-groups and --max-fallbacks the cut exceeds, if any.
+std::optional<std::string> exceededLimit(const Arguments& arguments, const CutSummary& summary) {
+    for (const auto& [noun, count] :
+         {std::pair<std::string, int64_t>("group", std::ssize(summary.groups)), {"fallback", summary.fallbacks}}) {
+        const std::string option = "max-" + noun + "s";
+        if (count > arguments.number(option, count))
+            return fmt::format("the cut has {}, and --{} is {}", counted(count, noun), option, arguments.text(option));
+    }
+    return std::nullopt;
+}
+
 Json blockersJson(const std::vector<Blocker>& blockers) {
     Json json = Json::array();
     for (const Blocker& blocker : blockers) {
@@ -51,6 +62,7 @@ void report(const Arguments& arguments, const CutTransformer& transformer, const
         const CutTransformer::Timings& timings = transformer.timings();
         Json json = cutJson(partition, summary);
         json["blockers"] = blockersJson(blockers);
+        if (const std::optional<std::string> failure = exceededLimit(arguments, summary)) json["error"] = *failure;
         json["timings_ms"] = {
             {"ssa", timings.ssa.count()}, {"shapes", timings.shapes.count()}, {"cut", timings.cut.count()}};
         if (recut) json["timings_ms"]["recut"] = recut->count();
@@ -87,12 +99,7 @@ int partitionNet(const Arguments& arguments) {
                   CutTransformer::dumpNet(partition.model, *partition.shapes));
     report(arguments, transformer, partition, summary, recut);
 
-    const int64_t groups = summary.groups.size();
-    require(groups <= arguments.number("max-groups", groups), "the cut has {}, and --max-groups is {}",
-            counted(groups, "group"), arguments.text("max-groups"));
-    require(summary.fallbacks <= arguments.number("max-fallbacks", summary.fallbacks),
-            "the cut has {}, and --max-fallbacks is {}", counted(summary.fallbacks, "fallback"),
-            arguments.text("max-fallbacks"));
+    if (const std::optional<std::string> failure = exceededLimit(arguments, summary)) throw FailedCheck(*failure);
     return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "engine/base/text.h"
 #include "engine/partition/blocked_types.h"
 #include "engine/partition/optimized_plan.h"
+#include "engine/transform/verify.h"
 
 namespace kerf {
 namespace {
@@ -76,6 +77,9 @@ PlannedNet plannedNetFrom(const Arguments& arguments, const NamedTensors& givenI
     Model model = loadModelFrom(plan.net, plan.init, arguments.progress());
     requireShapesOfInputs(arguments, model);
     if (bindPlan(plan, model)) printWarning("the net has changed since the plan was made");
+    if (!plan.passes.empty() && arguments.has("save-placed"))
+        requireSourceKept(model, netPathFor(model, arguments.text("save-placed")),
+                          "its passes are replayed from a plan");
     if (!plan.passes.empty()) model = replayPasses(plan, model, arguments.progress()).model;
     for (const std::string& line : dropUnmatched(plan, *model.graph)) printWarning("dropped " + line);
 

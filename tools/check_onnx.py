@@ -15,6 +15,7 @@ from common import Failure, kerf, parser_for
 from tensors import Tensors, hints_for, load_tensors, run_in_onnx_runtime, save_tensors, shape_difference
 
 RANDOM_OPS = ("Random", "Bernoulli", "Multinomial")
+MOVING_OPS = ("Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 
 
 def run_in_kerf(model: Path, inputs: Tensors) -> Tensors:
@@ -35,7 +36,7 @@ def run_every_tensor(path: Path, inputs: Tensors) -> Tensors:
     return {name: value for name, value in results.items() if isinstance(value, np.ndarray) and value.dtype != object}
 
 
-def error_of(actual: np.ndarray, expected: np.ndarray) -> float:
+def error_of(actual: np.ndarray, expected: np.ndarray, op_type: str) -> float:
     """The largest difference over the largest value; for 8-bit integers, in quantization steps."""
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return np.inf
@@ -43,7 +44,9 @@ def error_of(actual: np.ndarray, expected: np.ndarray) -> float:
         return np.inf
     differs = (actual != expected) & ~np.isnan(expected)
     gap = np.abs(actual[differs].astype(float) - expected[differs]).max(initial=0)
-    largest = np.abs(expected[np.isfinite(expected)].astype(float)).max(initial=1e-30)
+    # ONNX Runtime's Sigmoid is off by up to 1e-7, which is all of a result near 0.
+    least = 1e-3 if op_type == "Sigmoid" else 1e-30
+    largest = np.abs(expected[np.isfinite(expected)].astype(float)).max(initial=least)
     return float(gap if is_quantized(expected) else gap / largest)
 
 
@@ -66,7 +69,13 @@ def check_outputs(path: Path, inputs: Tensors, expected: Tensors, tolerance: flo
         if node.op_type.startswith(RANDOM_OPS) or not random.isdisjoint(node.input):
             random.update(filter(None, node.output))
     names = [output.name for output in graph.output if output.name in expected and output.name not in random]
-    errors = {name: error_of(actual[name], expected[name]) if name in actual else np.inf for name in names}
+    makers: dict[str, str] = {}
+    for node in graph.node:
+        maker = makers.get(node.input[0], "") if node.op_type in MOVING_OPS else node.op_type
+        makers.update(dict.fromkeys(node.output, maker))
+    errors = {
+        name: error_of(actual[name], expected[name], makers[name]) if name in actual else np.inf for name in names
+    }
     wrong = [
         name for name in names if errors[name] > (tolerance_for(expected[name]) if tolerance is None else tolerance)
     ]
@@ -104,7 +113,7 @@ def check_ops(path: Path, inputs: Tensors, expected: Tensors, scratch: Path) -> 
     for number, (op_type, name) in origins.items():
         if op_type.startswith(RANDOM_OPS):
             continue
-        error, quantized = error_of(actual["out_" + number], expected[name]), is_quantized(expected[name])
+        error, quantized = error_of(actual["out_" + number], expected[name], op_type), is_quantized(expected[name])
         worst[quantized] = max(worst[quantized], (error, op_type))
         if error > tolerance_for(expected[name]):
             print(f"  {op_type} {name!r} is off by {error:.1e}")

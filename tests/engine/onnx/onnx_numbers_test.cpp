@@ -182,7 +182,7 @@ private Q_SLOTS:
 
     void slicesAgreeAtEverySize_data() {
         QTest::addColumn<std::string>("bounds");
-        QTest::newRow("reversed") << std::string("y = Slice(x, back, last, , back)");
+        QTest::newRow("reversed") << std::string("y = Slice(x, back, first, , back)");
         QTest::newRow("reversed from the middle") << std::string("s = Neg(three); y = Slice(x, s, first, , back)");
         QTest::newRow("from n - 1") << std::string("s = Sub(n, one); y = Slice(x, s, last)");
         QTest::newRow("from n - 3") << std::string("s = Sub(n, three); y = Slice(x, s, last)");

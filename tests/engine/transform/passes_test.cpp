@@ -53,6 +53,10 @@ void addLayerRows() {
         "input x float32[n,3]; weight w float32[4,3]; " + statistics +
             "g = Gemm<transB=1 beta=0.5>(x, w); y = BatchNormalization(g, s, t, m, v)",
         "Gemm");
+    row("a scale folds into a 16-bit Gemm", 17,
+        "input x float16[n,2]; weight w float16[2,2] 1 2 3 4; weight b float16[2] 1 2; weight s float16[2] 2 4\n"
+        "g = Gemm(x, w, b); y = Mul(g, s)",
+        "Gemm");
     row("scales merge", 17, matrix + statistics + "a = Mul(x, s); b = Add(a, t); c = Div(b, v); y = Neg(c)", "Mul Add");
     row("a rounding trick stays", 17, matrix + "weight k float32[] 12582912; a = Add(x, k); y = Sub(a, k)", "Add Sub");
     row("Pad folds into Conv", 17, image + filters + padding + "x, p); y = Conv<pads=[1 0 1 0]>(q, w)", "Conv");

@@ -63,6 +63,20 @@ std::vector<size_t> initialStatesOf(Format format, const Node& node) {
     return states;
 }
 
+std::vector<size_t> axesThatZeroChanges(const Node& node, const Shape& input, const Shape& sizes) {
+    std::vector<size_t> axes;
+    if (node.type != "Reshape" || AttributeReader(node).flag("allowzero")) return axes;
+    const auto mayBeZero = [](const Dim& size) { return mayEqual(size, 0); };
+    const auto open = std::ranges::find(sizes, Dim(-1));
+    // An empty input still fits only if another size can take up the 0.
+    if (open == sizes.end() && std::ranges::count_if(sizes, mayBeZero) < 2) return axes;
+    for (size_t axis = 0; axis < std::min(input.size(), sizes.size()); ++axis) {
+        if (!sizes[axis].isConstant() && mayBeZero(sizes[axis]) && sizes[axis] != input[axis]) axes.push_back(axis);
+    }
+    if (!axes.empty() && open != sizes.end()) axes.push_back(open - sizes.begin());
+    return axes;
+}
+
 bool hasNestedNets(const Node& node) {
     return !node.captures.empty() ||
            std::ranges::any_of(node.attributes, [](const Attribute& entry) { return entry.as<GraphPtr>(); });

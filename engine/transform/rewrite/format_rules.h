@@ -20,6 +20,10 @@ bool broadcastsInputs(const Vocabulary& vocabulary, const Node& node);
 /// The optional inputs of a recurrent op that are zero if they are left out.
 std::vector<size_t> initialStatesOf(Format format, const Node& node);
 
+/// A computed size of 0 tells a Reshape to keep the input's dim instead. These are the axes of its result that may then
+/// differ from `sizes`, without the op failing.
+std::vector<size_t> axesThatZeroChanges(const Node& node, const Shape& input, const Shape& sizes);
+
 bool hasNestedNets(const Node& node);
 /// Whether passes may rewrite the node's nested nets.
 bool opensNestedNets(Format format, const Node& node);

@@ -152,7 +152,8 @@ void Scope::lowerNodes(GraphLowering& lowering) {
         facts.isRepeatable =
             !facts.hasEffects && !nests && (isLowered || isSurelyRepeatable(node)) &&
             std::ranges::none_of(steps, [](const Instruction& step) { return step.op.traits().random; });
-        facts.isUnderstood = isLowered && isUnderstood(lowering, id) && facts.isRepeatable;
+        facts.isUnderstood =
+            isLowered && isUnderstood(lowering, id) && facts.isRepeatable && !loosenReshape(lowering, node);
         const bool typesHold = !nests || lowerNestedNets(lowering, id, isLowered);
         if (!facts.isUnderstood) hideOutputs(lowering, node, isLowered && typesHold);
 
@@ -200,6 +201,19 @@ bool Scope::isUnderstood(GraphLowering& lowering, NodeId id) {
     return node.row->kind != OpKind::Quantization && std::ranges::all_of(node.inputs, holdsNumbers) &&
            std::ranges::all_of(node.outputs, holdsNumbers) &&
            std::ranges::none_of(instructionsOf(id), [](const Instruction& step) { return step.op.is<Opaque>(); });
+}
+
+/// Gives fresh symbols to the dims of a Reshape that an empty input would change. False if it has none.
+bool Scope::loosenReshape(GraphLowering& lowering, const Node& node) {
+    if (node.inputs.size() != 2 || node.inputs[0] == noValue || node.inputs[1] == noValue) return false;
+    const std::optional<Contents>& sizes = program().slots[lowering.find(node.inputs[1]).slot()].contents;
+    if (!sizes || !isUsed(node.outputs[0])) return false;
+    const std::vector<size_t> axes = axesThatZeroChanges(node, lowering.find(node.inputs[0]).shape(), *sizes);
+    if (axes.empty()) return false;
+    TensorType type = lowering.find(node.outputs[0]).type();
+    for (const size_t axis : axes) type.shape[axis] = m_shared->builder.symbols().fresh();
+    lowering.bind(node.outputs[0], m_shared->builder.input(type));
+    return true;
 }
 
 /// False if some output of a nested net has no type. The owner's row may then have passed over a branch that can run.

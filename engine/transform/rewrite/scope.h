@@ -121,6 +121,7 @@ private:
     void lowerNodes(GraphLowering& lowering);
     bool tryLowering(GraphLowering& lowering, NodeId id);
     bool isUnderstood(GraphLowering& lowering, NodeId id);
+    bool loosenReshape(GraphLowering& lowering, const Node& node);
     bool lowerNestedNets(GraphLowering& lowering, NodeId id, bool isLowered);
     void hideOutputs(GraphLowering& lowering, const Node& node, bool typesHold);
     void findStepReach(StepFinder& finder, StepReach ofOutputs);

@@ -77,11 +77,20 @@ private Q_SLOTS:
 
     void infersWhatALoopChanges() {
         const Model model = modelOf(one + looping("n,-,one", eachRow + onnxNode("Concat", "v,e", "v2", axis0)));
-        COMPARE_TEXT(inferred(model), "float32[?1] float32[n,1]");
+        COMPARE_TEXT(inferred(model), "float32[?2] float32[n,1]");
         const Tensors results = runNet(model, {{"x", parseTensor("float32[3,1] 5 6 7")}});
         VERIFY_CLOSE(results[0], parseTensor("float32[4] 1 5 6 7"));
         VERIFY_CLOSE(results[1], parseTensor("float32[3,1] 5 6 7"));
         QCOMPARE(runNet(model, {{"x", Tensor(DType::Float32, {0, 1})}})[1].dims(), (Ints{0, 1}));
+    }
+
+    void tellsTheLastCarriedSizeFromTheOneBefore() {
+        const Model model =
+            modelOf(one + looping("n,-,one", onnxNode("Identity", "c", "c2") + onnxNode("Neg", "v", "e") +
+                                                 onnxNode("Concat", "v,v", "v2", axis0)));
+        const ShapesPtr shapes = inferShapes(model.graph);
+        const std::vector<ValueId>& outputs = model.graph->outputs;
+        QVERIFY(shapes->type(outputs[0])->shape[0] != shapes->type(outputs[1])->shape[1]);
     }
 
     /// Work that doubled with each level would pass the limit on unfolded ops.

@@ -165,6 +165,10 @@ void addDimRows() {
         "Shape Concat ReduceSum Add Cast Add");
     row("one of two namesakes may broadcast", 17, namesakes + "e = Expand(a, t); y = Concat<axis=0>(e, a)",
         "Shape Expand Concat");
+    row("a computed 0 would keep the input's dim", 17,
+        "input x float32[3,n,2]; weight i int64[1] 1; weight k int64[1] -1; a = Shape(x); b = Gather(a, i);"
+        "c = Concat<axis=0>(b, k); y = Reshape(x, c)",
+        "Shape Gather Concat Reshape");
     row("a name is no sum", 17,
         "input a float32[past]; input b float32[past+1]; s = Shape(a); t = Shape(b); y = Sub(t, s)", "Shape Shape Sub");
 }

@@ -169,6 +169,13 @@ private:
                 arguments.push_back(builder.input(whole.type().withShape(dimsOf(whole, 1, whole.rank()))));
             const Types results = m_op.probeGraph(*m_body, arguments);
             if (loosen(carried, TypeSpan(results).subspan(skipped()))) continue;
+            // What the last iteration gives is not what it took, from which the stacked outputs follow.
+            for (size_t i = 0; i < carried.size(); ++i) {
+                for (int axis = 0; axis < carried[i].rank(); ++axis) {
+                    if (carried[i].shape[axis] != m_carried[i].dim(axis))
+                        carried[i].shape[axis] = builder.symbols().fresh();
+                }
+            }
             for (const TensorType& each : TypeSpan(results).subspan(skipped() + carried.size())) {
                 carried.push_back(each.withShape(joined({{iterations}, each.shape})));
             }

@@ -33,10 +33,12 @@ private Q_SLOTS:
     void infersSymbolicShapes_data() {
         addColumns();
         const std::string x = "input x float32[batch,seq,8]; weight one int64[1] 1; weight zero int64[1] 0; ";
-        addRow("slice to the end", x + "weight e int64[1] 9e18; y = Slice(x, one, e, one)", "float32[batch,seq-1,8]");
+        addRow("slice to the end", x + "weight e int64[1] 9e18; y = Slice(x, one, e, one)",
+               "float32[batch,max(seq-1,0),8]");
         addRow("slice backwards", x + "m = Neg(one); weight e int64[1] -9e18; y = Slice(x, m, e, one, m)",
                "float32[batch,seq,8]");
-        addRow("last step", x + "m = Neg(one); weight e int64[1] 9e18; y = Slice(x, m, e, one)", "float32[batch,1,8]");
+        addRow("last step", x + "m = Neg(one); weight e int64[1] 9e18; y = Slice(x, m, e, one)",
+               "float32[batch,min(seq,1),8]");
         addRow("slice by data", x + "input e int64[1]; weight two int64[1] 2; y = Slice(x, zero, e, two)",
                "float32[batch,seq,?1]");
         addRow("range", x + "s = Shape(x); n = Gather(s, one); y = Range(zero, n, one)", "int64[seq]");

@@ -113,6 +113,11 @@ void lowerSlice(NodeReader& op) {
         slice.sizes[axis] = size == 0      ? 0
                             : start && end ? max(ceilDiv(step > 0 ? *end - *start : *start - *end, std::abs(step)), 0)
                                            : unknown();
+        // The same size, in the form that people would write.
+        if (step == 1 && end == size && start && start != Dim(0) && (*starts)[i].isConstant()) {
+            const Dim index = std::clamp<int64_t>((*starts)[i].value(), -INT32_MAX, INT32_MAX);
+            if (!size.isConstant()) slice.sizes[axis] = index.value() < 0 ? min(size, -index) : max(size - index, 0);
+        }
         slice.starts[axis] = slice.sizes[axis] == 0 ? 0 : start ? *start : unknown();
         slice.steps[axis] = step;
     }

@@ -19,6 +19,39 @@ struct Bundle {
     }
 };
 
+/// A split into a number of parts that depends on a dynamic dim. It occurs in shape inference alone, as does its use.
+struct DynamicSplit {
+    static constexpr std::string_view name = "DynamicSplit";
+    TensorType whole;
+    int axis = 0;
+    bool dropsAxis = false;
+    Dim size;  ///< Of each part; the last may be shorter.
+
+    Dim count() const { return ceilDiv(whole.shape[axis], size); }
+    TensorType part(Symbols& symbols) const {
+        TensorType type = whole;
+        type.shape[axis] = size == 1 ? size : symbols.fresh(size.bound());
+        if (dropsAxis) type.shape.erase(type.shape.begin() + axis);
+        return type;
+    }
+    TensorType infer(TypeSpan /*inputs*/) const { return {DType::Handle}; }
+    Tensors evaluate(Inputs /*inputs*/) const { fail("its length is not known"); }
+};
+
+struct DynamicSplitUse {
+    static constexpr std::string_view name = "DynamicSplitUse";
+    TensorType type;
+
+    TensorType infer(TypeSpan /*inputs*/) const { return type; }
+    Tensors evaluate(Inputs /*inputs*/) const { fail("its sequence is not known"); }
+};
+
+/// Null unless one made the sequence.
+const DynamicSplit* dynamicSplitOf(const Wire& sequence) {
+    const Instruction* maker = sequence.builder().program().producer(sequence.slot());
+    return maker ? maker->op.as<DynamicSplit>() : nullptr;
+}
+
 const Instruction& makerOf(const Wire& bundle) {
     const Instruction* maker = bundle.builder().program().producer(bundle.slot());
     require(maker && maker->op.is<Bundle>(), "Kerf follows only sequences that the net itself builds from tensors");
@@ -47,7 +80,14 @@ void lowerEmpty(NodeReader& op) {
     op.setOutput(op.add(Bundle{}));
 }
 
+void lowerLength(NodeReader& op) {
+    const DynamicSplit* split = dynamicSplitOf(op.input(0));
+    op.setOutput(dimScalar(op.builder(), split ? split->count() : Dim(std::ssize(elementsOf(op.input(0))))));
+}
+
 void lowerAt(NodeReader& op) {
+    if (const DynamicSplit* split = dynamicSplitOf(op.input(0)))
+        return op.setOutput(op.add(DynamicSplitUse{split->part(op.builder().symbols())}, op.inputs()));
     const Wires elements = elementsOf(op.input(0));
     op.setOutput(elements[positionIn(op, 1, elements, std::ssize(elements) - 1)]);
 }
@@ -73,6 +113,9 @@ void lowerSplit(NodeReader& op) {
         const Dim size = sizes[0];
         require(!isLess(size, 1).value_or(false), "it splits into parts of {}", size);
         const Dim count = ceilDiv(x.dim(axis), size);
+        if (!count.isConstant())
+            return op.setOutput(
+                op.add(DynamicSplit{x.type(), normalizeAxis(axis, x.rank()), dropsAxis, size}, op.inputs()));
         sizes.assign(unrolledCount(count, "parts"), size);
         if (!sizes.empty()) sizes.back() = x.dim(axis) - size * (count - 1);
     }
@@ -81,9 +124,24 @@ void lowerSplit(NodeReader& op) {
     op.setOutput(op.add(Bundle{}, parts));
 }
 
+TensorType joinedType(const DynamicSplit& split, int64_t axis, bool addsAxis, Symbols& symbols) {
+    TensorType type = split.part(symbols);
+    const int at = normalizeAxis(axis, type.rank() + (addsAxis ? 1 : 0));
+    if (addsAxis) {
+        type.shape.insert(type.shape.begin() + at, split.count());
+    } else {
+        type.shape[at] = at == split.axis && !split.dropsAxis ? split.whole.shape[at] : type.shape[at] * split.count();
+    }
+    return type;
+}
+
 void lowerConcat(NodeReader& op) {
-    Wires parts = elementsOf(op.input(0));
     const int64_t axis = op.integer("axis");
+    if (const DynamicSplit* split = dynamicSplitOf(op.input(0))) {
+        const TensorType type = joinedType(*split, axis, op.flag("new_axis"), op.builder().symbols());
+        return op.setOutput(op.add(DynamicSplitUse{type}, op.inputs()));
+    }
+    Wires parts = elementsOf(op.input(0));
     for (Wire& part : parts) part = op.flag("new_axis") ? unsqueeze(part, {axis}) : part;
     op.setOutput(concat(parts, axis));
 }
@@ -142,8 +200,7 @@ constexpr DialectRow rows[] = {
     {"SequenceErase", shape, "input_sequence, position -> output_sequence", "A sequence less one tensor.", lowerErase},
     {"SequenceInsert", shape, "input_sequence, tensor, position -> output_sequence", "A sequence with one more tensor.",
      lowerInsert},
-    {"SequenceLength", shape, "input_sequence -> length", "The number of tensors in a sequence.",
-     [](NodeReader& op) { op.setOutput(dimScalar(op.builder(), std::ssize(elementsOf(op.input(0))))); }},
+    {"SequenceLength", shape, "input_sequence -> length", "The number of tensors in a sequence.", lowerLength},
     {"SequenceMap", OpKind::Control, "input_sequence, additional_inputs... -> out_sequence...",
      "Runs a nested net on each tensor of a sequence.", lowerMap},
     {"SplitToSequence", shape, "input, split -> output_sequence", "Divides a tensor into a sequence.", lowerSplit},

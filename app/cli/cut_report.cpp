@@ -60,10 +60,17 @@ Options cutExportOptions() {
              "Save the net with each op's place: Caffe2 device options, or ONNX layer annotations"}};
 }
 
-void writeCutExports(const Arguments& arguments, const Partition& partition) {
-    if (arguments.has("output")) exportParts(partition, arguments.text("output"), arguments.progress());
-    if (arguments.has("save-placed")) exportPlacedNet(partition, arguments.text("save-placed"), arguments.progress());
-    if (arguments.has("save-plan")) savePlan(partition.plan, outputFrom(arguments, "save-plan", partition.model));
+std::vector<Path> writeCutExports(const Arguments& arguments, const Partition& partition) {
+    const Path plan = arguments.has("save-plan") ? outputFrom(arguments, "save-plan", partition.model) : Path();
+    std::vector<Path> saved;
+    if (arguments.has("output")) {
+        const Path& folder = saved.emplace_back(arguments.text("output"));
+        for (const std::string& warning : exportParts(partition, folder, arguments.progress())) printWarning(warning);
+    }
+    if (arguments.has("save-placed"))
+        saved.push_back(exportPlacedNet(partition, arguments.text("save-placed"), arguments.progress()));
+    if (arguments.has("save-plan")) savePlan(partition.plan, saved.emplace_back(plan));
+    return saved;
 }
 
 Json cutJson(const Partition& partition, const CutSummary& summary) {

@@ -11,8 +11,8 @@ namespace kerf {
 Options plannedModelOption();
 /// --save-plan, --save-placed
 Options cutExportOptions();
-/// Writes what -o and cutExportOptions() ask for.
-void writeCutExports(const Arguments& arguments, const Partition& partition);
+/// Writes what -o and cutExportOptions() ask for, and gives where each went.
+std::vector<Path> writeCutExports(const Arguments& arguments, const Partition& partition);
 
 /// `groups`, `fallbacks`, `boundary_bytes` and the other figures of the summary.
 Json cutJson(const Partition& partition, const CutSummary& summary);

@@ -2,6 +2,7 @@
 #include "app/cli/output.h"
 #include "app/options/net_options.h"
 #include "engine/base/text.h"
+#include "engine/formats/save_gate.h"
 #include "engine/transform/surgery.h"
 
 namespace kerf {
@@ -59,13 +60,12 @@ int extractNet(const Arguments& arguments) {
     const Model model = edited(loadModelFrom(arguments), arguments);
     const Graph& graph = *model.graph;
     const ShapesPtr shapes = inferShapes(model.graph, {}, {}, arguments.progress());
+    const Path saved = saveModel(model, arguments.text("output"), arguments.progress());
     for (const Problem& problem : shapes->problems) printWarning(problem.message);
-    saveModel(model, arguments.text("output"), arguments.progress());
+    for (const std::string& warning : unknownRankWarnings(model)) printWarning(warning);
 
-    Json json{{"output", arguments.text("output")},
-              {"ops", graph.nodes.size()},
-              {"inputs", Json::array()},
-              {"outputs", Json::array()}};
+    Json json{
+        {"output", saved.string()}, {"ops", graph.nodes.size()}, {"inputs", Json::array()}, {"outputs", Json::array()}};
     std::vector<std::vector<std::string>> rows{{"Role", "Tensor", "Shape"}};
     for (const auto& [role, values] : {std::pair{"input", &graph.inputs}, {"output", &graph.outputs}}) {
         for (const ValueId value : *values) {
@@ -77,7 +77,7 @@ int extractNet(const Arguments& arguments) {
     if (arguments.has("json")) {
         printJson(json);
     } else {
-        fmt::print("Saved {}\n\n", counted(std::ssize(graph.nodes), "op"));
+        fmt::print("Saved {} as {}\n\n", counted(std::ssize(graph.nodes), "op"), printable(saved.string()));
         printTable("lll", rows);
     }
     return 0;

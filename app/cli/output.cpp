@@ -9,6 +9,11 @@ namespace kerf {
 
 void printJson(const Json& json) { fmt::print("{}", jsonText(json)); }
 
+void printSaved(const std::vector<Path>& paths) {
+    if (!paths.empty()) fmt::print("\n");
+    for (const Path& path : paths) fmt::print("Saved as {}\n", printable(path.string()));
+}
+
 Json wholeNumber(double amount) { return std::abs(amount) < 0x1p63 ? Json(int64_t(amount)) : Json(amount); }
 
 Json namesOf(const Graph& graph, std::span<const ValueId> values) {

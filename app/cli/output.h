@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/base/files.h"
 #include "engine/formats/json.h"
 #include "engine/graph/estimate.h"
 #include "engine/graph/graph.h"
@@ -10,6 +11,9 @@
 namespace kerf {
 
 void printJson(const Json& json);
+
+/// A line for each file or folder that a command has written, after a blank one.
+void printSaved(const std::vector<Path>& paths);
 
 /// A count of bytes or FLOPs: a whole number, where 64 bits can hold it.
 Json wholeNumber(double amount);

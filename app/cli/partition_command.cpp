@@ -1,6 +1,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/cut_report.h"
 #include "engine/base/text.h"
+#include "engine/formats/nearby_models.h"
 #include "engine/partition/cut_transformer.h"
 #include "engine/partition/edits.h"
 
@@ -56,7 +57,7 @@ Json blockersJson(const std::vector<Blocker>& blockers) {
 }
 
 void report(const Arguments& arguments, const CutTransformer& transformer, const Partition& partition,
-            const CutSummary& summary, std::optional<Milliseconds> recut) {
+            const CutSummary& summary, std::optional<Milliseconds> recut, const std::vector<Path>& saved) {
     const std::vector<Blocker> blockers = rankBlockers(transformer.partitioner(), partition.plan, arguments.progress());
     if (arguments.has("json")) {
         const CutTransformer::Timings& timings = transformer.timings();
@@ -66,6 +67,7 @@ void report(const Arguments& arguments, const CutTransformer& transformer, const
         json["timings_ms"] = {
             {"ssa", timings.ssa.count()}, {"shapes", timings.shapes.count()}, {"cut", timings.cut.count()}};
         if (recut) json["timings_ms"]["recut"] = recut->count();
+        json["saved"] = saved;
         return printJson(json);
     }
     for (const TransformSubgraph& group :
@@ -77,6 +79,25 @@ void report(const Arguments& arguments, const CutTransformer& transformer, const
     for (size_t rank = 0; rank < std::min(blockers.size(), shownBlockers); ++rank) {
         fmt::print("{}{}. {}\n", rank == 0 ? "\n" : "", rank + 1, printable(blockers[rank].text));
     }
+    printSaved(saved);
+}
+
+std::vector<Path> writeExports(const Arguments& arguments, const Partition& partition) {
+    const auto pathFor = [&](const std::string& option) {
+        return arguments.has(option) ? outputFrom(arguments, option, partition.model) : Path();
+    };
+    const Path config = pathFor("save-config");
+    const Path dump = pathFor("dump");
+    std::vector<Path> saved = writeCutExports(arguments, partition);
+    if (arguments.has("save-config")) {
+        exportAOTConfig(partition, config);
+        saved.insert(saved.end(), {config, blockedPositionsPath(config)});
+    }
+    if (arguments.has("dump")) {
+        requireNoModelAt({dump}, true);  // An earlier dump is itself a net as text.
+        writeFile(saved.emplace_back(dump), CutTransformer::dumpNet(partition.model, *partition.shapes));
+    }
+    return saved;
 }
 
 int partitionNet(const Arguments& arguments) {
@@ -92,12 +113,7 @@ int partitionNet(const Arguments& arguments) {
     }
     const CutSummary summary = net.summarize(partition.plan, partition.cut);
     const std::optional<Milliseconds> recut = isEdited ? std::optional(watch.elapsed()) : std::nullopt;
-    writeCutExports(arguments, partition);
-    if (arguments.has("save-config")) exportAOTConfig(partition, outputFrom(arguments, "save-config", partition.model));
-    if (arguments.has("dump"))
-        writeFile(outputFrom(arguments, "dump", partition.model),
-                  CutTransformer::dumpNet(partition.model, *partition.shapes));
-    report(arguments, transformer, partition, summary, recut);
+    report(arguments, transformer, partition, summary, recut, writeExports(arguments, partition));
 
     if (const std::optional<std::string> failure = exceededLimit(arguments, summary)) throw FailedCheck(*failure);
     return 0;

@@ -3,6 +3,7 @@
 #include "app/options/cut_options.h"
 #include "engine/base/stopwatch.h"
 #include "engine/base/text.h"
+#include "engine/formats/nearby_models.h"
 #include "engine/layout/layout.h"
 #include "engine/layout/picture_files.h"
 #include "engine/partition/partitioner.h"
@@ -65,7 +66,8 @@ int render(const Arguments& arguments) {
     const Milliseconds layingOut = stopwatch.lap();
 
     const layout::Look look = layout::lookOf(*picture, {theme, colorBy, cut.get()});
-    writeFile(output, extension == ".svg" ? layout::svgOf(*picture, look) : layout::dotOf(*picture, look, cut.get()));
+    writeUnlessModel(output,
+                     extension == ".svg" ? layout::svgOf(*picture, look) : layout::dotOf(*picture, look, cut.get()));
 
     if (arguments.has("json")) {
         printJson({{"path", output.string()},

@@ -34,8 +34,15 @@ int splitNet(const Arguments& arguments) {
     if (std::ranges::any_of(summary.groups, [](const GroupSummary& group) { return group.memoryBytes.isUnlimited; })) {
         printWarning("some shapes have no bound, so times and memory are too low; see `kerf inspect`");
     }
-    writeCutExports(arguments, partition);
-    arguments.has("json") ? printJson(cutJson(partition, summary)) : printCut(partition, summary);
+    const std::vector<Path> saved = writeCutExports(arguments, partition);
+    if (arguments.has("json")) {
+        Json json = cutJson(partition, summary);
+        json["saved"] = saved;
+        printJson(json);
+    } else {
+        printCut(partition, summary);
+        printSaved(saved);
+    }
     return 0;
 }
 

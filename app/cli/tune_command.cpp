@@ -84,6 +84,7 @@ int tuneNet(const Arguments& arguments) {
         printCut(partition, summary);
         fmt::print("\n");
         printTrials(result.trials);
+        if (arguments.has("output")) printSaved({arguments.text("output")});
         return 0;
     }
     Json json = cutJson(partition, summary);

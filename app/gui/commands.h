@@ -60,6 +60,8 @@ void findDifferenceFromCpu(Document& document);
 
 /// Asks for a file if the plan has none, or if `alwaysAsk`. False if it was not saved.
 bool savePlanOf(Workbench& workbench, bool alwaysAsk = false);
+/// Asks before the net is read again, if it has been edited. False if the user wants to keep the edits.
+bool mayDropNetEdits(Workbench& workbench);
 /// Offers to save what would be lost. False if the user wants to keep the tab.
 bool mayClose(Workbench& workbench);
 

@@ -12,15 +12,18 @@
 namespace kerf {
 namespace {
 
-using Exporter = void (*)(const Partition&, const Path&, const Progress&);
+using Notes = std::vector<std::string>;
+using Exporter = Notes (*)(const Partition&, const Path&, const Progress&);
 
 void exportTo(Workbench& workbench, const Path& path, Exporter exporter) {
     if (path.empty()) return;
     Document& document = workbench.document();
     if (!document.attempt([&] { document.requireSettled(); })) return;
-    document.write(path, [snapshot = document.snapshot(), path, exporter](const Progress& progress) {
-        exporter(snapshot->partition(), path, progress);
-    });
+    const auto notes = std::make_shared<Notes>();
+    const auto work = [snapshot = document.snapshot(), path, exporter, notes](const Progress& progress) {
+        *notes = exporter(snapshot->partition(), path, progress);
+    };
+    document.write(path, work, notes);
 }
 
 /// An export while an edit is being made would be of the cut before it.
@@ -36,37 +39,42 @@ void exportPartsOf(Workbench& workbench) {
     askFolderToExport(&workbench, "Export the Parts",
                       "Writes the cut net, each group as a model that runs alone, and manifest.json. They replace an "
                       "earlier export in the same folder.",
-                      workbench.document().name() + "_parts",
+                      besideNet(workbench.document(), workbench.document().name() + "_parts"),
                       [&workbench](const Path& folder) { exportTo(workbench, folder, exportParts); });
 }
 
 void exportPlacedNetOf(Workbench& workbench) {
     exportTo(workbench, askNetToSave(workbench.document(), &workbench, "Export the Net with Its Placement", "_placed"),
-             exportPlacedNet);
+             [](const Partition& partition, const Path& path, const Progress& progress) {
+                 const Path net = exportPlacedNet(partition, path, progress);
+                 return net == path ? Notes() : Notes{"The net is " + net.string()};
+             });
 }
 
 void exportConfigOf(Workbench& workbench) {
     const Path path = askFileToSave(&workbench, "Export AOTConfig and Blocked Positions", "AOTConfig (*.pbtxt *.pb)",
-                                    workbench.document().name() + "_aot.pbtxt");
-    exportTo(workbench, path,
-             [](const Partition& partition, const Path& file, const Progress&) { exportAOTConfig(partition, file); });
+                                    besideNet(workbench.document(), workbench.document().name() + "_aot.pbtxt"));
+    exportTo(workbench, path, [](const Partition& partition, const Path& file, const Progress&) {
+        exportAOTConfig(partition, file);
+        return Notes{"The blocked positions are in " + blockedPositionsPath(file).string()};
+    });
 }
 
 auto exportingPicture(bool selectionOnly) {
     return [selectionOnly](Workbench& workbench) {
         Document& document = workbench.document();
         const Path path = askFileToSave(&workbench, "Export the Picture", "SVG (*.svg);;PNG (*.png);;PDF (*.pdf)",
-                                        document.name() + ".svg");
+                                        besideNet(document, document.name() + ".svg"));
         if (path.empty()) return;
         document.attempt([&] { document.write(path, workbench.view().pictureWriter(path, selectionOnly)); });
     };
 }
 
 /// Waits, behind a dialog, until the edits under way have ended. False if the user cancels them.
-bool waitForEdits(Workbench& workbench) {
+bool waitForEdits(Workbench& workbench, const QString& label = "Saving…") {
     Document& document = workbench.document();
     if (!document.isEditing()) return true;
-    QProgressDialog dialog("Saving…", "Cancel", 0, 0, &workbench);
+    QProgressDialog dialog(label, "Cancel", 0, 0, &workbench);
     QObject::connect(&document, &Document::changed, &dialog, [&] {
         if (!document.isEditing()) dialog.accept();
     });
@@ -105,10 +113,19 @@ bool savePlanOf(Workbench& workbench, bool alwaysAsk) {
     }
     Path path = document.planFile();
     if (alwaysAsk || path.empty())
-        path = askFileToSave(&workbench, "Save Plan", "Kerf plans (*.kerf)", document.name() + ".kerf");
+        path = askFileToSave(&workbench, "Save Plan", "Kerf plans (*.kerf)",
+                             besideNet(document, document.name() + ".kerf"));
     if (path.empty() || !document.attempt([&] { document.savePlanAs(path); })) return false;
     settings::addRecentFile(toQString(path));
     return true;
+}
+
+bool mayDropNetEdits(Workbench& workbench) {
+    if (!waitForEdits(workbench, "Finishing an edit…")) return false;
+    const Document& document = workbench.document();
+    if (!document.now().hasEditedNet) return true;
+    const QString question = QString("Discard your edits to %1, and read it again from its file?").arg(document.name());
+    return ask(workbench, question, QMessageBox::Discard | QMessageBox::Cancel) == QMessageBox::Discard;
 }
 
 bool mayClose(Workbench& workbench) {

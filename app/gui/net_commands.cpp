@@ -4,6 +4,7 @@
 
 #include "app/gui/commands.h"
 #include "engine/formats/model_io.h"
+#include "engine/formats/save_gate.h"
 #include "engine/transform/convert.h"
 #include "engine/transform/diff_runs.h"
 #include "engine/transform/surgery.h"
@@ -88,14 +89,19 @@ void saveSelection(Workbench& workbench) {
     const std::vector<NodeId> ops = document.selection().ops;
     const Path path = askNetToSave(workbench.document(), &workbench, "Save the Selection as a Net", "_part");
     if (path.empty()) return;
-    document.write(path, [=](const Progress& progress) {
-        saveModel(extractOps(snapshot->model, snapshot->shapes(), ops), path, progress);
-    });
+    const auto notes = std::make_shared<std::vector<std::string>>();
+    const auto work = [=](const Progress& progress) {
+        const Model part = extractOps(snapshot->model, snapshot->shapes(), ops);
+        saveModel(part, path, progress);
+        *notes = unknownRankWarnings(part);
+    };
+    document.write(path, work, notes);
 }
 
 void convert(Workbench& workbench) {
     Document& document = workbench.document();
-    const Path path = askFileToSave(&workbench, "Convert to ONNX", "ONNX (*.onnx)", document.name() + ".onnx");
+    const Path path =
+        askFileToSave(&workbench, "Convert to ONNX", "ONNX (*.onnx)", besideNet(document, document.name() + ".onnx"));
     if (path.empty()) return;
     const auto notes = std::make_shared<std::vector<std::string>>();
     document.write(

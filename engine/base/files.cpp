@@ -37,6 +37,8 @@ void withWritable(const Path& file, int flags, const Path& shownAs, const Work& 
 void requireReplaceable(const Path& path) {
     struct stat old{};
     if (stat(path.c_str(), &old) != 0 && errno == ENOENT) return;
+    // The file behind a link is not touched.
+    if (std::error_code error; is_symlink(path, error) && S_ISREG(old.st_mode)) return;
     if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0)
         fail("cannot write {}: {}", path.string(), lastSystemError());
     require(S_ISREG(old.st_mode), "cannot write {}: it is not a file", path.string());
@@ -60,7 +62,7 @@ bool writeAll(int descriptor, std::string_view bytes) {
 /// As far as this user may.
 void copyOwnership(const Path& from, int descriptor) {
     struct stat old{};
-    if (stat(from.c_str(), &old) != 0) return;
+    if (lstat(from.c_str(), &old) != 0 || S_ISLNK(old.st_mode)) return;
     if (fchown(descriptor, old.st_uid, old.st_gid) != 0) std::ignore = fchown(descriptor, -1, old.st_gid);
     fchmod(descriptor, old.st_mode & 0777);
 }
@@ -122,7 +124,7 @@ FileTransaction::~FileTransaction() {
 
 void FileTransaction::append(const Path& path, std::string_view bytes) {
     // The temporary's name follows from the path and from that of the first, so finding it again takes no search.
-    const Path destination = destinationOf(path);
+    const Path destination = locationOf(path);
     const Path temporary = temporaryFor(destination, m_pending.empty() ? Path() : m_pending[0].temporary);
     int flags = O_APPEND;
     if (std::error_code error; !exists(temporary, error)) {
@@ -151,7 +153,7 @@ void FileTransaction::commit() {
             copyOwnership(file.path, descriptor);
             return (!areMany ? fsync(descriptor) : &file == &m_pending.back() ? syncfs(descriptor) : 0) == 0;
         });
-        replacements.push_back({file.temporary, destinationOf(file.path)});
+        replacements.push_back({file.temporary, locationOf(file.path)});
     }
     RunningJob::checkCancelled();
     m_pending.clear();
@@ -160,7 +162,8 @@ void FileTransaction::commit() {
 
 void writeFile(const Path& path, std::string_view bytes) {
     FileTransaction files;
-    files.append(path, bytes);
+    std::error_code missing;
+    files.append(is_symlink(path, missing) ? linkTargetOf(path) : path, bytes);
     files.commit();
 }
 

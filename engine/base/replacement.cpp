@@ -70,7 +70,7 @@ public:
                 link(entry("current", file), standInFor(file));
                 link(file.temporary, entry("new", file));
                 if (!exists(file.destination)) continue;
-                create_hard_link(canonical(file.destination), oldCopyOf(file));
+                keepOldCopy(file);
                 link(oldCopyOf(file), entry("old", file));
             }
             return true;
@@ -104,6 +104,15 @@ private:
     /// A relative one, so that it survives a move of the folder.
     static void link(const Path& target, const Path& name) {
         create_symlink(target.lexically_relative(name.parent_path()), name);
+    }
+
+    /// A link of the user's is kept as a link, so that restore() brings it back and its target may be anywhere.
+    static void keepOldCopy(const Replacement& file) {
+        if (is_symlink(file.destination) && !owns(read_symlink(file.destination))) {
+            copy_symlink(file.destination, oldCopyOf(file));
+        } else {
+            create_hard_link(canonical(file.destination), oldCopyOf(file));
+        }
     }
 
     static bool settle(const Replacement& file) {
@@ -163,7 +172,14 @@ void flushFolder(const Path& folder) {
 
 }  // namespace
 
-Path destinationOf(const Path& path) {
+Path locationOf(const Path& path) {
+    std::error_code error;
+    const Path file = absolute(path, error);
+    const Path folder = weakly_canonical(file.parent_path(), error);
+    return error ? file : folder / file.filename();
+}
+
+Path linkTargetOf(const Path& path) {
     constexpr int mostLinks = 40;
     std::error_code error;
     Path file = absolute(path, error);
@@ -173,9 +189,10 @@ Path destinationOf(const Path& path) {
         if (error || Switch::owns(target)) break;
         file = file.parent_path() / target;
     }
-    const Path folder = weakly_canonical(file.parent_path(), error);
-    return error ? file : folder / file.filename();
+    return locationOf(file);
 }
+
+bool isTemporary(const Path& path) { return isHidden(path.filename()); }
 
 Path temporaryFor(const Path& destination, const Path& sibling) {
     const auto now = uint32_t(std::chrono::system_clock::now().time_since_epoch().count());

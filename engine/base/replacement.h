@@ -7,8 +7,14 @@
 /// How a FileTransaction puts its files in place.
 namespace kerf {
 
-/// Where a file saved as `path` goes. A symbolic link leads to the file that it points to, as in an editor.
-Path destinationOf(const Path& path);
+/// The one spelling of a path's own entry in its folder, which may be a symbolic link. A FileTransaction replaces that
+/// entry, since other models may share the file that a link leads to, as the revisions in a Hugging Face cache do.
+Path locationOf(const Path& path);
+/// The same for the file that a symbolic link leads to. writeFile() replaces that, as an editor does.
+Path linkTargetOf(const Path& path);
+
+/// Whether the name is one from temporaryFor().
+bool isTemporary(const Path& path);
 
 /// A hidden name beside `destination`. Those made from the same `sibling`, an earlier result, are the same each time;
 /// without one, the name is new.

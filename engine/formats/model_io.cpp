@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "engine/base/replacement.h"
 #include "engine/base/running_job.h"
 #include "engine/base/text.h"
 #include "engine/formats/readers.h"
@@ -32,20 +33,6 @@ constexpr std::array<Signature, 12> foreignFiles = {{
     {0, "%PDF", "a PDF document"},
 }};
 
-Format formatOf(const Path& path) {
-    const InputFile file(path);
-    require(file.size() > 0, "{} is empty", path.string());
-    const std::string start = file.read(0, std::min<uint64_t>(file.size(), 4096));
-    for (const auto& [offset, bytes, meaning] : foreignFiles) {
-        require(offset > start.size() || start.compare(offset, bytes.size(), bytes) != 0,
-                "{} is not a Caffe2 or ONNX net: it is {}", path.string(), meaning);
-    }
-    if (looksLikeText(start)) return start.find("ir_version") != std::string::npos ? Format::Onnx : Format::Caffe2;
-    // A ModelProto opens with the integer ir_version, where a NetDef has a string or an op. A minidb opens with a
-    // length of four bytes.
-    return start[0] == '\x08' && start.compare(1, 3, std::string(3, '\0')) != 0 ? Format::Onnx : Format::Caffe2;
-}
-
 Path netInFolder(const Path& folder) {
     constexpr std::array<std::string_view, 7> extensions = {".onnx",  ".pb",  ".pbtxt", ".prototxt",
                                                             ".model", ".mdl", ".minidb"};
@@ -68,18 +55,34 @@ Path netInFolder(const Path& folder) {
          nets[0].filename().string(), nets[1].filename().string());
 }
 
-Path write(const Model& model, const Path& path, Path (*dataPathFor)(const Path&), FileTransaction& files,
-           const Progress& progress) {
-    Path net = netPathFor(model, path);
-    if (model.format == Format::Caffe2) {
-        caffe2::write(model, path, files, progress);
-    } else {
-        onnx::write(model, net, dataPathFor(net), files, progress);
+/// A net must not take the place of weights, even if the user names their file.
+void requireNoWeightsAt(const Path& net, const Model& model, NearbyModels& nearby) {
+    std::error_code missing;
+    if (!exists(net, missing)) return;
+    for (size_t i = 1; i < model.files.size(); ++i) {
+        require(!equivalent(model.files[i], net, missing),
+                "saving {} would replace a file that the net itself needs; choose another name", net.string());
     }
-    return net;
+    if (model.format == Format::Onnx) return;
+    for (const Path& reader : nearby.readersOf(net, model.format))
+        fail("saving {} would replace a file that {} needs; choose another name", net.string(), reader.string());
 }
 
 }  // namespace
+
+Format formatOf(const Path& path) {
+    const InputFile file(path);
+    require(file.size() > 0, "{} is empty", path.string());
+    const std::string start = file.read(0, std::min<uint64_t>(file.size(), 4096));
+    for (const auto& [offset, bytes, meaning] : foreignFiles) {
+        require(offset > start.size() || start.compare(offset, bytes.size(), bytes) != 0,
+                "{} is not a Caffe2 or ONNX net: it is {}", path.string(), meaning);
+    }
+    if (looksLikeText(start)) return start.find("ir_version") != std::string::npos ? Format::Onnx : Format::Caffe2;
+    // A ModelProto opens with the integer ir_version, where a NetDef has a string or an op. A minidb opens with a
+    // length of four bytes.
+    return start[0] == '\x08' && start.compare(1, 3, std::string(3, '\0')) != 0 ? Format::Onnx : Format::Caffe2;
+}
 
 Model loadModel(const Path& path, const LoadOptions& options) {
     const RunningJob job(options.progress);
@@ -107,15 +110,33 @@ Path netPathFor(const Model& model, const Path& path) {
     return isCaffe2File || (!extension.empty() && isTextPath(path)) ? path : path / "predict_net.pb";
 }
 
-Path writeModel(const Model& model, const Path& path, FileTransaction& files, const Progress& progress) {
-    return write(model, path, onnx::usualDataPath, files, progress);
+Path writeModel(const Model& model, const Path& path, SaveGate& gate, ModelTransaction& files,
+                const Progress& progress) {
+    Path net = netPathFor(model, path);
+    const Model checked = withContext("cannot write " + net.string(), [&] { return gate.pass(model, progress); });
+    if (model.format == Format::Caffe2) {
+        caffe2::write(checked, net, net != path, files, progress);
+    } else {
+        onnx::write(checked, net, files, progress);
+    }
+    return net;
 }
 
 Path saveModel(const Model& model, const Path& path, const Progress& progress) {
     const RunningJob job(progress);
-    FileTransaction files;
-    // The folder is the user's, where other models may read the usual data file.
-    Path net = write(model, path, onnx::freeDataPath, files, progress);
+    Path net = netPathFor(model, path);
+    ModelTransaction files(model, {net});
+    if (model.files.empty() || locationOf(model.files[0]) != locationOf(net)) {
+        requireNoWeightsAt(net, model, files.nearby());
+        if (std::error_code missing; net != path && exists(net, missing)) {
+            files.keepExistingFiles(
+                fmt::format("the folder already holds another net, {}; name that file to replace it, or choose "
+                            "another name",
+                            net.string()));
+        }
+    }
+    SaveGate gate(model);
+    writeModel(model, path, gate, files, progress);
     files.commit();
     return net;
 }

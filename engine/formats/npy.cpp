@@ -4,6 +4,7 @@
 
 #include "engine/base/limits.h"
 #include "engine/base/text.h"
+#include "engine/formats/nearby_models.h"
 #include "engine/ops/movement.h"
 
 namespace kerf {
@@ -137,6 +138,9 @@ NamedTensors readTensorFolder(const Path& folder) {
 }
 
 void writeTensorFolder(const Path& folder, const NamedTensors& tensors) {
+    std::vector<Path> paths;
+    for (const auto& [name, tensor] : tensors) paths.push_back(folder / fileNameFor(name));
+    requireNoModelAt(paths);
     FileTransaction files;
     for (const auto& [name, tensor] : tensors) {
         files.append(folder / fileNameFor(name), withContext(name, [&] { return npyBytes(tensor); }));

@@ -2,6 +2,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
+#include "engine/formats/nearby_models.h"
 #include "engine/formats/text_message.h"
 #include "engine/partition/aot_config_file.h"
 #include "proto/caffe2.pb.h"
@@ -71,6 +72,6 @@ std::string aotConfigBytes(const AOTConfig& config, const Path& path) {
                        percentEncoded(unknown.SerializePartialAsString()));
 }
 
-void saveAOTConfig(const AOTConfig& config, const Path& path) { writeFile(path, aotConfigBytes(config, path)); }
+void saveAOTConfig(const AOTConfig& config, const Path& path) { writeUnlessModel(path, aotConfigBytes(config, path)); }
 
 }  // namespace kerf

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "engine/base/text.h"
+#include "engine/formats/nearby_models.h"
 #include "engine/partition/aot_config_file.h"
 #include "engine/partition/exports.h"
 #include "engine/transform/backend_transformer_base.h"
@@ -32,6 +33,7 @@ void exportAOTConfig(const Partition& partition, const Path& path) {
     };
     if (std::ranges::any_of(partition.cut.groups, isUnderMinOps)) config.minOps = 1;
 
+    requireNoModelAt({path, blockedPositionsPath(path)});
     FileTransaction files;
     files.append(path, aotConfigBytes(config, path));
     files.append(blockedPositionsPath(path), positionsText(positions) + "\n");

@@ -17,14 +17,15 @@ struct Partition {
 Model partOf(const Partition& partition, int group);
 
 /// Writes the cut net, each group as a model, and manifest.json. It removes the parts of an earlier export there.
-void exportParts(const Partition& partition, const Path& folder, const Progress& progress = {});
+/// Gives warnings for the user.
+std::vector<std::string> exportParts(const Partition& partition, const Path& folder, const Progress& progress = {});
 
 /// Writes the AOTConfig to `path`, and the positions of all the ops on the CPU to blockedPositionsPath(path).
 void exportAOTConfig(const Partition& partition, const Path& path);
 Path blockedPositionsPath(const Path& aotConfig);
 
 /// Writes the net with each op's place in it. Caffe2 gets device options, copies and Glow's `partition_info`. ONNX gets
-/// the node metadata of ONNX Runtime's layer annotations. `path` is as for saveModel().
-void exportPlacedNet(const Partition& partition, const Path& path, const Progress& progress = {});
+/// the node metadata of ONNX Runtime's layer annotations. `path` and the result are as for saveModel().
+Path exportPlacedNet(const Partition& partition, const Path& path, const Progress& progress = {});
 
 }  // namespace kerf

@@ -1,21 +1,20 @@
 #include <algorithm>
-#include <regex>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
 #include "engine/base/running_job.h"
 #include "engine/formats/json.h"
+#include "engine/formats/onnx/value_types.h"
 #include "engine/formats/readers.h"
 #include "engine/partition/broadcast.h"
 #include "engine/partition/cut_transformer.h"
-#include "engine/partition/element_types.h"
+#include "engine/partition/earlier_export.h"
 #include "engine/partition/new_nodes.h"
+#include "engine/transform/stored_shapes.h"
 
 namespace kerf {
 namespace {
-
-constexpr std::string_view manifestName = "manifest.json";
 
 /// Makes the parts of one partition. A tensor that passes between parts goes by its SSA name, since in Caffe2 its
 /// blob may hold something else by the time that a later part reads it. The net's inputs and outputs keep their names.
@@ -23,9 +22,11 @@ class PartMaker {
 public:
     explicit PartMaker(const Partition& partition)
         : m_partition(partition),
-          m_graph(*partition.model.graph),
-          m_outputs(m_graph.outputs.begin(), m_graph.outputs.end()),
-          m_elementTypes(elementTypesOf(*partition.shapes)) {
+          m_isOnnx(partition.model.format == Format::Onnx),
+          m_whole(m_isOnnx ? graphForParts(*partition.shapes) : partition.model.graph),
+          m_graph(*m_whole),
+          m_outputs(m_graph.outputs.begin(), m_graph.outputs.end()) {
+        if (m_isOnnx) m_types = onnx::valueTypesOf(*partition.shapes);
         for (int id = 0; id < m_graph.values.size(); ++id) m_ids[m_graph.values[id].name] = ValueId(id);
     }
 
@@ -43,13 +44,14 @@ public:
                     // The ops keep their value, and a copy stands at the door.
                     const ValueId inner = std::exchange(value, addFreshValue(part, m_names, name + "_outer"));
                     std::swap(part.values[inner].name, part.values[value].name);
-                    const std::string copy = m_partition.model.format == Format::Onnx ? "Identity" : "Copy";
+                    const std::string copy = m_isOnnx ? "Identity" : "Copy";
                     if (isInput) part.addNode(newNode(m_partition.model, copy, {value}, inner));
                     if (!isInput) exits.push_back(newNode(m_partition.model, copy, {inner}, value));
                 }
                 part.values[value].source = name;
-                part.values[value].declaredDType = m_elementTypes[original];
-                if (const TensorType* type = m_partition.shapes->type(original)) part.values[value].declared = *type;
+                const TensorType* type = m_partition.shapes->type(original);
+                if (m_isOnnx) onnx::declareType(part.values[value], m_types[original], type);
+                if (!m_isOnnx && type) part.values[value].declared = *type;
             }
         }
         for (Node& node : nodes) part.addNode(std::move(node));
@@ -98,9 +100,11 @@ private:
     }
 
     const Partition& m_partition;
+    bool m_isOnnx;
+    GraphPtr m_whole;
     const Graph& m_graph;
     std::unordered_set<ValueId> m_outputs;
-    std::vector<DType> m_elementTypes;
+    std::vector<onnx::ValueType> m_types;
     Names m_names{m_partition.model.graph};
     std::unordered_map<std::string_view, ValueId> m_ids;
 };
@@ -132,43 +136,6 @@ Json entryFor(const TransformSubgraph& group, const Graph& part, const std::stri
             {"types", std::move(types)}};
 }
 
-/// The models that the manifest of an earlier export lists, as far as they have the names that Kerf gives.
-std::set<std::string> modelsIn(const Json& manifest) {
-    const std::regex ownName(R"((part_\d{1,9}|cut_net)(\.onnx)?)");
-    std::set<std::string> names{manifest.value("cut_net", "")};
-    for (const Json& part : manifest.at("parts")) names.insert(part.at("path").get<std::string>());
-    std::erase_if(names, [&](const std::string& name) { return !std::regex_match(name, ownName); });
-    return names;
-}
-
-std::set<std::string> earlierExport(const Path& folder) {
-    const Path manifest = folder / manifestName;
-    if (std::error_code missing; !is_regular_file(manifest, missing)) return {};
-    try {
-        return withJsonErrors([&] { return modelsIn(parseJson(readFile(manifest))); });
-    } catch (const Error&) {
-        fail("the export would replace {}, which is not that of an earlier export; choose another folder",
-             manifest.string());
-    }
-}
-
-/// A folder that holds anything else stays.
-void removeModel(const Path& path) {
-    std::error_code ignored;
-    for (const char* file : {"/predict_net.pb", "/init_net.pb", "/value_info.json", ".data", ""}) {
-        std::filesystem::remove(path.string() + file, ignored);
-    }
-}
-
-void requireOtherThanSource(const Model& model, const Path& path) {
-    std::error_code missing;
-    for (const Path& file : model.files) {
-        require(!std::filesystem::equivalent(file, path, missing) &&
-                    !std::filesystem::equivalent(file.parent_path(), path, missing),
-                "the export would replace {}, which the net is read from; choose another folder", path.string());
-    }
-}
-
 }  // namespace
 
 Model partOf(const Partition& partition, int group) {
@@ -176,21 +143,21 @@ Model partOf(const Partition& partition, int group) {
     return PartMaker(exported).make(exported.cut.groups.at(group));
 }
 
-void exportParts(const Partition& partition, const Path& folder, const Progress& progress) {
+std::vector<std::string> exportParts(const Partition& partition, const Path& folder, const Progress& progress) {
     const RunningJob job(progress);
     const Partition exported = withBroadcastsInGroups(partition);
     const Graph& graph = *exported.model.graph;
     const std::string extension = exported.model.format == Format::Onnx ? ".onnx" : "";
-    std::set<std::string> stale = earlierExport(folder);
-    for (const std::string& name : stale) requireOtherThanSource(exported.model, folder / name);
-
-    FileTransaction files;
+    const EarlierExport earlier(folder, exported.model);
+    SaveGate gate(exported.model);
+    ModelTransaction files(exported.model, earlier.nets());
+    Json sizes = Json::object();
     const auto write = [&](const Model& model, const std::string& name) {
-        requireOtherThanSource(exported.model, folder / name);
-        writeModel(model, folder / name, files, {progress.stop});
-        stale.erase(name);
+        earlier.requireFree(netPathFor(model, folder / name));
+        sizes[name] = *files.sizeOf(writeModel(model, folder / name, gate, files, {progress.stop}));
         return name;
     };
+    std::set<std::string> warnings;
     Json manifest = {{"version", 1},
                      {"format", toString(exported.model.format)},
                      {"model_id", CutTransformer::getModelId(partition.model)},
@@ -203,15 +170,19 @@ void exportParts(const Partition& partition, const Path& folder, const Progress&
     for (const TransformSubgraph& group : exported.cut.groups) {
         progress.report("Writing the parts", double(group.group_id) / double(exported.cut.groups.size()));
         const Model part = maker.make(group);
+        for (std::string& warning : unknownRankWarnings(part)) warnings.insert(std::move(warning));
         manifest["parts"].push_back(
             entryFor(group, *part.graph, write(part, fmt::format("part_{}{}", group.group_id, extension))));
         manifest["parts"].back()["ops"] = partition.cut.groups[group.group_id].nodes;
     }
     if (exported.plan.pipeline.stages == 0)
         manifest["cut_net"] = write(CutTransformer(partition).transform(progress), "cut_net" + extension);
+    manifest["file_bytes"] = std::move(sizes);
     files.append(folder / manifestName, jsonText(manifest));
+    const std::vector<Path> stale = earlier.filesLeftBy(files);
     files.commit();
-    for (const std::string& name : stale) removeModel(folder / name);
+    earlier.remove(stale);
+    return {warnings.begin(), warnings.end()};
 }
 
 }  // namespace kerf

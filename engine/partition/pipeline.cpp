@@ -7,6 +7,7 @@
 
 #include "engine/base/running_job.h"
 #include "engine/base/text.h"
+#include "engine/formats/onnx/value_types.h"
 #include "engine/partition/costs.h"
 
 namespace kerf {
@@ -26,6 +27,7 @@ public:
             if (placer.followsReader(op)) continue;
             m_ops.push_back(op);
             m_elapsed.push_back(m_elapsed.back() + std::max(costs.ops[op], shortestOp));
+            m_allowed.push_back(count());
         }
     }
 
@@ -64,11 +66,33 @@ public:
         return starts;
     }
 
-    /// `starts` raised so that no stage takes longer than `seconds`. A stage of one op is always allowed.
+    /// Lets no stage start where a value would cross whose type an ONNX part cannot declare, and gives `starts` raised
+    /// to match. If the net cannot be divided so, it changes nothing.
+    std::vector<int> avoidUntypedCrossings(const std::vector<int>& starts, int stages) {
+        if (m_net.graph().nodes[0].opset == 0) return starts;
+        const std::vector<onnx::ValueType> types = onnx::valueTypesOf(*m_net.shapes());
+        const std::vector<double> untyped = sumsCrossing([&](ValueId value) { return types[value].isKnown() ? 0 : 1; });
+        std::vector<int> allowed;
+        for (int index = 0; index <= count(); ++index) {
+            if (untyped[index] == 0) allowed.push_back(index);
+        }
+        if (allowed.size() <= stages) return starts;
+        std::vector<int> raised = starts;
+        for (int end = 1; end <= count(); ++end) {
+            raised[end] = *std::ranges::lower_bound(allowed, starts[end]);
+            if (raised[end] >= end && untyped[end] == 0) return starts;
+        }
+        if (fewestStages(raised) > stages) return starts;
+        m_allowed = std::move(allowed);
+        return raised;
+    }
+
+    /// `starts` raised so that no stage takes longer than `seconds`. A stage that cannot be divided is always allowed.
     std::vector<int> startsWithinTime(std::vector<int> starts, double seconds) const {
-        for (int end = 1, start = 0; end <= count(); ++end) {
-            while (start < end - 1 && m_elapsed[end] - m_elapsed[start] > seconds) ++start;
-            starts[end] = std::max(starts[end], start);
+        for (size_t last = 1, first = 0; last < m_allowed.size(); ++last) {
+            const int end = m_allowed[last];
+            while (first < last - 1 && m_elapsed[end] - m_elapsed[m_allowed[first]] > seconds) ++first;
+            starts[end] = std::max(starts[end], m_allowed[first]);
         }
         return starts;
     }
@@ -82,7 +106,8 @@ public:
     /// The least time that the slowest stage can take.
     double bottleneck(const std::vector<int>& starts, int stages) const {
         double low = 0;
-        for (int index = 0; index < count(); ++index) low = std::max(low, m_elapsed[index + 1] - m_elapsed[index]);
+        for (size_t index = 1; index < m_allowed.size(); ++index)
+            low = std::max(low, m_elapsed[m_allowed[index]] - m_elapsed[m_allowed[index - 1]]);
         double high = m_elapsed.back();
         while (high > low * 1.0001) {
             const double middle = (low + high) / 2;
@@ -102,9 +127,11 @@ public:
             RunningJob::checkCancelled();
             std::vector<double> next(count() + 1, impossible);
             std::deque<int> cheapest;
-            for (int end = 1; end <= count(); ++end) {
-                while (!cheapest.empty() && best[cheapest.back()] >= best[end - 1]) cheapest.pop_back();
-                cheapest.push_back(end - 1);
+            for (size_t index = 1; index < m_allowed.size(); ++index) {
+                const int latest = m_allowed[index - 1];
+                const int end = m_allowed[index];
+                while (!cheapest.empty() && best[cheapest.back()] >= best[latest]) cheapest.pop_back();
+                cheapest.push_back(latest);
                 while (cheapest.front() < starts[end]) cheapest.pop_front();
                 chosen[end] = cheapest.front();
                 next[end] = best[chosen[end]] + crossing[end];
@@ -119,35 +146,43 @@ public:
 private:
     int count() const { return int(m_ops.size()); }
 
-    /// By start: what earlier ops make and this or later ones read.
-    std::vector<double> bytesCrossing() const {
-        // What is no tensor, or is of unknown shape, cannot be passed between runtimes, so it is avoided if it can be.
-        constexpr double unfitToCross = 1e12;
+    /// By start: the sum of `amountOf` over the values that earlier ops make and this or later ones read.
+    template <class Amount>
+    std::vector<double> sumsCrossing(const Amount& amountOf) const {
         const auto indexAfter = [&](int op) { return std::ranges::upper_bound(m_ops, op) - m_ops.begin(); };
         std::vector<double> crossing(count() + 1);
         for (int index = 0; index < m_net.graph().values.size(); ++index) {
             const auto value = ValueId(index);
             const NodeId producer = m_net.graph().values[value].producer;
             if (producer == noNode || m_net.isConstant(value) || m_net.readers().of(value).empty()) continue;
-            const TensorType* type = m_net.shapes()->type(value);
-            const double bytes = type && type->dtype != DType::Handle ? m_net.bytes(value).value : unfitToCross;
-            crossing[indexAfter(producer)] += bytes;
-            crossing[indexAfter(m_net.readers().of(value).back())] -= bytes;
+            const double amount = amountOf(value);
+            crossing[indexAfter(producer)] += amount;
+            crossing[indexAfter(m_net.readers().of(value).back())] -= amount;
         }
         std::partial_sum(crossing.begin(), crossing.end(), crossing.begin());
         return crossing;
     }
 
+    std::vector<double> bytesCrossing() const {
+        // What is no tensor, or is of unknown shape, is hard to pass between runtimes, so it is avoided if it can be.
+        constexpr double unfitToCross = 1e12;
+        return sumsCrossing([&](ValueId value) {
+            const TensorType* type = m_net.shapes()->type(value);
+            return type && type->dtype != DType::Handle ? m_net.bytes(value).value : unfitToCross;
+        });
+    }
+
     const NetFacts& m_net;
     std::vector<int> m_ops;
     std::vector<double> m_elapsed{0};  ///< Before each op, and in all.
+    std::vector<int> m_allowed{0};     ///< Where a stage may start or end.
 };
 
 }  // namespace
 
 Grouping splitIntoStages(const Placer& placer, const Plan& plan) {
     const int stages = plan.pipeline.stages;
-    const Splitter splitter(placer, plan);
+    Splitter splitter(placer, plan);
     const std::vector<int>& ops = splitter.ops();
     require(stages <= maxStages, "a pipeline can have at most {} stages", maxStages);
     require(stages <= ops.size(), "cannot make {} of a net with {} to run", counted(stages, "stage"),
@@ -155,9 +190,10 @@ Grouping splitIntoStages(const Placer& placer, const Plan& plan) {
 
     const double memory =
         plan.pipeline.memoryBytes > 0 ? double(plan.pipeline.memoryBytes) : plan.target.hardware.memoryBytes;
-    const std::vector<int> fitting = splitter.startsWithinMemory(memory);
+    std::vector<int> fitting = splitter.startsWithinMemory(memory);
     require(splitter.fewestStages(fitting) <= stages, "the net does not fit into {} of {}: it needs at least {}",
             counted(stages, "stage"), formatBytes(memory), splitter.fewestStages(fitting));
+    fitting = splitter.avoidUntypedCrossings(fitting, stages);
     const double longest = splitter.bottleneck(fitting, stages) * balanceTolerance;
     const std::vector<int> starts = splitter.cheapestDivision(splitter.startsWithinTime(fitting, longest), stages);
 

@@ -118,10 +118,10 @@ Model annotatedOnnx(const Partition& partition) {
 
 }  // namespace
 
-void exportPlacedNet(const Partition& partition, const Path& path, const Progress& progress) {
+Path exportPlacedNet(const Partition& partition, const Path& path, const Progress& progress) {
     const Partition exported = withBroadcastsInGroups(partition);
-    saveModel(exported.model.format == Format::Onnx ? annotatedOnnx(exported) : Caffe2Placer(exported).place(), path,
-              progress);
+    return saveModel(exported.model.format == Format::Onnx ? annotatedOnnx(exported) : Caffe2Placer(exported).place(),
+                     path, progress);
 }
 
 }  // namespace kerf

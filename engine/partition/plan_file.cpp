@@ -3,6 +3,7 @@
 
 #include "engine/base/text.h"
 #include "engine/formats/format_version.h"
+#include "engine/formats/nearby_models.h"
 #include "engine/formats/text_message.h"
 #include "engine/partition/plan.h"
 #include "engine/partition/target_message.h"
@@ -148,8 +149,8 @@ Plan loadPlan(const Path& path) {
 }
 
 void savePlan(const Plan& plan, const Path& path) {
-    writeFile(path, messageText(messageOf(plan, folderOf(path))) + pinLines("pin", plan.pins) +
-                        pinLines("tuned", plan.tuned));
+    writeUnlessModel(path, messageText(messageOf(plan, folderOf(path))) + pinLines("pin", plan.pins) +
+                               pinLines("tuned", plan.tuned));
 }
 
 bool isPlanFile(const Path& path) {

@@ -5,10 +5,11 @@
 
 #include "engine/base/real_number.h"
 #include "engine/base/text.h"
-#include "engine/transform/input_types.h"
+#include "engine/formats/onnx/value_types.h"
 #include "engine/transform/rewrite/format_rules.h"
 #include "engine/transform/rewrite/names.h"
 #include "engine/transform/rewrite/patch.h"
+#include "engine/transform/stored_shapes.h"
 
 namespace kerf {
 namespace {
@@ -44,30 +45,37 @@ TensorType withUnknownDims(TensorType type) {
     return type;
 }
 
-/// Makes the shapes that an ONNX file stores agree with an edited net, since runtimes trust them.
-Model withShapesFollowing(const Model& model, Graph graph) {
+bool haveOneRankAndType(const TensorType* a, const TensorType* b) {
+    return a && b && a->dtype == b->dtype && a->rank() == b->rank();
+}
+
+/// Whether no later shape can tell one tensor from the other. Integers may be the sizes of later tensors.
+bool areInterchangeable(const TensorType* a, const TensorType* b) {
+    return a && b && *a == *b && !isInteger(a->dtype) && a->dtype != DType::Handle;
+}
+
+/// For a graph in which only the attributes of `node` have changed.
+Model withEditedOp(const Model& model, Graph graph, NodeId node) {
     Model edited = withGraph(model, graph);
     if (model.format == Format::Caffe2) return edited;
-    const ShapesPtr shapes = inferShapes(edited.graph);
-    for (size_t id = 0; id < graph.values.size(); ++id) {
-        Value& value = graph.values[id];
-        const TensorType* type = shapes->type(ValueId(id));
-        if (!value.declared || value.producer == noNode || !type || type->dtype == DType::Handle) continue;
-        if (!shapes->nodes[value.producer].isLowered()) continue;
-        TensorType stored = *type;
-        for (int axis = 0; axis < stored.rank() && stored.rank() == value.declared->rank(); ++axis) {
-            const Dim& before = value.declared->shape[axis];
-            if (!before.isConstant() && !stored.shape[axis].isConstant()) stored.shape[axis] = before;
-        }
-        value.declared = stored;
-    }
-    return withGraph(model, std::move(graph));
+    const ShapesPtr before = inferShapes(model.graph);
+    const ShapesPtr after = inferShapes(edited.graph);
+    const auto allOutputs = [&](auto compare) {
+        return std::ranges::all_of(graph.nodes[node].outputs, [&](ValueId value) {
+            return value == noValue || compare(before->type(value), after->type(value));
+        });
+    };
+    if (after->nodes[node].isLowered() && allOutputs(areInterchangeable)) return edited;
+    const bool keepsRanks = allOutputs(haveOneRankAndType);
+    return withGraph(model, withShapesFollowing(std::move(graph), *before, std::array{node}, keepsRanks));
 }
 
 Model extract(const Model& model, const Shapes& shapes, const std::vector<NodeId>& nodes, std::span<const ValueId> from,
               std::span<const ValueId> outputs) {
     require(!nodes.empty(), "there is no op between those tensors");
-    Graph whole = *model.graph;
+    const bool isOnnx = model.format == Format::Onnx;
+    const std::vector<onnx::ValueType> types = isOnnx ? onnx::valueTypesOf(shapes) : std::vector<onnx::ValueType>();
+    Graph whole = isOnnx ? *graphForParts(shapes) : *model.graph;
     for (const ValueId input : from) whole.values[input].weight = nullptr;
     Graph part = extractGraph(whole, nodes, outputs);
     std::unordered_map<std::string_view, ValueId> originals;
@@ -84,13 +92,15 @@ Model extract(const Model& model, const Shapes& shapes, const std::vector<NodeId
     for (const auto* values : {&part.inputs, &part.outputs}) {
         for (const ValueId id : *values) {
             Value& value = part.values[id];
-            const TensorType* type = shapes.type(originalOf(id));
-            if (model.format == Format::Caffe2 && values == &part.outputs) continue;
-            if (type) value.declared = *type;
-            value.declaredIsExample = model.format == Format::Caffe2;
-            require(model.format == Format::Caffe2 || value.declared || value.declaredDType != DType::Unknown ||
-                        values == &part.outputs,
-                    "the type of \"{}\" is not known, so it cannot be an input", value.name);
+            const ValueId original = originalOf(id);
+            if (isOnnx) {
+                require(types[original].isKnown() || onnx::hasTypeEntry(value) || values == &part.outputs,
+                        "the type of \"{}\" is not known, so it cannot be an input", value.name);
+                onnx::declareType(value, types[original], shapes.type(original));
+            } else if (values == &part.inputs) {
+                if (shapes.type(original)) value.declared = *shapes.type(original);
+                value.declaredIsExample = true;
+            }
         }
     }
     separateBoundaryNames(part);
@@ -166,10 +176,16 @@ Model markOutput(const Model& model, const Shapes& shapes, ValueId value) {
     require(!contains(graph.outputs, value), "\"{}\" is an output already", graph.values[value].name);
     graph.outputs.push_back(value);
     separateBoundaryNames(graph);
-    // These shapes may follow from hints, which the net does not store.
-    if (model.format == Format::Onnx && shapes.type(value) && !graph.values[value].declared)
-        graph.values[value].declared = withUnknownDims(*shapes.type(value));
-    return withShapesFollowing(model, std::move(graph));
+    if (model.format == Format::Onnx && !graph.values[value].declared) {
+        // The caller's shapes may follow from hints, which the net does not store.
+        const ShapesPtr stored = inferShapes(model.graph);
+        const std::optional<TensorType> type = stored->type(value) ? std::optional(*stored->type(value))
+                                               : shapes.type(value)
+                                                   ? std::optional(withUnknownDims(*shapes.type(value)))
+                                                   : std::nullopt;
+        onnx::declareType(graph.values[value], onnx::valueTypesOf(shapes)[value], type ? &*type : nullptr);
+    }
+    return withGraph(model, std::move(graph));
 }
 
 Model unmarkOutput(const Model& model, ValueId value) {
@@ -205,7 +221,7 @@ Model setAttribute(const Model& model, NodeId node, const std::string& name, std
     putAttribute(op, name, withContext(fmt::format("\"{}\" of {}", printable(name), graph.describe(node)), [&] {
                      return parseAttribute(text, op.attribute(name));
                  }));
-    return withShapesFollowing(model, std::move(graph));
+    return withEditedOp(model, std::move(graph), node);
 }
 
 Model removeAttribute(const Model& model, NodeId node, const std::string& name) {
@@ -214,24 +230,29 @@ Model removeAttribute(const Model& model, NodeId node, const std::string& name) 
     require(attribute != nullptr, "{} has no attribute \"{}\"", graph.describe(node), printable(name));
     require(!attribute->as<GraphPtr>(), "a nested net cannot be removed");
     eraseAttributes(graph.nodes[node], {name});
-    return withShapesFollowing(model, std::move(graph));
+    return withEditedOp(model, std::move(graph), node);
 }
 
 Model setInputShapes(const Model& model, const ShapeHints& types) {
     Graph graph = *model.graph;
-    InputTypes resolved(*model.graph, types, {});
+    const ShapesPtr shapes = inferShapes(model.graph, types);
+    std::vector<ValueId> inputs;
     for (const auto& [name, type] : types) {
         const auto isNamed = [&](ValueId input) { return graph.values[input].source == name; };
         const auto input = std::ranges::find_if(graph.inputs, isNamed);
         require(input != graph.inputs.end(), "\"{}\" is not an input of the net", printable(name));
-        graph.values[*input].declared = resolved.given(*input);
-        graph.values[*input].declaredIsExample = model.format == Format::Caffe2;
+        inputs.push_back(*input);
     }
+    if (model.format == Format::Onnx) return withGraph(model, withInputTypesStored(*shapes, inputs));
+    for (const ValueId input : inputs) {
+        graph.values[input].declared = *shapes->type(input);
+        graph.values[input].declaredIsExample = true;
+    }
+    // Caffe2 has these from `shape_info`.
     for (Value& value : graph.values) {
-        const bool isStale = resolved.overridesFile() && value.declared && value.producer != noNode;
-        if (isStale) value.declared = withUnknownDims(*value.declared);
+        if (value.declared && value.producer != noNode) value.declared = withUnknownDims(*value.declared);
     }
-    return withShapesFollowing(model, std::move(graph));
+    return withGraph(model, std::move(graph));
 }
 
 Model bypassOp(const Model& model, NodeId node) {
@@ -260,15 +281,32 @@ Model bypassOp(const Model& model, NodeId node) {
         tree.isRenamable.push_back(!isPinned[value] && !readers.isOutput(ValueId(value)));
 
     Patch& patch = tree.patches.emplace_back();
-    patch.homes = {data == reads.end() ? reads[0] : *data};
+    const ValueId passed = data == reads.end() ? reads[0] : *data;
+    patch.homes = {passed};
     ValueId result = patch.body.addValue({});
     if (isPinned[op.outputs[0]]) {
         result = makeSpeller(vocabularyOf(model), patch.body)->copy(result);
         patch.homes.push_back(op.outputs[0]);
     }
     patch.replacements = {{op.outputs[0], result}};
-    return withShapesFollowing(
-        model, *applyPatches({model.graph, Origins(graph.nodes.size())}, tree, vocabularyOf(model)).graph);
+    Graph edited = *applyPatches({model.graph, Origins(graph.nodes.size())}, tree, vocabularyOf(model)).graph;
+    const TensorType* given = shapes->type(passed);
+    const TensorType* replaced = shapes->type(op.outputs[0]);
+    if (model.format == Format::Caffe2 || areInterchangeable(given, replaced))
+        return withGraph(model, std::move(edited));
+
+    // If the op made an output of the net, another op now makes that.
+    std::set<std::string_view> affected{graph.values[op.outputs[0]].name};
+    for (const NodeId reader : readers.of(op.outputs[0])) {
+        for (const ValueId value : graph.nodes[reader].outputs) {
+            if (value != noValue) affected.insert(graph.values[value].name);
+        }
+    }
+    std::vector<NodeId> ops;
+    for (const Value& value : edited.values) {
+        if (value.producer != noNode && affected.contains(value.name)) ops.push_back(value.producer);
+    }
+    return withGraph(model, withShapesFollowing(std::move(edited), *shapes, ops, haveOneRankAndType(given, replaced)));
 }
 
 }  // namespace kerf

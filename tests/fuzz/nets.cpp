@@ -73,8 +73,9 @@ void useNet(const Path& file) {
     attempt([&] { run(*shapes, variety % 2 == 0 ? "cpu" : "dnnl", progress); });
     if (variety % 4 != 0) return;
     attempt([&] {
-        FileTransaction unsaved;
-        writeModel(optimize(model, {}, progress).model, file.parent_path(), unsaved, progress);
+        SaveGate gate(model);
+        ModelTransaction unsaved(model, {});
+        writeModel(optimize(model, {}, progress).model, file.parent_path(), gate, unsaved, progress);
     });
 }
 

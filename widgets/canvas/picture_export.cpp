@@ -5,6 +5,7 @@
 #include <QPdfWriter>
 
 #include "engine/base/text.h"
+#include "engine/formats/nearby_models.h"
 #include "engine/layout/drawing.h"
 #include "engine/layout/picture_files.h"
 #include "widgets/canvas/painter_surface.h"
@@ -65,7 +66,7 @@ void savePicture(const layout::Picture& picture, const layout::Look& look, const
     buffer.open(QIODevice::WriteOnly);
     (extension == ".svg" ? writeSvg : extension == ".png" ? writePng : writePdf)(buffer, picture, look);
     progress.checkCancelled();
-    writeFile(path, {buffer.data().constData(), size_t(buffer.data().size())});
+    writeUnlessModel(path, {buffer.data().constData(), size_t(buffer.data().size())});
 }
 
 }  // namespace kerf

@@ -17,6 +17,10 @@ constexpr const char* folderKey = "lastFolder";
 
 QString lastFolder() { return QSettings().value(folderKey).toString(); }
 
+QString folderOf(const QString& suggestion) {
+    return QFileInfo(QDir(lastFolder()).absoluteFilePath(suggestion)).absolutePath();
+}
+
 Path remembered(const QString& path) {
     QSettings().setValue(folderKey, QFileInfo(path).absolutePath());
     return toPath(path);
@@ -35,18 +39,18 @@ Path askFileToOpen(QWidget* parent, const QString& title, const QString& filters
 }
 
 Path askFileToSave(QWidget* parent, const QString& title, const QString& filters, const QString& suggestion) {
-    QFileDialog dialog(parent, title, lastFolder(), filters);
+    QFileDialog dialog(parent, title, folderOf(suggestion), filters);
     dialog.setAcceptMode(QFileDialog::AcceptSave);
     dialog.setDefaultSuffix(QFileInfo(suggestion).suffix());
-    dialog.selectFile(suggestion);
+    dialog.selectFile(QFileInfo(suggestion).fileName());
     QObject::connect(&dialog, &QFileDialog::filterSelected, &dialog, [&dialog](const QString& filter) {
         dialog.setDefaultSuffix(filter.section("*.", 1, 1).remove(')').trimmed());
     });
     return answerOf(dialog);
 }
 
-Path askFolder(QWidget* parent, const QString& title) {
-    QFileDialog dialog(parent, title, lastFolder());
+Path askFolder(QWidget* parent, const QString& title, const QString& start) {
+    QFileDialog dialog(parent, title, start.isEmpty() ? lastFolder() : start);
     dialog.setFileMode(QFileDialog::Directory);
     dialog.setOption(QFileDialog::ShowDirsOnly);
     return answerOf(dialog);
@@ -58,15 +62,16 @@ void askFolderToExport(QWidget* parent, const QString& title, const QString& exp
     field->setMinimumWidth(440);
     field->setText(QDir(lastFolder()).absoluteFilePath(suggestion));
     field->selectAll();
-    const auto browse = [field, title] {
-        if (const Path folder = askFolder(field, title); !folder.empty()) field->setText(toQString(folder));
+    const QString start = folderOf(suggestion);
+    const auto browse = [field, title, start] {
+        if (const Path folder = askFolder(field, title, start); !folder.empty()) field->setText(toQString(folder));
     };
     openDialog(parent, title, explanation, makeRow({field, makeButton("Browse…", {}, browse)}), "Export",
-               [field, use = std::move(use)] {
+               [field, start, use = std::move(use)] {
                    QString folder = field->text().trimmed();
                    require(!folder.isEmpty(), "Name a folder.");
                    if (folder.startsWith("~/")) folder.replace(0, 1, QDir::homePath());
-                   use(remembered(QDir::cleanPath(QDir(lastFolder()).absoluteFilePath(folder))));
+                   use(remembered(QDir::cleanPath(QDir(start).absoluteFilePath(folder))));
                });
     field->setFocus();
 }

@@ -30,6 +30,8 @@ void importProfileInto(Document& document, QWidget* parent);
 void saveProfileOf(Document& document, QWidget* parent);
 void saveNetOf(Document& document, QWidget* parent);
 
+/// A whole path to suggest for an export: `name` in the folder of the document's net.
+QString besideNet(const Document& document, const QString& name);
 /// Where to save a net in the document's format; empty if the user cancels. `suffix` goes after the suggested name.
 Path askNetToSave(const Document& document, QWidget* parent, const QString& title, const QString& suffix);
 

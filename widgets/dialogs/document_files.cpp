@@ -1,6 +1,10 @@
+#include <QDir>
+
 #include "engine/formats/model_io.h"
 #include "engine/formats/profiles/profile_io.h"
+#include "engine/formats/save_gate.h"
 #include "widgets/common/file_dialogs.h"
+#include "widgets/common/strings.h"
 #include "widgets/dialogs/dialogs.h"
 #include "widgets/document/net_edits.h"
 #include "widgets/document/runs.h"
@@ -17,10 +21,15 @@ void loadInitNetInto(Document& document, QWidget* parent) {
     });
 }
 
+QString besideNet(const Document& document, const QString& name) {
+    const std::vector<Path>& files = document.now().model.files;
+    return files.empty() ? name : QFileInfo(toQString(files[0])).absoluteDir().filePath(name);
+}
+
 Path askNetToSave(const Document& document, QWidget* parent, const QString& title, const QString& suffix) {
     const bool isOnnx = document.now().model.format == Format::Onnx;
     return askFileToSave(parent, title, isOnnx ? "ONNX (*.onnx)" : "Caffe2 (*.pb *.pbtxt)",
-                         document.name() + suffix + (isOnnx ? ".onnx" : ".pb"));
+                         besideNet(document, document.name() + suffix + (isOnnx ? ".onnx" : ".pb")));
 }
 
 void saveNetOf(Document& document, QWidget* parent) {
@@ -28,6 +37,7 @@ void saveNetOf(Document& document, QWidget* parent) {
     const Path path = askNetToSave(document, parent, "Export the Net", suffix);
     if (path.empty() || !document.attempt([&] { document.requireSettled(); })) return;
     const auto notes = std::make_shared<std::vector<std::string>>();
+    if (document.now().hasEditedNet) *notes = unknownRankWarnings(document.now().model);
     if (const auto& optimized = document.now().optimized; optimized && optimized->verification)
         notes->push_back(toString(*optimized->verification));
     document.write(
@@ -45,7 +55,7 @@ void saveProfileOf(Document& document, QWidget* parent) {
     const ProfileRunPtr run = document.profile();
     const Path path =
         askFileToSave(parent, "Save Profile", "Kerf profile (*.kprofile);;Table (*.csv);;Chrome trace (*.trace.json)",
-                      document.name() + ".kprofile");
+                      besideNet(document, document.name() + ".kprofile"));
     if (!path.empty()) document.write(path, [run, path](const Progress&) { saveProfile(run->profile, path); });
 }
 

@@ -9,6 +9,7 @@
 #include <QTimer>
 
 #include "engine/base/text.h"
+#include "engine/formats/nearby_models.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"
@@ -102,7 +103,7 @@ private:
             const Target target = parseTarget(text());
             const Path path =
                 askFileToSave(this, "Save Rule File", ruleFilters, shown(percentEncoded(target.name)) + ".pbtxt");
-            if (!path.empty()) writeFile(path, text());
+            if (!path.empty()) writeUnlessModel(path, text());
         });
         if (!error.isEmpty()) say(error, "error");
     }

@@ -6,12 +6,14 @@
 #include <QPushButton>
 
 #include "engine/base/text.h"
+#include "engine/formats/nearby_models.h"
 #include "engine/formats/npy.h"
 #include "widgets/charts/chart.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"
 #include "widgets/common/theme.h"
+#include "widgets/dialogs/dialogs.h"
 #include "widgets/document/document.h"
 #include "widgets/inspector/value_grid.h"
 
@@ -129,8 +131,10 @@ void TensorView::goToIndex(const std::string& text) {
 
 void TensorView::save() {
     const Tensor tensor = m_tensor;
-    const Path path = askFileToSave(this, "Save Tensor", "NumPy files (*.npy)", shown(percentEncoded(m_name)) + ".npy");
-    if (!path.empty()) m_document.write(path, [tensor, path](const Progress&) { writeFile(path, npyBytes(tensor)); });
+    const Path path = askFileToSave(this, "Save Tensor", "NumPy files (*.npy)",
+                                    besideNet(m_document, shown(percentEncoded(m_name)) + ".npy"));
+    if (!path.empty())
+        m_document.write(path, [tensor, path](const Progress&) { writeUnlessModel(path, npyBytes(tensor)); });
 }
 
 }  // namespace kerf

@@ -11,6 +11,7 @@
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"
+#include "widgets/dialogs/dialogs.h"
 
 namespace kerf {
 namespace {
@@ -113,7 +114,7 @@ void loadConfigInto(Document& document, QWidget* parent) {
 }
 
 void saveConfigOf(Document& document, QWidget* parent) {
-    const Path path = askFileToSave(parent, "Save AOTConfig", configFilters, "aot_config.pbtxt");
+    const Path path = askFileToSave(parent, "Save AOTConfig", configFilters, besideNet(document, "aot_config.pbtxt"));
     if (path.empty()) return;
     document.write(path, [path, config = document.now().plan.config](const Progress&) { saveAOTConfig(config, path); });
 }

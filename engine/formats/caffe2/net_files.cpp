@@ -100,7 +100,12 @@ NetFile readNetFile(const Path& path) {
 
 bool isNamedAsInit(const Path& path) { return hasInitWord(path.stem().string()); }
 
-InitChoice findInitFile(const Path& net) {
+bool holdsOpsOrWeights(const Path& path) {
+    const NetFile file = readNetFile(path);
+    return !file.blobs.empty() || (file.net && file.net->op_size() > 0);
+}
+
+InitChoice findInitFile(const Path& net, const Path& addedNet) {
     if (isNamedAsInit(net)) return {};
     std::vector<Path> candidates;
     std::error_code unreadable;
@@ -110,6 +115,8 @@ InitChoice findInitFile(const Path& net) {
             candidates.push_back(net.parent_path() / name);
         }
     }
+    const Path addedInit = addedNet.empty() ? Path() : initPathFor(net.parent_path() / addedNet.filename());
+    if (!addedNet.empty() && std::ranges::count(candidates, addedInit) == 0) candidates.push_back(addedInit);
     const Path usual = initPathFor(net);
     const auto rank = [&](const Path& path) {
         return std::tuple(path != usual, path.extension() != net.extension(), path);
@@ -119,6 +126,15 @@ InitChoice findInitFile(const Path& net) {
     for (const Path& candidate : candidates) {
         if (candidate == usual || modelKey(candidate) == key) return {candidate};
     }
+    // Saving F.pb beside a net adds F_init.pb, which must not put an end to that net's guess.
+    const auto isOfAnotherNet = [&](const Path& init) {
+        constexpr std::string_view suffix = "_init";
+        const std::string stem = init.stem().string();
+        if (!stem.ends_with(suffix)) return false;
+        const Path owner = stem.substr(0, stem.size() - suffix.size()) + init.extension().string();
+        return init == addedInit || exists(net.parent_path() / owner, unreadable);
+    };
+    if (candidates.size() > 1) std::erase_if(candidates, isOfAnotherNet);
     return candidates.size() == 1 ? InitChoice{candidates[0], true} : InitChoice{};
 }
 

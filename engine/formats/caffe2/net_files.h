@@ -35,8 +35,8 @@ struct InitChoice {
     /// Its name is not derived from the net's; it is merely the only init net in the folder.
     bool isGuess = false;
 };
-/// The init net beside a net, if any.
-InitChoice findInitFile(const Path& net);
+/// The init net beside a net, if any. With `addedNet`, as it would be once that is saved there with its weights.
+InitChoice findInitFile(const Path& net, const Path& addedNet = {});
 /// Where the weights of a net saved as `net` go, so that findInitFile() finds them.
 Path initPathFor(const Path& net);
 

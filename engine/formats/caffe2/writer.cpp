@@ -12,7 +12,7 @@ namespace {
 /// Writes one message in pieces, which protobuf merges when it reads them, so that only one weight is in memory.
 class MessageFile {
 public:
-    MessageFile(FileTransaction& files, Path path) : m_files(files), m_path(std::move(path)) {}
+    MessageFile(ModelTransaction& files, Path path) : m_files(files), m_path(std::move(path)) {}
 
     void append(google::protobuf::Message& piece) {
         const size_t size = piece.ByteSizeLong();
@@ -34,7 +34,7 @@ public:
     }
 
 private:
-    FileTransaction& m_files;
+    ModelTransaction& m_files;
     Path m_path;
     size_t m_size = 0;
 };
@@ -101,13 +101,21 @@ void writeNeededBlobs(const Graph& graph, const WrittenNet& written, const Neede
     }
 }
 
-/// Saving over a net replaces its weights too, but a net of another name must not take them from it.
-void requireSourceKept(const Model& model, const Path& netPath, const Path& initPath) {
-    std::error_code missing;
-    for (const Path& file : model.files) {
-        require(!equivalent(file, initPath, missing) || equivalent(model.files[0], netPath, missing),
-                "saving {} would replace {}, which {} needs; choose another name", netPath.string(), initPath.string(),
-                model.files[0].string());
+/// Nets find their weights by the names of files, so a new init net must suit both its own net and those beside it.
+void requireWeightsFound(const Path& net, bool hasWeights, NearbyModels& nearby) {
+    require(!hasWeights || !isNamedAsInit(net),
+            "cannot write {}: the name is that of an init net, so the weights would not be found; choose another name",
+            net.string());
+    if (const std::optional<Path> other = nearby.netMisledBy(net)) {
+        fail("saving {} would keep {} from finding its weights; choose another folder", net.string(), other->string());
+    }
+}
+
+bool holdsTypes(const Path& path, const std::string& text) {
+    try {
+        return parseValueInfo(readTextFile(path)) == parseValueInfo(text);
+    } catch (const Error&) {
+        return false;
     }
 }
 
@@ -123,15 +131,13 @@ InputTypes inputTypesOf(const Graph& graph, const std::vector<std::string>& blob
 
 }  // namespace
 
-void write(const Model& model, const Path& path, FileTransaction& files, const Progress& progress) {
-    const bool isFolder = !isTextPath(path) && lowercase(path.extension().string()) != ".pb";
-    const Path netPath = isFolder ? path / "predict_net.pb" : path;
+void write(const Model& model, const Path& net, bool hasOwnFolder, ModelTransaction& files, const Progress& progress) {
     const auto* record = recordOf<ModelRecord>(model);
     const bool isUntouched = record && record->untouched == model.graph;
-    MessageFile netFile(files, netPath);
+    MessageFile netFile(files, net);
     progress.report("Writing the net");
 
-    if (isUntouched && record->plan && !isFolder && model.files.size() == 1) {
+    if (isUntouched && record->plan && !hasOwnFolder && model.files.size() == 1) {
         pb::caffe2::PlanDef plan = *record->plan;
         record->source->files.restore(plan);
         return netFile.append(plan);
@@ -139,24 +145,28 @@ void write(const Model& model, const Path& path, FileTransaction& files, const P
     WrittenNet written = writeNet(model);
     netFile.append(written.net);
 
-    // Files of these names that are left over from another net would be read with this one, so they are replaced.
-    const Path initPath = initPathFor(netPath);
-    MessageFile initFile(files, initPath);
+    // The files of the net that was here would be read with this one, so they are replaced even if it needs none.
+    const Path initPath = initPathFor(net);
     std::error_code unreadable;
-    if (isUntouched && record->init) {
-        writeWholeInitNet(*record->init, initFile, progress);
-    } else if (const NeededBlobs needed = neededBlobs(*model.graph, written.blobs);
-               !needed.empty() || isFolder || exists(initPath, unreadable)) {
-        requireSourceKept(model, netPath, initPath);
-        writeNeededBlobs(*model.graph, written, needed, initFile, progress);
+    const bool hasWholeInit = isUntouched && record->init;
+    const NeededBlobs needed = hasWholeInit ? NeededBlobs() : neededBlobs(*model.graph, written.blobs);
+    const bool hasWeights = hasWholeInit || !needed.empty();
+    if (hasWeights || hasOwnFolder || exists(initPath, unreadable)) {
+        requireWeightsFound(net, hasWeights, files.nearby());
+        files.claim(initPath, net);
+        MessageFile initFile(files, initPath);
+        hasWholeInit ? writeWholeInitNet(*record->init, initFile, progress)
+                     : writeNeededBlobs(*model.graph, written, needed, initFile, progress);
     }
-    const Path infoPath = valueInfoPathFor(netPath);
+
+    const Path infoPath = valueInfoPathFor(net);
     const InputTypes types = inputTypesOf(*model.graph, written.blobs);
-    if (isUntouched && !record->valueInfo.empty()) {
-        files.append(infoPath, record->valueInfo);
-    } else if (!types.empty() || (isFolder && !isUntouched) || exists(infoPath, unreadable)) {
-        files.append(infoPath, valueInfoText(types));
-    }
+    const bool hasOwnText = isUntouched && !record->valueInfo.empty();
+    if (!hasOwnText && types.empty() && (!hasOwnFolder || isUntouched) && !exists(infoPath, unreadable)) return;
+    const std::string text = hasOwnText ? record->valueInfo : valueInfoText(types);
+    if (!files.isFree(infoPath, Format::Caffe2) && holdsTypes(infoPath, text)) return;
+    files.claim(infoPath, net);
+    files.append(infoPath, text);
 }
 
 }  // namespace kerf::caffe2

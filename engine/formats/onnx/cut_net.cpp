@@ -4,6 +4,8 @@
 
 #include "engine/formats/graph_copy.h"
 #include "engine/formats/onnx/records.h"
+#include "engine/formats/onnx/source.h"
+#include "engine/formats/onnx/value_types.h"
 
 namespace kerf::onnx {
 namespace {
@@ -14,9 +16,14 @@ bool isMistypedInFunctions(const Node& node) {
     return node.type == "MeanVarianceNormalization" || node.type == "SimplifiedLayerNormalization";
 }
 
-/// Nested nets stay out since they read values by name.
+bool callsOverload(const Node& node) {
+    const auto* record = recordOf<NodeRecord>(node);
+    return record && record->message && !record->message->overload().empty();
+}
+
+/// Nested nets stay out since they read values by name, and ONNX Runtime finds no overload from inside a function.
 bool canWrap(const Node& node) {
-    if (functionBodyOf(node)) return true;
+    if (functionBodyOf(node)) return !callsOverload(node);
     const auto isNestedNet = [](const Attribute& attribute) { return attribute.as<GraphPtr>() != nullptr; };
     return node.row && !isMistypedInFunctions(node) && std::ranges::none_of(node.attributes, isNestedNet);
 }
@@ -24,7 +31,7 @@ bool canWrap(const Node& node) {
 class CutWriter {
 public:
     explicit CutWriter(const Shapes& shapes)
-        : m_shapes(shapes), m_source(*shapes.graph), m_readers(m_source), m_net(m_source) {}
+        : m_types(valueTypesOf(shapes)), m_source(*shapes.graph), m_readers(m_source), m_net(m_source) {}
 
     GraphPtr write(const Cut& cut) {
         Graph& net = m_net.graph();
@@ -37,10 +44,10 @@ public:
     }
 
 private:
-    /// Inferred dims may rest on hints that the net itself does not need, so only the element type is filled in.
+    /// Inferred dims may rest on hints that the net itself does not need, so only the type is filled in.
     ValueId copyTyped(ValueId value) {
         const ValueId copy = m_net.copy(value);
-        if (const TensorType* type = m_shapes.type(value)) m_net.graph().values[copy].declaredDType = type->dtype;
+        declareType(m_net.graph().values[copy], m_types[value], nullptr);
         return copy;
     }
 
@@ -103,11 +110,14 @@ private:
         for (const NodeId constant : sharedConstants) addInline(m_source.nodes[constant], group);
         body.graph().name = name;
         call.attributes.push_back({std::string(bodyAttribute), std::make_shared<const Graph>(std::move(body.graph()))});
+        const std::vector<ValueId> results = call.outputs;
         m_net.add(std::move(call));
+        // onnx.checker cannot infer them through an op of another domain, and wants them for the next call.
+        for (const ValueId result : results) copyTyped(result);
         return true;
     }
 
-    const Shapes& m_shapes;
+    std::vector<ValueType> m_types;
     const Graph& m_source;
     Readers m_readers;
     GraphCopy m_net;

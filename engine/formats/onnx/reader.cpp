@@ -334,6 +334,12 @@ private:
     std::unordered_map<ValueId, std::shared_ptr<ValueRecord>> m_records;
 };
 
+GraphPtr readMainGraph(FileContext& file) {
+    addOpsets(file.source->model.opset_import(), file.opsets);
+    const Scope scope{file.opsets};
+    return GraphReader(file, scope, 0).readGraph(file.source->model.graph());
+}
+
 std::vector<std::pair<std::string, std::string>> propertiesOf(const ModelProto& model, const Opsets& opsets) {
     std::vector<std::string> imports;
     for (const auto& [domain, version] : opsets) {
@@ -354,14 +360,24 @@ std::vector<std::pair<std::string, std::string>> propertiesOf(const ModelProto& 
 
 }  // namespace
 
+bool isAsRead(const Model& model) {
+    const auto* record = recordOf<GraphRecord>(*model.graph);
+    return isUntouched(*model.graph) && record->message == &record->source->model.graph();
+}
+
+GraphPtr originalGraphOf(const Model& model, const Progress& progress) {
+    const SourcePtr source = std::dynamic_pointer_cast<const Source>(model.record);
+    if (!source) return nullptr;
+    FileContext file{source, progress};
+    return readMainGraph(file);
+}
+
 Model read(const Path& path, const LoadOptions& options) {
     options.progress.report("Reading");
     FileContext file{openSource(path), options.progress};
     const ModelProto& message = file.source->model;
-    addOpsets(message.opset_import(), file.opsets);
-    const Scope scope{file.opsets};
     Model model{.format = Format::Onnx,
-                .graph = GraphReader(file, scope, 0).readGraph(message.graph()),
+                .graph = readMainGraph(file),
                 .files = {path},
                 .properties = propertiesOf(message, file.opsets),
                 .record = file.source};

@@ -37,6 +37,7 @@ struct NodeRecord : SourceRecord {
 struct ValueRecord : SourceRecord {
     SourcePtr source;
     const ValueInfoProto* info = nullptr;
+    std::shared_ptr<const ValueInfoProto> madeInfo;  ///< Owns `info` where that is not from the file.
     const TensorProto* dense = nullptr;
     const SparseTensorProto* sparse = nullptr;
     std::weak_ptr<const Weight> weight;  ///< What `dense` or `sparse` was read as.

@@ -5,8 +5,10 @@
 
 #include <limits>
 
+#include "engine/base/replacement.h"
 #include "engine/base/text.h"
 #include "engine/formats/onnx/tensors.h"
+#include "engine/formats/readers.h"
 
 namespace kerf::onnx {
 namespace {
@@ -31,12 +33,14 @@ bool holdsSameBytes(const Path& path, const InputFile& file, const Progress& pro
     return true;
 }
 
-/// Copies the data files under their own names. Does nothing if that would replace other data.
-bool copyExternalData(const ExternalData& data, const Path& path, FileTransaction& files, const Progress& progress) {
+/// Copies the data files under their own names. Does nothing if that would replace other data, or if the
+/// saved model would reach its data through a link, which runtimes refuse.
+bool copyExternalData(const ExternalData& data, const Path& path, ModelTransaction& files, const Progress& progress) {
     std::map<Path, std::string> missing;
     for (const auto& [location, original] : data.files()) {
         const Path target = (path.parent_path() / location).lexically_normal();
         if (target == path.lexically_normal()) return false;
+        if (linkTargetOf(target) != (locationOf(path).parent_path() / location).lexically_normal()) return false;
         if (std::error_code unreadable; !exists(target, unreadable)) {
             missing[target] = location;
         } else if (!holdsSameBytes(target, *data.open(location), progress)) {
@@ -57,7 +61,7 @@ bool copyExternalData(const ExternalData& data, const Path& path, FileTransactio
 /// The one file beside a model that takes its large tensors.
 class DataFile {
 public:
-    DataFile(Path path, FileTransaction& files) : m_path(std::move(path)), m_files(files) {}
+    DataFile(Path path, ModelTransaction& files) : m_path(std::move(path)), m_files(files) {}
 
     void store(TensorProto& tensor, const std::string& bytes) {
         const int64_t padding = (alignment - m_size % alignment) % alignment;
@@ -77,12 +81,12 @@ public:
 
 private:
     Path m_path;
-    FileTransaction& m_files;
+    ModelTransaction& m_files;
     int64_t m_size = 0;
 };
 
 /// Writes a message whose sizes are cached, without a second copy of its weights in memory.
-void streamTo(const ModelProto& model, const Path& path, FileTransaction& files) {
+void streamTo(const ModelProto& model, const Path& path, ModelTransaction& files) {
     struct Sink final : google::protobuf::io::CopyingOutputStream {
         std::function<void(std::string_view)> append;
         std::exception_ptr failure;
@@ -171,11 +175,11 @@ bool TensorStorage::needsExternalData(const ModelProto& model) const {
     return bytes > messageLimit;
 }
 
-void TensorStorage::write(ModelProto& model, const Source* whole, const Path& path, const Path& dataPath,
-                          FileTransaction& files, const Progress& progress) const {
+void TensorStorage::write(ModelProto& model, const Source* whole, const Path& path, ModelTransaction& files,
+                          const Progress& progress) const {
     const bool keepsLayout = whole && copyExternalData(whole->external, path, files, progress);
     const bool spills = !keepsLayout && needsExternalData(model);
-    DataFile data(dataPath, files);
+    DataFile data(spills ? freeDataPath(path, files) : Path(), files);
     for (size_t i = 0; i < m_tensors.size(); ++i) {
         progress.report("Writing weights", double(i) / double(m_tensors.size()));
         const Pending& tensor = m_tensors[i];

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "engine/base/progress.h"
+#include "engine/formats/model_transaction.h"
 #include "engine/formats/onnx/source.h"
 
 namespace kerf::onnx {
@@ -22,7 +23,7 @@ public:
 
     /// Completes the tensors, and writes `model` to `path`. `whole` is the source of which it is an unchanged copy, if
     /// any: its external data then keeps its layout.
-    void write(ModelProto& model, const Source* whole, const Path& path, const Path& dataPath, FileTransaction& files,
+    void write(ModelProto& model, const Source* whole, const Path& path, ModelTransaction& files,
                const Progress& progress) const;
     /// Completes the tensors that a person could read, and empties the others.
     void keepSmallOnly() const;

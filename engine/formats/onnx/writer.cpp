@@ -85,7 +85,6 @@ public:
     void write() {
         if (const auto* source = recordOf<Source>(m_model)) {
             m_message = source->header;
-            for (const FunctionProto& function : source->model.functions()) m_functionNames.insert(function.name());
         } else {
             m_message.set_producer_name("Kerf");
             m_message.set_ir_version(irVersionFor(m_opset));
@@ -257,6 +256,10 @@ private:
 
     /// Gives the function's name.
     std::string defineFunction(const Node& call, const Graph& body) {
+        // Listed only now, since most parts of a net define no function and its source may have thousands.
+        if (const auto* source = recordOf<Source>(m_model); source && m_functionNames.empty()) {
+            for (const FunctionProto& kept : source->model.functions()) m_functionNames.insert(kept.name());
+        }
         FunctionProto& function = *m_message.add_functions();
         function.set_name(claimName(m_functionNames, call.type));
         function.set_domain(call.domain);
@@ -308,7 +311,7 @@ void writeMetadata(const Model& model, ModelProto& message) {
 /// Gives the source of which the message is an unchanged copy, if it is one.
 const Source* buildMessage(const Model& model, ModelProto& message, TensorStorage& storage) {
     const auto* record = recordOf<GraphRecord>(*model.graph);
-    const bool isWhole = isUntouched(*model.graph) && record->message == &record->source->model.graph();
+    const bool isWhole = isAsRead(model);
     if (isWhole) {
         storage.adopt(message = record->source->model, record->source);
     } else {
@@ -320,12 +323,11 @@ const Source* buildMessage(const Model& model, ModelProto& message, TensorStorag
 
 }  // namespace
 
-void write(const Model& model, const Path& path, const Path& dataPath, FileTransaction& files,
-           const Progress& progress) {
+void write(const Model& model, const Path& path, ModelTransaction& files, const Progress& progress) {
     ModelProto message;
     TensorStorage storage;
     const Source* whole = buildMessage(model, message, storage);
-    storage.write(message, whole, path, dataPath, files, progress);
+    storage.write(message, whole, path, files, progress);
 }
 
 std::string netText(const Model& model) {

@@ -6,6 +6,7 @@
 #include "engine/base/running_job.h"
 #include "engine/base/text.h"
 #include "engine/formats/format_version.h"
+#include "engine/formats/nearby_models.h"
 #include "engine/formats/profiles/importers.h"
 #include "engine/transform/shape_inference.h"
 
@@ -225,7 +226,9 @@ std::string profileText(const Profile& profile) {
 void saveProfile(const Profile& profile, const Path& path) {
     const std::string name = lowercase(path.filename().string());
     const bool isTrace = name.ends_with(".trace") || name.ends_with(".trace.json");
-    writeFile(path, name.ends_with(".csv") ? csvText(profile) : isTrace ? traceText(profile) : profileText(profile));
+    writeUnlessModel(path, name.ends_with(".csv") ? csvText(profile)
+                           : isTrace              ? traceText(profile)
+                                                  : profileText(profile));
 }
 
 Profile loadProfile(const Path& path, const GraphPtr& graph, const ShapeHints& givenShapes) {

@@ -22,6 +22,7 @@ void fixShapes(Rewriter& rewriter) {
     Draft draft(rewriter);
     draft.patch().edit = [declared = fixed.graph](Graph& graph) {
         graph.values = declared->values;
+        graph.nodes = declared->nodes;  // Their nested nets store shapes too.
         for (const ValueId input : graph.inputs) graph.values[input].declaredIsExample = false;
     };
     draft.commit({}, "Fixed the input shapes at " + toString(hints));

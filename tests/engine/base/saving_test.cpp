@@ -53,13 +53,13 @@ bool stepThrough(const std::function<void()>& work, const std::function<bool()>&
     return WIFSIGNALED(status);
 }
 
-/// Three files of which one is new and one is reached through a link, beside a file that has no part in it.
+/// Three files of which one is new and one is a link, whose target has no part in it.
 struct SeveralFiles {
     static constexpr std::array names = {"net", "added", "weights"};
     ScratchFolder folder;
 
     SeveralFiles() {
-        for (const char* name : {"net", "store/weights", "notes"}) writeFile(folder / name, "old");
+        for (const char* name : {"net", "store/weights"}) writeFile(folder / name, "old");
         create_symlink(Path("store/weights"), folder / "weights");
     }
     void save() const {
@@ -70,7 +70,7 @@ struct SeveralFiles {
     std::string contents() const {
         std::string text;
         for (const char* name : names) text += exists(folder / name) ? readFile(folder / name) + " " : "- ";
-        return text + readFile(folder / "notes");
+        return text + readFile(folder / "store/weights");
     }
 };
 
@@ -111,7 +111,7 @@ private Q_SLOTS:
         };
         if (!stepThrough([&] { files.save(); }, look)) QSKIP("processes cannot be traced here");
         COMPARE_TEXT(fmt::to_string(fmt::join(seen, ", ")), "old - old old, new new new old");
-        COMPARE_TEXT(listing(files.folder.path()), "added net notes store/weights weights@");
+        COMPARE_TEXT(listing(files.folder.path()), "added net store/weights weights");
     }
 
     void nextSaveClearsUpAfterAKill() {
@@ -121,21 +121,27 @@ private Q_SLOTS:
         COMPARE_TEXT(files.contents(), "old - old old");
         files.save();
         COMPARE_TEXT(files.contents(), "new new new old");
-        COMPARE_TEXT(listing(files.folder.path()), "added net notes store/weights weights@");
+        COMPARE_TEXT(listing(files.folder.path()), "added net store/weights weights");
     }
 
     void failedRenameBringsBackTheOldFiles() {
         const SeveralFiles files;
+        writeFile(files.folder / "last", "old");
+        const auto save = [&] {
+            FileTransaction transaction;
+            for (const char* name : {"net", "added", "weights", "last"}) transaction.append(files.folder / name, "new");
+            transaction.commit();
+        };
         const auto obstruct = [&] {
-            if (is_symlink(files.folder / "net") && is_regular_file(files.folder / "store/weights")) {
-                rename(files.folder / "store/weights", files.folder / "store/moved");
-                create_directory(files.folder / "store/weights");
+            if (is_symlink(files.folder / "net") && is_regular_file(files.folder / "last")) {
+                rename(files.folder / "last", files.folder / "moved");
+                create_directory(files.folder / "last");
             }
             return false;
         };
-        if (!stepThrough([&] { files.save(); }, obstruct)) QSKIP("processes cannot be traced here");
-        COMPARE_TEXT(readFile(files.folder / "net"), "old");
-        COMPARE_TEXT(listing(files.folder.path()), "net notes store/moved weights@");
+        if (!stepThrough(save, obstruct)) QSKIP("processes cannot be traced here");
+        COMPARE_TEXT(files.contents(), "old - old old");
+        COMPARE_TEXT(listing(files.folder.path()), "moved net store/weights weights@");
     }
 
     void fullDiskLeavesTheOldModel() {
@@ -147,7 +153,7 @@ private Q_SLOTS:
         const rlimit small{10'000, usual.rlim_max};
         std::signal(SIGXFSZ, SIG_IGN);
         setrlimit(RLIMIT_FSIZE, &small);
-        const std::string error = errorOf([&] { saveModel(netWith(2, Format::Caffe2), folder.path()); });
+        const std::string error = errorOf([&] { saveModel(netWith(2, Format::Caffe2), folder / "predict_net.pb"); });
         setrlimit(RLIMIT_FSIZE, &usual);
         VERIFY_CONTAINS(error.c_str(), "cannot write " + (folder / "init_net.pb").string());
         QCOMPARE(weightOf(loadModel(folder.path())), 1);
@@ -171,7 +177,7 @@ private Q_SLOTS:
         saveModel(netWith(1, Format::Caffe2), folder.path());
         const std::string before = listing(folder.path());
         permissions(folder / name.toStdString(), fs::perms::owner_read | fs::perms::owner_exec);
-        const std::string error = errorOf([&] { saveModel(netWith(2, Format::Caffe2), folder.path()); });
+        const std::string error = errorOf([&] { saveModel(netWith(2, Format::Caffe2), folder / "predict_net.pb"); });
         permissions(folder.path(), fs::perms::owner_all);
         VERIFY_CONTAINS(error.c_str(), ".pb: Permission denied");
         QCOMPARE(weightOf(loadModel(folder.path())), 1);
@@ -186,7 +192,7 @@ private Q_SLOTS:
         const Progress progress{stop.get_token(), [&](std::string_view stage, double) {
                                     if (stage == "Writing the weights") stop.request_stop();
                                 }};
-        QVERIFY_THROWS_EXCEPTION(Cancelled, saveModel(netWith(2, Format::Caffe2), folder.path(), progress));
+        QVERIFY_THROWS_EXCEPTION(Cancelled, saveModel(netWith(2, Format::Caffe2), folder / "predict_net.pb", progress));
         QCOMPARE(weightOf(loadModel(folder.path())), 1);
         COMPARE_TEXT(listing(folder.path()), before);
     }
@@ -202,13 +208,13 @@ private Q_SLOTS:
             return kind == "external data" ? externalNetWith(weight, folder.path())
                                            : netWith(weight, kind == "ONNX" ? Format::Onnx : Format::Caffe2);
         };
-        saveModel(net(1), folder / "model");
+        const Path saved = saveModel(net(1), folder / "model");
         const std::string before = listing(folder / "model");
         Model open = loadModel(folder / "model");
         open.graph = std::make_shared<Graph>(*open.graph);
         saveModel(open, folder / "model");
         QCOMPARE(weightOf(loadModel(folder / "model")), 1);
-        saveModel(net(2), folder / "model");
+        saveModel(net(2), saved);
         QCOMPARE(weightOf(loadModel(folder / "model")), 2);
         QCOMPARE(weightOf(open), 1);
         COMPARE_TEXT(listing(folder / "model"), before);
@@ -228,9 +234,7 @@ private Q_SLOTS:
         const ScratchFolder folder;
         saveModel(netWith(1, Format::Caffe2), folder.path());
         rename(folder / "predict_net.pb", folder / "original.pb");
-        Model model = loadModel(folder / "original.pb");
-        model.graph = std::make_shared<Graph>(*model.graph);
-        VERIFY_ERROR(saveModel(model, folder.path()), "original.pb needs; choose another name");
+        VERIFY_ERROR(saveModel(netWith(2, Format::Caffe2), folder.path()), "original.pb needs; choose another name");
     }
 
     void exportKeepsAnotherProgramsManifest() {

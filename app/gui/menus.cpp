@@ -88,10 +88,15 @@ void MainWindow::addFileMenu(QToolBar* tools) {
         });
         clear->setEnabled(!settings::recentFiles().empty());
     });
-    m_commands.add(menu, {"Load &Init Net…", {}, opening(loadInitNetInto), [](const Document& document) {
-                              return document.now().model.format == Format::Caffe2;
+    m_commands.add(menu, {"Load &Init Net…",
+                          {},
+                          [](Workbench& workbench) {
+                              if (mayDropNetEdits(workbench)) loadInitNetInto(workbench.document(), &workbench);
+                          },
+                          [](const Document& document) { return document.now().model.format == Format::Caffe2; }});
+    m_commands.add(menu, {"Re&load", Qt::Key_F5, [](Workbench& workbench) {
+                              if (mayDropNetEdits(workbench)) workbench.document().reload();
                           }});
-    m_commands.add(menu, {"Re&load", Qt::Key_F5, [](Workbench& workbench) { workbench.document().reload(); }});
     menu->addSeparator();
     addTool(tools, m_commands.add(menu, {.text = "&Save Plan",
                                          .keys = QKeySequence::Save,

@@ -261,8 +261,12 @@ void Workbench::follow(Document::Changes changes) {
 }
 
 void Workbench::followFiles() {
-    if (!m_document->now().hasEditedNet) return m_document->reload();
-    m_banner->showNotice("The net's file has changed. File > Reload reads it again, and drops your edits to the net.");
+    // An edit that is under way may be the first to the net.
+    m_document->afterEdits([this] {
+        if (!m_document->now().hasEditedNet) return m_document->reload();
+        m_banner->showNotice(
+            "The net's file has changed. File > Reload reads it again, and drops your edits to the net.");
+    });
 }
 
 void Workbench::followSelection() {

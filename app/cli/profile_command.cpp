@@ -121,6 +121,7 @@ int profileOps(const Arguments& arguments) {
         fmt::print("{}", profileText(profile));
     } else {
         earlier ? printComparison(*earlier, profile) : printReport(profile, arguments.has("from"));
+        if (arguments.has("output")) printSaved({arguments.text("output")});
     }
     return 0;
 }

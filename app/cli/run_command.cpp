@@ -52,9 +52,15 @@ int runNet(const Arguments& arguments) {
         printNote(
             fmt::format("left out {} that a .npy file cannot hold, such as a sequence", counted(unsaved, "result")));
     }
-    if (arguments.has("outputs")) writeTensorFolder(arguments.text("outputs"), outputs);
-    if (arguments.has("save-inputs")) writeTensorFolder(arguments.text("save-inputs"), run.inputs);
-    arguments.has("json") ? printJson({{"outputs", json}}) : printTable("ll", rows);
+    std::vector<Path> saved;
+    if (arguments.has("outputs")) writeTensorFolder(saved.emplace_back(arguments.text("outputs")), outputs);
+    if (arguments.has("save-inputs")) writeTensorFolder(saved.emplace_back(arguments.text("save-inputs")), run.inputs);
+    if (arguments.has("json")) {
+        printJson({{"outputs", json}});
+    } else {
+        printTable("ll", rows);
+        printSaved(saved);
+    }
     return 0;
 }
 

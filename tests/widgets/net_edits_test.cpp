@@ -63,6 +63,35 @@ private Q_SLOTS:
         COMPARE_TEXT(user.deviceOf("words/fc"), "cpu");
     }
 
+    void anUnverifiedNetDoesNotReplaceItsSource() {
+        const ScratchFolder scratch;
+        const Path path = savedNet(scratch / "net.onnx",
+                                   "input x float32[8]; i = Identity(x); e = Exp(i); n = Neg(e); y = Log(n); output y");
+        const std::string source = readFile(path);
+        User user;
+        user.open(path);
+        user.click("Optimize");
+        VERIFY_CONTAINS(user.read("Verification"), "not verified: \"y\" is NaN");
+
+        QTimer confirming;
+        connect(&confirming, &QTimer::timeout, [] {
+            if (auto* box = qobject_cast<QMessageBox*>(QApplication::activeModalWidget()))
+                QTest::mouseClick(box->button(QMessageBox::Yes), Qt::LeftButton);
+        });
+        confirming.start(20);
+        user.willChooseFile(path);
+        user.click("Save Net");
+        VERIFY_CONTAINS(user.message(), "is the source");
+
+        user.clickOp("e");
+        user.command("mark as output");
+        QVERIFY(!user.now().optimized);
+        user.willChooseFile(path);
+        user.press(QKeySequence::Save);
+        QVERIFY(user.now().hasEditedNet);
+        QVERIFY(readFile(path) == source);
+    }
+
     void surgeryCanBeUndoneAndIsSavedWithThePlan() {
         const ScratchFolder scratch;
         User user;

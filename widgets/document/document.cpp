@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "widgets/common/strings.h"
+#include "widgets/document/net_edits.h"
 #include "widgets/document/runs.h"
 
 namespace kerf {
@@ -139,12 +140,15 @@ void Document::write(const Path& path, std::function<void(const Progress&)> work
                      const std::shared_ptr<const std::vector<std::string>>& notes) {
     const QString title = "Writing " + toQString(path);
     m_writingJobs << title;
-    m_jobs.start(title, [this, path, notes, work = std::move(work)](const Progress& progress) -> Jobs::Delivery {
-        work(progress);
-        return [this, path, notes] {
-            Q_EMIT noticed(("Wrote " + toQString(path) + '\n' + (notes ? noticeOf(*notes) : QString())).trimmed());
-        };
-    });
+    m_jobs.start(
+        title,
+        [this, path, notes, shown = snapshot(), work = std::move(work)](const Progress& progress) -> Jobs::Delivery {
+            requireVerifiedToReplaceSource(*shown, path);
+            work(progress);
+            return [this, path, notes] {
+                Q_EMIT noticed(("Wrote " + toQString(path) + '\n' + (notes ? noticeOf(*notes) : QString())).trimmed());
+            };
+        });
 }
 
 bool Document::isWriting() const {

@@ -11,6 +11,17 @@ namespace {
 /// Surgery makes the rewrites so far part of the net, which from then on says so if they are not verified.
 constexpr std::string_view unverifiedProperty = "Not verified";
 
+/// Empty if every rewrite in the net is verified.
+std::string whyUnverified(const Snapshot& snapshot) {
+    for (const auto& [key, reason] : snapshot.model.properties) {
+        if (key == unverifiedProperty) return reason;
+    }
+    if (!snapshot.optimized) return {};
+    const std::optional<Verification>& verification = snapshot.optimized->verification;
+    if (!verification) return "its passes were replayed from a plan";
+    return verification->outcome == Verification::Outcome::Passed ? "" : verification->reason;
+}
+
 Optimization unchanged(const Model& model) { return optimize(model, {.passes = {}}); }
 
 /// Surgery keeps the ops in their places unless it removes some, and then it keeps the names of their outputs.
@@ -37,14 +48,9 @@ std::shared_ptr<const OptimizedNet> describeOptimization(Optimization optimizati
     return std::make_shared<const OptimizedNet>(OptimizedNet{std::move(optimization), std::move(verification), before});
 }
 
-std::string whyUnverified(const Snapshot& snapshot) {
-    for (const auto& [key, reason] : snapshot.model.properties) {
-        if (key == unverifiedProperty) return reason;
-    }
-    if (!snapshot.optimized) return {};
-    const std::optional<Verification>& verification = snapshot.optimized->verification;
-    if (!verification) return "its passes were replayed from a plan";
-    return verification->outcome == Verification::Outcome::Passed ? "" : verification->reason;
+void requireVerifiedToReplaceSource(const Snapshot& snapshot, const Path& path) {
+    if (const std::string reason = whyUnverified(snapshot); !reason.empty())
+        requireSourceKept(snapshot.model, path, reason);
 }
 
 void optimizeNet(Document& document, const QString& title, OptimizeOptions options) {
@@ -91,6 +97,7 @@ void editNet(Document& document, const QString& title, const std::function<Model
 
 void saveEditedNet(Document& document, const Path& path) {
     document.editInBackground("Save the edited net", [path](const Snapshot& base, const Progress& progress) {
+        requireVerifiedToReplaceSource(base, path);
         saveModel(base.model, path, progress);
         Plan plan = base.plan;
         plan.net = path;

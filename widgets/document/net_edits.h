@@ -16,8 +16,8 @@ struct OptimizedNet {
 std::shared_ptr<const OptimizedNet> describeOptimization(Optimization optimization,
                                                          std::optional<Verification> verification, const Plan& plan);
 
-/// Why the net that is shown holds rewrites that are not verified; empty if it holds none.
-std::string whyUnverified(const Snapshot& snapshot);
+/// An Error if `path` is a file that the net was read from, and the net holds rewrites that are not verified.
+void requireVerifiedToReplaceSource(const Snapshot& snapshot, const Path& path);
 
 /// Optimizes the net as it was before any pass, and verifies the result. With no passes, that net comes back.
 void optimizeNet(Document& document, const QString& title, OptimizeOptions options);

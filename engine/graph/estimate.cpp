@@ -47,6 +47,8 @@ Estimate estimate(const Dim& dim, const AssumedSizes& sizes) {
             isAssumed = true;
             return found->second;
         }));
+        // Sizes that leave a tensor empty are too small for the net, and tell nothing.
+        if (isAssumed && amount.value == 0) return Estimate::unknown();
         amount.isAssumed = isAssumed;
         return amount;
     } catch (const Error&) {

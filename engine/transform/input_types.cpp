@@ -96,7 +96,8 @@ std::optional<TensorType> InputTypes::given(ValueId input) {
 }
 
 void InputTypes::assumeOpenSizes(const TensorType& type, AssumedSizes& sizes) const {
-    constexpr int64_t sequenceLength = 128;
+    // Rows of real numbers are mostly samples of sound, of which a net needs far more than it does of tokens.
+    const int64_t sequenceLength = isFloat(type.dtype) && type.rank() == 2 ? 16000 : 128;
     constexpr int64_t imageSide = 224;
     for (const Dim& dim : type.shape) {
         for (const std::string& name : dim.bound() ? std::vector<std::string>() : dim.symbols()) {

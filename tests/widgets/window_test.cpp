@@ -106,7 +106,7 @@ private Q_SLOTS:
         user.willChooseFile(scratch / "ort.json");
         user.command("import profile");
         VERIFY_CONTAINS(user.read("Op times"), "300 µs | 75%");
-        VERIFY_CONTAINS(user.read("Op times"), "no op matches");
+        VERIFY_CONTAINS(user.read("Op times"), "unplaced");
         user.click("Show its devices");
         QVERIFY(user.document().showsProfileDevices());
         QVERIFY(cutByDevice(*user.document().profile()).groups.at(0).needed);

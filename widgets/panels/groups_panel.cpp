@@ -52,7 +52,7 @@ private:
     }
 
     Table* m_table =
-        new Table("Groups", {{"Group"}, {"Ops", 4, true}, {"FLOPs", 7, true, true}, {"Estimate", 8, true}});
+        new Table("Groups", {{"Group"}, {"Ops", 4, true}, {"FLOPs", 7, true, true}, {"Estimate", 10, true}});
 };
 
 }  // namespace

@@ -125,6 +125,8 @@ private Q_SLOTS:
         COMPARE_TEXT(toString(flopsFormula(*shapes, NodeId(0)).value_or(0)), "4*batch*height*width");
         QCOMPARE(totalsOf(*inferShapes(net.graph, {}, {.maxBatchSize = 8})).flops.value, 8 * 4 * 224 * 224);
         COMPARE_TEXT(costOfLastOp(net, parseShapeHints("x,batch,2,3,3"), {.maxBatchSize = 2}), "72, 224");
+        COMPARE_TEXT(costOfLastOp(parseNet("input x float32[1,1,n]; weight w float32[1,1,129]; y = Conv(x, w)")),
+                     "unknown, >= ~1028");
     }
 
     void leavesUnknownOpsUnknown() {

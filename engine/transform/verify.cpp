@@ -59,23 +59,7 @@ public:
             m_rewritten.insert(m_rewritten.end(), rewrite.sources.begin(), rewrite.sources.end());
         m_source = runnableNetOf(source, {}, {}, m_labels);
         runSource(options.samples, *result.graph);
-        if (m_runs.empty()) {
-            const ShapeHints hints = options.samples.empty() ? options.shapes : hintsFrom(options.samples[0]);
-            const ShapesPtr shapes = inferShapes(source.graph, hints, {}, progress);
-            m_obstacle = sourceVerdict().reason;
-            m_unrunnable = unrunnableOpsOf(*shapes);
-            // Such an op runs, given the right data.
-            if (!options.samples.empty())
-                std::erase_if(m_unrunnable, [&](const auto& op) { return shapes->nodes[op.first].dependsOnData; });
-            const bool goesAround = !m_unrunnable.empty() && rewrites;
-            if (goesAround) runAroundUnrunnableOps(source, *result.graph);
-            // What stops the run may be Kerf's own limit, or what it drew for an op, and not the user's inputs.
-            const bool isKerfsLimit =
-                goesAround ? m_source.graph->inputs != source.graph->inputs ||
-                                 hasUnsupportedOp(*inferShapes(m_source.graph, hints), valuesOf(m_source))
-                           : !m_unrunnable.empty() || hasUnsupportedOp(*shapes, valuesOf(m_source));
-            if (m_runs.empty() && isKerfsLimit) return;
-        }
+        if (m_runs.empty() && !recover(source, *result.graph, rewrites != nullptr)) return;
         if (m_reference && !m_reference->givenFailure().empty())
             fail("the given {} do not run: {}", options.samples.empty() ? "shapes" : "inputs",
                  m_reference->givenFailure());
@@ -152,10 +136,6 @@ private:
         return values;
     }
 
-    Verdict sourceVerdict() const {
-        return m_reference ? m_reference->verdict() : Verdict{.reason = "the net has no output that Kerf can compute"};
-    }
-
     void runSource(std::vector<NamedTensors> samples, const Graph& result) {
         m_reference.reset();
         if (m_source.results.empty()) return;
@@ -173,6 +153,23 @@ private:
             return true;
         });
         if (!m_runs.empty()) m_tolerances = tolerancesOf(m_reference->shapes(), m_options.run.precision);
+    }
+
+    /// After the whole net has failed to run, tries the parts that can. False if Kerf's own limits stop those too, or
+    /// what it drew for an op, so that the user's inputs are not to blame.
+    bool recover(const Model& source, const Graph& result, bool hasOrigins) {
+        const ShapeHints hints = m_options.samples.empty() ? m_options.shapes : hintsFrom(m_options.samples[0]);
+        const ShapesPtr shapes = inferShapes(source.graph, hints, {}, m_progress);
+        m_obstacle = m_reference ? m_reference->verdict().reason : "the net has no output that Kerf can compute";
+        m_unrunnable = unrunnableOpsOf(*shapes);
+        // Such an op runs, given the right data.
+        if (!m_options.samples.empty())
+            std::erase_if(m_unrunnable, [&](const auto& op) { return shapes->nodes[op.first].dependsOnData; });
+        if (m_unrunnable.empty()) return !hasUnsupportedOp(*shapes, valuesOf(m_source));
+        if (!hasOrigins) return false;
+        runAroundUnrunnableOps(source, result);
+        return !m_runs.empty() || (m_source.graph->inputs == source.graph->inputs &&
+                                   !hasUnsupportedOp(*inferShapes(m_source.graph, hints), valuesOf(m_source)));
     }
 
     void runAroundUnrunnableOps(const Model& source, const Graph& result) {

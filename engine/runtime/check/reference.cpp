@@ -1,5 +1,6 @@
 #include "engine/runtime/check/reference.h"
 
+#include <cmath>
 #include <random>
 
 #include "engine/base/text.h"
@@ -20,15 +21,17 @@ Tensor perturbed(const Tensor& tensor, double amount, uint64_t seed) {
         const int64_t count = std::min(blockSize, tensor.size() - start);
         const int64_t offset = start * elementSize(tensor.dtype());
         convertElements(tensor.raw() + offset, tensor.dtype(), block, DType::Float64, count);
-        for (int64_t i = 0; i < count; ++i) block[i] *= 1 + amount * 0x1p-31 * int32_t(random());
+        for (double& value : std::span(block, count)) {
+            // Masks, exponents and counts are exact.
+            const bool isExact = std::abs(value) <= 8 && value == std::trunc(value);
+            if (!isExact) value *= 1 + amount * 0x1p-31 * int32_t(random());
+        }
         convertElements(block, DType::Float64, result.raw() + offset, tensor.dtype(), count);
     }
     return result;
 }
 
-GraphPtr withPerturbedWeights(const Graph& source, double amount, uint64_t seed) {
-    // Smaller ones are exponents, thresholds or the scales of a Resize, which must stay exact.
-    constexpr int64_t fewestElements = 16;
+GraphPtr withPerturbedWeights(const Graph& source, int64_t fewestElements, double amount, uint64_t seed) {
     const auto graph = std::make_shared<Graph>(source);
     for (Value& value : graph->values) {
         const WeightPtr weight = value.weight;
@@ -135,7 +138,8 @@ Tensors Reference::runPerturbed(const Run& run, std::vector<ValueId> fetch, doub
         if (isFloat(tensor.dtype())) tensor = perturbed(tensor, amount, ++seed);
     }
     RunSide net = m_setup.net;
-    net.graph = withPerturbedWeights(*net.graph, amount, seed);
+    // Small weights may decide shapes, as the scales of a Resize do, so only every other run changes them.
+    net.graph = withPerturbedWeights(*net.graph, attempt % 2 == 0 ? 16 : 1, amount, seed);
     return net.run(inputs, std::move(fetch), m_progress);
 }
 

@@ -264,6 +264,17 @@ private Q_SLOTS:
         QVERIFY(verifyNets(net("0.1"), net("0.10001")).outcome == Outcome::Passed);
     }
 
+    void aMaskHidesNoErrorInWhatItLetsThrough() {
+        const auto net = [](const char* factor) {
+            return parseNet(fmt::format(
+                "input x float32[4,4]; weight keep float32[4,4] 1 0 0 0 1 1 0 0 0 1 1 0 0 0 1 1;"
+                "weight one float32[] 1; weight low float32[] -1e9; weight f float32[] {}; off = Sub(one, keep);"
+                "bias = Mul(off, low); s = Mul(x, f); y = Add(s, bias); output y",
+                factor));
+        };
+        QVERIFY(verifyNets(net("0.3"), net("0.31")).outcome == Outcome::Failed);
+    }
+
     void allowsForRoundingWhereLargeTermsCancel() {
         const std::string head = "input x float32[64,2]; weight k float32[2] 1 1000.001; weight l float32[2] 0 1000;";
         const Verification verification =

@@ -22,11 +22,12 @@ double elementAt(const Tensor& tensor, int64_t place) {
 std::string describeElement(const TensorPair& pair, int64_t place) {
     const double actual = elementAt(pair.actual, place);
     const double expected = elementAt(pair.expected, place);
-    const std::string values = fmt::format("has {:.7g} instead of {:.7g} at element {}", actual, expected, place);
+    std::string values = fmt::format("has {:.7g} instead of {:.7g} at element {}", actual, expected, place);
     const bool isNarrow = isFloat(pair.actual.dtype()) && elementBits(pair.actual.dtype()) < 32;
     if (!isNarrow || std::isfinite(actual) || !std::isfinite(expected)) return values;
     const bool overflows = std::isinf(actual) || std::isinf(Tensor::scalar(expected, pair.actual.dtype()).item());
-    return overflows ? fmt::format("overflows {}, and {}", pair.actual.dtype(), values) : values;
+    if (overflows) return fmt::format("overflows {}, and {}", pair.actual.dtype(), values);
+    return values;
 }
 
 /// How large the elements around a place are, leaving out any that are of a larger kind: the least of `deciles` times

@@ -50,7 +50,7 @@ private Q_SLOTS:
 
         user.open(scratch / "second/net.onnx");
         user.willChooseFile("copy.onnx");
-        user.command("export net…");
+        user.command("export net");
         VERIFY_CONTAINS(user.message(), "Wrote " + (scratch / "second/copy.onnx").string());
     }
 

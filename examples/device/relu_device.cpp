@@ -43,7 +43,7 @@ public:
                 });
         }
         for (const SlotId slot : segment.outputs) outputs.push_back(places.at(slot));
-        plan->finish(inputs, outputs);
+        plan->finish(program, segment, inputs, outputs);
         return plan;
     }
 };

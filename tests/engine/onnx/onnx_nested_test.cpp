@@ -75,6 +75,13 @@ private Q_SLOTS:
                         "Mystery");
     }
 
+    void doesNotPassOverABranchThatMayRun() {
+        VERIFY_CONTAINS(inferred(modelOf(choosing(onnxNode("Relu", "x", "t"), onnxNode("Squeeze", "x", "t")))),
+                        "depends on whether n is 1");
+        COMPARE_TEXT(inferred(modelOf(choosing(onnxNode("Relu", "x", "t"), onnxNode("Concat", "x,c", "t", axis0)))),
+                     "float32[n,3]");
+    }
+
     void infersWhatALoopChanges() {
         const Model model = modelOf(one + looping("n,-,one", eachRow + onnxNode("Concat", "v,e", "v2", axis0)));
         COMPARE_TEXT(inferred(model), "float32[?2] float32[n,1]");

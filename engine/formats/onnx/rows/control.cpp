@@ -38,6 +38,15 @@ bool isWhollyKnown(const Graph& graph) {
     });
 }
 
+/// False where inference stopped at a limit of its own, so that the branch may well run. Each layer that adds its
+/// context makes a plain Error again, so only the words are left.
+bool isMisfit(const Error& error) {
+    constexpr std::array limits{"only a run can", "depends on", "needs a fixed size", "Kerf "};
+    return std::ranges::none_of(limits, [&](const char* words) {
+        return std::string_view(error.what()).find(words) != std::string_view::npos;
+    });
+}
+
 void lowerIf(NodeReader& op) {
     const std::array branches{nestedNet(op, "then_branch"), nestedNet(op, "else_branch")};
     if (const std::optional<Tensor> condition = op.input(0).value()) {
@@ -45,17 +54,21 @@ void lowerIf(NodeReader& op) {
     }
     std::vector<Types> results;
     std::vector<const Graph*> possible;
+    std::optional<std::string> failure;
     Wires inputs{op.input(0)};
     for (const GraphPtr& branch : branches) {
         for (const Wire& capture : op.capturesOf(*branch)) inputs.push_back(capture);
         try {
             results.push_back(op.probeGraph(*branch, {}));
             possible.push_back(branch.get());
-        } catch (const Error&) {
+        } catch (const Error& error) {
             // Branches are often written for inputs of different sizes. One that does not fit is not taken.
-            if (!isWhollyKnown(*branch) || (results.empty() && &branch == &branches.back())) throw;
+            const bool mayRun = !isMisfit(error) || !isWhollyKnown(*branch);
+            if (!failure && (mayRun || (results.empty() && &branch == &branches.back()))) failure = error.what();
         }
     }
+    // Only now, so that what is known of the other branch is shown too.
+    if (failure) throw Error(*failure);
     op.countBranches(possible);
     Types types = results.front();
     require(types.size() == results.back().size(), "its branches give {} and {} outputs", types.size(),

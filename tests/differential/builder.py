@@ -151,8 +151,16 @@ class Graph:
         if arrays[0].dtype.kind == "f":
             if self.chance(0.2):  # Ties, zeros and halves.
                 arrays = [np.asarray(np.round(array * 2) / 2) for array in arrays]
+            elif self.chance(0.15):  # Squares and sums of these leave the range of float16.
+                scale = self.one_of(1e-4, 20, 300, 5000)
+                arrays = [np.asarray(array * scale) for array in arrays]
+            elif self.chance(0.1):
+                arrays = [np.asarray(np.abs(array) + 0.25) for array in arrays]
             for _ in range(self.random.randint(0, 2) if self.net.has_nan_and_inf and arrays[1].size else 0):
-                arrays[1].flat[self.random.randrange(arrays[1].size)] = self.one_of(np.nan, np.inf, -np.inf)
+                arrays[1].flat[self.random.randrange(arrays[1].size)] = self.one_of(np.nan, np.inf, -np.inf, 2e4)
+        elif arrays[0].dtype.kind != "b" and self.chance(0.15):
+            limits = np.iinfo(arrays[0].dtype)
+            arrays[0] = np.asarray(self.net.numbers.integers(limits.min, limits.max, arrays[0].shape, limits.dtype))
         self.pool.append(self.input_of(arrays))
         return self.pool[-1]
 

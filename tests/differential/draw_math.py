@@ -140,6 +140,8 @@ def reduce(g: Graph, op: str, x: Value, axes: list[int] | None, keepdims: int | 
 @RECIPES.add(4)
 def reductions(g: Graph) -> None:
     x = g.pick(NUMBERS, range(1, 6))
+    if g.chance(0.05):
+        g.op("Reduce" + g.one_of("Sum", "Max", "Mean"), x, noop_with_empty_axes=1)
     reduce(g, g.one_of(*REDUCTIONS.split()), x, g.axes(x.rank) if g.chance(0.85) else None, g.one_of(None, 0, 1))
 
 

@@ -102,7 +102,8 @@ def loop(g: Graph) -> None:
     else:
         following = result_like(body, carried, same_dims=True)
     slices = [body.op("Identity", g.one_of(*body.computed()))] if scans else []
-    goes_on = body.op("Less", index, body.constant(1)) if g.chance(0.25) else body.op("Identity", going)
+    breaks = g.chance(0.25)
+    goes_on = body.op("Less", index, body.constant(1)) if breaks else body.op("Identity", going)
     inputs, outputs = [index, going, carried], [goes_on, following, *slices]
     reads = [count, start, first, *body.captures(inputs)]
 
@@ -117,7 +118,9 @@ def loop(g: Graph) -> None:
 
     names = [g.new_name() for _ in outputs[1:]]
     proto = body.proto(*([body.declaration(value, False) for value in values] for values in (inputs, outputs)))
-    g.add_step(reads, names, compute, [helper.make_node("Loop", [x.name for x in reads[:3]], names, body=proto)])
+    omits_start = not breaks and all(sample.array for sample in start.samples) and g.chance(0.3)
+    operands = [count.name, "" if omits_start else start.name, first.name]
+    g.add_step(reads, names, compute, [helper.make_node("Loop", operands, names, body=proto)])
 
 
 @RECIPES.add(2)
@@ -169,9 +172,11 @@ def function(g: Graph) -> None:
     RECIPES.grow(body, g.random.randint(1, 2))
     outputs = body.computed()[-g.one_of(1, 2) :]
     require(outputs)
-    name = f"Function{len(g.net.functions)}"
+    name, overload = f"Function{len(g.net.functions)}", ""
+    if g.opset >= 21 and g.depth == 0 and g.chance(0.5):
+        name, overload = "Overloaded", name
     signature = ([x.name for x in inputs], [y.name for y in outputs])
-    proto = helper.make_function("local", name, *signature, body.nodes(), g.net.opset_imports())
+    proto = helper.make_function("local", name, *signature, body.nodes(), g.net.opset_imports(), overload=overload)
 
     # One float attribute of the body becomes an attribute of the call.
     floats = [each for node in proto.node for each in node.attribute if each.type == each.FLOAT][:1]
@@ -188,7 +193,7 @@ def function(g: Graph) -> None:
 
     def call(operands: list[Value]) -> None:
         names = [g.new_name() for _ in outputs]
-        node = helper.make_node(name, [x.name for x in operands], names, domain="local", **attributes)
+        node = helper.make_node(name, [x.name for x in operands], names, domain="local", overload=overload or None, **attributes)
         g.add_step(operands, names, compute, [node])
 
     call(arguments)

@@ -46,7 +46,7 @@ def sliced(g: Graph, x: Value) -> Value:
     axes = g.axes(x.rank)[:2]
     steps = [g.one_of(1, 1, 1, 2, 3, -1, -2) if g.opset >= 10 else 1 for _ in axes]
     starts = [g.one_of(0, 0, 1, 2, -1, -2, -100) if step > 0 else g.one_of(-1, -1, 2, INT_MAX) for step in steps]
-    ends = [g.one_of(INT_MAX, INT_MAX, 2**31 - 1, 1, 3, -1) if s > 0 else g.one_of(-INT_MAX, -100, 0) for s in steps]
+    ends = [g.one_of(INT_MAX, INT_MAX, 2**31 - 1, 1, 3, -1) if s > 0 else g.one_of(-INT_MAX, -100, 0, INT_MAX) for s in steps]
     return g.op("Slice", x, starts=starts, ends=ends, axes=axes, steps=None if set(steps) == {1} else steps)
 
 
@@ -285,6 +285,8 @@ def sequences(g: Graph) -> None:
         f"$y = ConcatFromSequence<axis={axis}, new_axis={g.one_of(0, 0, 1)}>($t)",
     )
     other, at = joinable(g, x, axis), g.constant(g.one_of(0, -1, 1))
+    if "new_axis=1" in read or "keepdims=0" in made:
+        require(min(map(min, x.dims + other.dims)) > 0, "ONNX Runtime joins empty tensors of any shape")
     g.block(f"{made} {changed} {read}", x=x, other=other, at=at, two=g.constant(2))
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import draw_nested  # noqa: F401 (Importing a module adds its recipes.)
 import draw_patterns  # noqa: F401
+import draw_rare  # noqa: F401
 import numpy as np
 import onnx
 from builder import RECIPES, SAMPLES, Graph, Net, Value
@@ -63,6 +64,8 @@ def draw_case(draw: random.Random) -> Case:
     read = {value for step in graph.steps for value in step.reads}
     outputs = [value for value in graph.computed() if graph.chance(0.05 if value in read else 0.95)]
     require(outputs and net.inputs)
+    if graph.chance(0.1):  # An input or a weight that is an output too.
+        outputs.append(graph.one_of(*net.inputs, *(step.results[0] for step in graph.steps if not step.reads)))
     proto = graph.proto(
         list(map(graph.declaration, net.inputs)), [graph.declaration(y, graph.chance(0.5)) for y in outputs]
     )

@@ -16,7 +16,7 @@ Operands = Sequence[Expected]
 EXACT = """Abs And ArgMax ArgMin BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Ceil CenterCropPad Clip Compress
     Concat ConstantOfShape DepthToSpace Dropout Equal Expand EyeLike Flatten Floor Gather GatherElements GatherND
     GlobalMaxPool Greater GreaterOrEqual Hardmax Identity IsInf IsNaN Less LessOrEqual Max MaxPool Min Neg
-    NonMaxSuppression NonZero Not OneHot Or Pad QuantizeLinear ReduceMax ReduceMin Relu Reshape ReverseSequence Round
+    MaxUnpool NonMaxSuppression NonZero Not OneHot Or Pad QuantizeLinear ReduceMax ReduceMin Relu Reshape ReverseSequence Round
     Shape Sign Size Slice SpaceToDepth Split Squeeze ThresholdedRelu Tile TopK Transpose Trilu Unique Unsqueeze Where
     Xor""".split()  # noqa: SIM905
 ROUNDED = """Add AveragePool Cast CastLike CumSum DequantizeLinear Div Einsum GlobalAveragePool MatMul Mean Mod Mul
@@ -63,17 +63,17 @@ UNDEFINED: list[tuple[str, Callable[[Operands], bool], str]] = [
     (
         "NaN has no place in an order",
         has_nan,
-        "ArgMax ArgMin GlobalMaxPool Hardmax MaxPool ReduceMax ReduceMin TopK Unique",
+        "ArgMax ArgMin GlobalMaxPool Hardmax MaxPool NonMaxSuppression ReduceMax ReduceMin TopK Unique",
     ),
     (
         "NaN and inf have no integer",
         has_nan_or_inf,
-        "DynamicQuantizeLinear QuantizeLinear",
+        "QuantizeLinear",
     ),
     (
         "the formula is free, and with it where inf becomes NaN",
         has_nan_or_inf,
-        "Attention Det GRU GridSample GroupNormalization InstanceNormalization LRN LSTM LayerNormalization "
+        "Attention DFT Det GRU GroupQueryAttention STFT GridSample GroupNormalization InstanceNormalization LRN LSTM LayerNormalization "
         "MeanVarianceNormalization MultiHeadAttention RNN Resize RoiAlign SkipLayerNormalization Upsample",
     ),
     ("equality depends on the last bit", is_rounded, "Equal Mod NonZero Unique"),

@@ -79,9 +79,9 @@ class Trial:
         for problem in report["problems"]:
             raise Refused(problem["message"])
 
-    def check_device(self, device: str, samples: Iterable[int]) -> None:
+    def check_device(self, device: str, samples: Iterable[int], *cut: str) -> None:
         for sample in samples:
-            options = ("--device", device, "--inputs", f"inputs/{sample}", "--outputs", f"{device}_{sample}")
+            options = (*cut, "--device", device, "--inputs", f"inputs/{sample}", "--outputs", f"{device}_{sample}")
             self.kerf("run", *options)
             problems = wrong_answers(self.case.answers(sample), load_tensors(self.folder / options[-1]))
             if problems:
@@ -124,6 +124,10 @@ class Trial:
         if "cut_net" in manifest:
             self.check_chain([f"{command}/{manifest['cut_net']}"], self.all_answers())
 
+    def check_extracted(self, name: str) -> None:
+        self.kerf("extract", "--to", name, "-o", "extracted.onnx")
+        self.check_chain(["extracted.onnx"], {i: {name: self.case.values(i)[name]} for i in range(SAMPLES)})
+
     def stages(self, devices: list[str]) -> dict[str, Callable[[], None]]:
         draw, answers, ops = random.Random(self.seed), self.all_answers(), len(self.case.model.graph.node)
         sample, every = draw.randrange(SAMPLES), range(SAMPLES)
@@ -144,13 +148,16 @@ class Trial:
         if draw.random() < 0.25:
             given = ("--inputs", "inputs") if draw.random() < 0.7 else ()
             stages["optimize, verified"] = partial(self.check_optimized, "verified", answers, *given)
+        if draw.random() < 0.15:
+            stages["extract"] = partial(self.check_extracted, draw.choice(self.case.graph.computed()).name)
         if loose := self.case.answers_with_half_weights():
             half = ("half", dict(enumerate(loose)), "--no-verify", "--fp16-weights")
             stages["optimize --fp16-weights"] = partial(self.check_optimized, *half)
+        cut = ("--block-pos", blocked) if draw.random() < 0.2 else ()
         for device in devices:
             # Each sample costs a start of Kerf, and on a GPU the compiling of kernels.
             samples = random.Random(f"{self.seed} {device}").sample(every, 2) if device in CPU_DEVICES else [sample]
-            stages[f"run on {device}"] = partial(self.check_device, device, samples)
+            stages[f"run on {device}"] = partial(self.check_device, device, samples, *(() if device == "cpu" else cut))
         return stages
 
     def outcomes(self, devices: list[str], pattern: str) -> list[Outcome]:

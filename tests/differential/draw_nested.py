@@ -128,6 +128,7 @@ def scan(g: Graph) -> None:
     first, whole = g.pick(), g.pick(ranks=range(1, 4))
     axis, backwards = g.random.randrange(whole.rank), g.one_of(0, 0, 1)
     require(g.opset >= 9 and 0 < min(whole.dims[axis]) <= max(whole.dims[axis]) < 8)
+    require(all(sample.array.size for sample in whole.samples), "ONNX Runtime crashes when it transposes nothing")
     body = nested(g)
     state = parameter(body, first.samples, [first])
     row = parameter(body, [slice_at(sample, 0, axis) for sample in whole.samples], [whole])
@@ -143,7 +144,7 @@ def scan(g: Graph) -> None:
         for step in range(given[1].array.shape[axis])[:: -1 if backwards else 1]:
             known = body.run(dict(zip(reads, given)) | {state: current, row: slice_at(given[1], step, axis)})
             require(known[following].array.shape == current.array.shape)
-            require(known[each].array.size > 0, "ONNX Runtime crashes when it transposes empty slices")
+            require(known[each].array.size > 0, "ONNX Runtime crashes when it transposes nothing")
             current = known[following]
             slices.append(known[each])
         return [current, stacked(slices[::-1] if prepends else slices, output_axis)]

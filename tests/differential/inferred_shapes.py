@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +11,8 @@ import numpy as np
 import onnx
 from tensors import shape_difference
 
-SYMBOL = re.compile(r"\?\d+|\"[^\"]*\"(?:#\d+)?|(?!min\(|max\()[A-Za-z_][\w#]*")
+SYMBOL = re.compile(r'"[^"]*"|[?A-Za-z_]\w*(?![\w(])')
+FUNCTIONS = {"min": min, "max": max, "broadcast": lambda a, b: b if a == 1 else a}
 
 
 def evaluated(expression: str, sizes: dict[str, int]) -> int | None:
@@ -19,9 +21,18 @@ def evaluated(expression: str, sizes: dict[str, int]) -> int | None:
         return None
     arithmetic = SYMBOL.sub(lambda symbol: str(sizes[symbol[0]]), expression).replace("/", "//")
     try:
-        return int(eval(arithmetic, {"__builtins__": {"min": min, "max": max}}))
+        return int(eval(arithmetic, {"__builtins__": FUNCTIONS}))
     except ZeroDivisionError:
         return None
+
+
+def broadcasts_a_symbol(tensors: dict[str, Any], inputs: dict[str, np.ndarray]) -> bool:
+    """Whether a symbol of the inputs is 1 in one place and another size elsewhere."""
+    sizes = defaultdict(set)
+    for name, array in inputs.items():
+        for dim, size in zip(tensors[name]["dims"], array.shape):
+            sizes[dim].add(size)
+    return any(isinstance(dim, str) and len(found) > 1 and 1 in found for dim, found in sizes.items())
 
 
 def wrong_inferences(tensors: dict[str, Any], real: dict[str, np.ndarray], inputs: list[str]) -> Iterator[str]:

@@ -168,6 +168,9 @@ def evaluate(session: Session, operands: Sequence[Expected], accuracy: Accuracy,
             raise Rejected(str(failure)) from None
 
     results = run([operand.array for operand in operands])
+    if any(np.isinf(result).any() for result in results):
+        finite = [np.where(np.isinf(x.array), np.ones_like(x.array), x.array) for x in operands]
+        require(not any(np.isinf(result).any() for result in run(finite)), "it overflows, or meets a pole")
     copies = [moved_copies(x, i, accuracy if i < data_count else Accuracy.EXACT) for i, x in enumerate(operands)]
     runs = [
         run([x.array if moved is None else moved[direction, ...] for x, moved in zip(operands, copies)])

@@ -28,7 +28,9 @@ def is_one_of(*ops: str) -> Callable[[onnx.NodeProto], bool]:
     return lambda node: node.op_type in ops
 
 
+BROADCAST_NAMESAKES = "dims of one name are shown as equal where an op broadcasts them, but one was 1"
 REFUSALS = [
+    Refusal(BROADCAST_NAMESAKES, "shapes$", BROADCAST_NAMESAKES, lambda node: len(node.input) > 1),
     Refusal(
         "a sequence's length depends on a dynamic dim, so its tensors have no known shapes",
         "shapes$",

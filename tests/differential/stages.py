@@ -18,9 +18,9 @@ import onnx
 from builder import SAMPLES
 from common import BINARIES, Failure
 from generator import CHECKER_ERRORS, Answers, Case
-from inferred_shapes import wrong_declarations, wrong_inferences
+from inferred_shapes import broadcasts_a_symbol, wrong_declarations, wrong_inferences
 from oracle import RuntimeFailure, Session
-from refusals import reason_for
+from refusals import BROADCAST_NAMESAKES, reason_for
 from tensors import Tensors, hints_for, load_tensors, save_tensors
 
 # PoCL's optimizer would take two thirds of the time on opencl.
@@ -74,10 +74,13 @@ class Trial:
 
     def check_shapes(self, samples: Iterable[int], *options: object) -> None:
         report = self.kerf("inspect", *options)
-        for sample in samples:
+        skipped = [sample for sample in samples if broadcasts_a_symbol(report["tensors"], self.case.inputs(sample))]
+        for sample in sorted(set(samples) - set(skipped)):
             fail_on(wrong_inferences(report["tensors"], self.case.arrays(sample), report["inputs"]), f"sample {sample}")
         for problem in report["problems"]:
             raise Refused(problem["message"])
+        if skipped:
+            raise Refused(BROADCAST_NAMESAKES)
 
     def check_device(self, device: str, samples: Iterable[int], *cut: str) -> None:
         for sample in samples:

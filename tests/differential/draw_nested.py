@@ -64,7 +64,7 @@ def condition(g: Graph) -> Value:
 @RECIPES.add(4)
 def branches(g: Graph) -> None:
     test, likes = condition(g), [g.pick(NUMBERS) for _ in range(g.one_of(1, 1, 2))]
-    bodies, outputs, same_dims = [nested(g), nested(g)], [], g.chance(0.6)
+    bodies, outputs, same_dims = [nested(g), nested(g)], [], g.opset < 11 or g.chance(0.6)
     for body in bodies:
         body.pool.append(likes[0])
         RECIPES.grow(body, g.random.randint(0, 2))

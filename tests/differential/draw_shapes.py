@@ -22,6 +22,7 @@ def reshape(g: Graph, x: Value, shape: Value, allowzero: int | None = None) -> V
         old, new = given[0].array.shape, given[1].array.tolist()
         sizes = [old[i] if size == 0 and not allowzero and i < len(old) else size for i, size in enumerate(new)]
         require(-1 not in sizes or 0 not in sizes, "any size fits the -1")
+        require(shape not in g.computed() or sizes == new, "a dynamic dim that is 0 is taken for the 0 that copies a dim")
 
     return g.op("Reshape", x, shape, allowzero=allowzero, defined=is_determined)
 

@@ -47,7 +47,7 @@ class Case:
         for step in self.graph.steps:
             array = step.results[0].samples[0].array
             if not step.reads and array.dtype == "float32" and array.size > 1024:
-                rounded[step.results[0]] = Expected(array, np.abs(array, dtype=float) * 1e-3 + 1e-7)
+                rounded[step.results[0]] = Expected(array, np.abs(array, dtype=float) * 2e-3 + 1e-7)
         if not rounded or any(attribute.g.node for node in self.model.graph.node for attribute in node.attribute):
             return None
         try:

@@ -44,7 +44,7 @@ def is_rounded(operands: Operands) -> bool:
 
 
 def is_empty(operands: Operands) -> bool:
-    return operands[0].array.size == 0
+    return any(x.array.size == 0 for x in operands)
 
 
 def has_empty_image(operands: Operands) -> bool:
@@ -78,6 +78,7 @@ UNDEFINED: list[tuple[str, Callable[[Operands], bool], str]] = [
     ),
     ("equality depends on the last bit", is_rounded, "Equal Mod NonZero Unique"),
     ("a zero's sign is free, and integers cannot be divided by it", divides_by_zero, "Div Mod Reciprocal"),
+    ("ONNX Runtime crashes", is_empty, "Einsum"),
     ("a zero's sign is free", has_zero_base, "Pow"),
     (
         "only the batch of an image may be empty",

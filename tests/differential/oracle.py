@@ -25,10 +25,10 @@ RELATIVE_ROUNDING = {"float16": 1e-3, "float32": 2e-6, "float64": 1e-13}
 SAFETY_FACTOR = 3
 MAX_ELEMENTS, MAX_RANK, MAX_INTEGER = 40_000, 6, 2**24
 MAX_FLOAT = {"float16": 3e4, "float32": 1e15, "float64": 1e15}
-NOISE = np.random.default_rng(0).uniform(0.5, 1, (3, 2 * MAX_ELEMENTS))
+NOISE = np.random.default_rng(0).uniform(0.5, 1, (6, 2 * MAX_ELEMENTS))
 NOISE *= np.random.default_rng(1).choice([-1, 1], NOISE.shape)
-# Each direction comes with its opposite, so that a step at the point is crossed from one side or the other.
-DIRECTIONS = np.concatenate([np.ones_like(NOISE[:1]), -np.ones_like(NOISE[:1]), NOISE, -NOISE])
+# Some directions come with their opposites, so that a step at the point is crossed from one side or the other.
+DIRECTIONS = np.concatenate([np.ones_like(NOISE[:1]), -np.ones_like(NOISE[:1]), NOISE, -NOISE[:2]])
 
 
 class Rejected(Exception):

@@ -28,6 +28,10 @@ def is_one_of(*ops: str) -> Callable[[onnx.NodeProto], bool]:
     return lambda node: node.op_type in ops
 
 
+def squeezes_all(node: onnx.NodeProto) -> bool:
+    return node.op_type == "Squeeze" and len(node.input) == 1 and not node.attribute
+
+
 BROADCAST_NAMESAKES = "dims of one name are shown as equal where an op broadcasts them, but one was 1"
 REFUSALS = [
     Refusal(BROADCAST_NAMESAKES, "shapes$", BROADCAST_NAMESAKES, lambda node: len(node.input) > 1),
@@ -37,6 +41,7 @@ REFUSALS = [
         r"SplitToSequence .* parts, and Kerf needs that number",
         is_one_of("SplitToSequence"),
     ),
+    Refusal("the rank after a Squeeze without axes depends on a dynamic dim", "shapes$", "it names no axes", squeezes_all),
 ]
 
 

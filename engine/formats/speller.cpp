@@ -20,14 +20,16 @@ std::optional<Ints> reshapeArgument(const Shape& from, const Shape& to, std::opt
     return std::ranges::count(dims, -1) > (mayBeEmpty ? 0 : 1) ? std::nullopt : std::optional(dims);
 }
 
-/// The axes without which `longer` is `shorter`. As both have the same elements, those are dims of 1.
+/// The axes without which `longer` is `shorter`. As both have the same elements, those are dims of 1, unless both
+/// are empty.
 std::optional<Ints> extraAxes(const Shape& longer, const Shape& shorter) {
     Ints axes;
     size_t next = 0;
+    const bool mayBeEmpty = product(shorter).lowest().value_or(0) < 1;
     for (size_t axis = 0; axis < longer.size(); ++axis) {
         if (next < shorter.size() && longer[axis] == shorter[next]) {
             ++next;
-        } else if (mayEqual(longer[axis], 1)) {
+        } else if (mayBeEmpty ? longer[axis] == 1 : mayEqual(longer[axis], 1)) {
             axes.push_back(int64_t(axis));
         } else {
             return std::nullopt;

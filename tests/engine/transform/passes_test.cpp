@@ -132,6 +132,8 @@ void addMovementRows() {
     row("dims that are named alike may differ", 17,
         "input x float32[n,n]; s = Shape(x); t = Transpose(x); y = Reshape(t, s)", "Shape Transpose Reshape");
     row("a dynamic dim may be 0", 17, matrix + "weight zero int64[] 0; s = Size(x); y = Equal(s, zero)", "Size Equal");
+    row("the other dims of an empty tensor need not be 1", 11,
+        "input x float32[n,0]; weight s int64[2] -1 1; a = Reshape(x, s); y = Squeeze<axes=[1]>(a)", "Reshape Squeeze");
     row("Reshapes merge across Relu", 11, image + "a = Flatten(x); b = Relu(a); y = Unsqueeze<axes=[1]>(b)",
         "Relu Reshape");
     row("Transposes merge", 17,

@@ -53,6 +53,8 @@ const DynamicSplit* dynamicSplitOf(const Wire& sequence) {
 }
 
 const Instruction& makerOf(const Wire& bundle) {
+    if (const DynamicSplit* split = dynamicSplitOf(bundle))
+        fail("its sequence has {} tensors, and Kerf needs that number", split->count());
     const Instruction* maker = bundle.builder().program().producer(bundle.slot());
     require(maker && maker->op.is<Bundle>(), "Kerf follows only sequences that the net itself builds from tensors");
     return *maker;

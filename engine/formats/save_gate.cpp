@@ -2,9 +2,9 @@
 
 #include "engine/base/text.h"
 #include "engine/formats/caffe2/records.h"
+#include "engine/formats/onnx/misinferred_ops.h"
 #include "engine/formats/onnx/value_types.h"
 #include "engine/formats/readers.h"
-#include "engine/partition/new_nodes.h"
 #include "engine/transform/stored_shapes.h"
 
 namespace kerf {
@@ -58,29 +58,6 @@ bool failsAtEverySize(std::span<const ShapesPtr> trials, NodeId node) {
     return std::ranges::any_of(trials, fails) && std::ranges::none_of(trials, fits);
 }
 
-/// ONNX Runtime reads a backward Slice that ends at the largest integer as "to the start", and ONNX's shape inference
-/// as empty. They agree on a very negative end.
-void respellBackwardSlices(Graph& graph, const Shapes& shapes) {
-    Names names(shapes.graph);
-    const auto isSmallConstant = [&](ValueId value) {
-        return value != noValue && shapes.isConstant(value) && shapes.program.slots[shapes.slots[value]].cheap;
-    };
-    for (size_t id = 0; id < graph.nodes.size(); ++id) {
-        Node& node = graph.nodes[id];
-        if (node.type != "Slice" || node.inputs.size() != 5 || !shapes.nodes[id].isLowered()) continue;
-        if (!isSmallConstant(node.inputs[2]) || !isSmallConstant(node.inputs[4])) continue;
-        const Tensor given = shapes.program.evaluate(shapes.slots[node.inputs[2]]);
-        const Ints steps = shapes.program.evaluate(shapes.slots[node.inputs[4]]).toInts();
-        Ints ends = given.toInts();
-        for (size_t i = 0; i < std::min(ends.size(), steps.size()); ++i) {
-            if (steps[i] < 0 && (ends[i] == INT64_MAX || ends[i] == INT32_MAX)) ends[i] = -ends[i];
-        }
-        if (ends == given.toInts()) continue;
-        node.inputs[2] = addFreshValue(graph, names, graph.values[node.inputs[2]].name,
-                                       std::make_shared<Weight>(Tensor::of(ends).cast(given.dtype())));
-    }
-}
-
 bool hasElementType(const Value& value) {
     const DType dtype = value.declared ? value.declared->dtype : value.declaredDType;
     return value.weight || (dtype != DType::Unknown && dtype != DType::Handle);
@@ -105,7 +82,7 @@ Model SaveGate::pass(const Model& model, const Progress& progress) {
     if (model.format == Format::Caffe2) return model;
     Graph graph = trustsShapes ? withoutWrongShapes(*shapes) : *model.graph;
     typeBoundary(graph, *shapes, trustsShapes);
-    respellBackwardSlices(graph, *shapes);
+    onnx::respellMisinferredOps(graph, *shapes);
     Model passed = model;
     passed.graph = std::make_shared<const Graph>(std::move(graph));
     return passed;

@@ -2,6 +2,7 @@
 
 #include "engine/formats/model_io.h"
 #include "engine/formats/onnx/records.h"
+#include "engine/lowering/node_reader.h"
 #include "engine/partition/cut_transformer.h"
 #include "engine/transform/optimize.h"
 #include "engine/transform/surgery.h"
@@ -245,6 +246,11 @@ private Q_SLOTS:
         COMPARE_TEXT(run, "[2,4][3,4][4][12][4,3]");
     }
 
+    void aChangeToADynamicSplitAsksForItsLength() {
+        const Model model = parseNet("input x float32[n,4]; p = SplitToSequence(x); y = SequenceErase(p); output y");
+        VERIFY_CONTAINS(inferShapes(model.graph)->problems.at(0).message, "its sequence has n tensors");
+    }
+
     void aBackwardSliceGetsAnEndThatAllReadAlike() {
         const ScratchFolder folder;
         const Model model = loadModel(saveModel(
@@ -255,6 +261,41 @@ private Q_SLOTS:
         const Model saved = loadModel(saveModel(setInputShapes(model, parseShapeHints("x,3")), folder / "out.onnx"));
         QVERIFY(saved.graph->values[saved.graph->nodes[0].inputs[2]].weight->load().item() < -3);
         VERIFY_CLOSE(runNet(saved, {{"x", parseTensor("float32[3] 1 2 3")}})[0], parseTensor("float32[3] 3 2 1"));
+    }
+
+    void aBackwardSliceInAFunctionGetsSuchAnEndToo() {
+        const ScratchFolder folder;
+        const auto constant = [](const char* name, int64_t value) {
+            return onnxNode("Constant", "", name, fmt::format("attribute {{ name: 'value_ints' ints: {} }}", value));
+        };
+        const std::string fields =
+            "opset_import { version: 17 } opset_import { domain: 'local' version: 1 } "
+            "functions { name: 'F' domain: 'local' input: 'i' output: 'o' opset_import { version: 17 } " +
+            constant("back", -1) + constant("end", INT64_MAX) + onnxNode("Slice", "i,back,end,back,back", "o") + "}";
+        const Model model = opened(folder,
+                                   onnxValue("input", "x", "float32[n]") + onnxValue("output", "y", "float32[m]") +
+                                       onnxNode("F", "x", "y", "domain: 'local'"),
+                                   fields);
+        const Model saved = loadModel(saveModel(setInputShapes(model, parseShapeHints("x,3")), folder / "out.onnx"));
+        const Graph& body = **saved.graph->nodes[0].attributes.back().as<GraphPtr>();
+        const Node& ends = body.nodes[body.values[body.nodes.back().inputs[2]].producer];
+        QVERIFY(AttributeReader(ends).tensor("value")->load().item() < -3);
+        VERIFY_CLOSE(runNet(saved, {{"x", parseTensor("float32[3] 1 2 3")}})[0], parseTensor("float32[3] 3 2 1"));
+    }
+
+    /// The height has a last window that overhangs, and the width one that would start in the padding.
+    void aPoolThatDropsItsLastWindowLosesItsCeilMode() {
+        const ScratchFolder folder;
+        const Model model =
+            loadModel(saveModel(parseNet("input x float32[n,1,3,3]\n"
+                                         "y = MaxPool<kernel_shape=[2 2] strides=[2 2] pads=[0 1 0 1] ceil_mode=1>(x)\n"
+                                         "output y"),
+                                folder / "in.onnx"));
+        const Model saved =
+            loadModel(saveModel(setInputShapes(model, parseShapeHints("x,1,1,3,3")), folder / "out.onnx"));
+        QVERIFY(!AttributeReader(saved.graph->nodes[0]).flag("ceil_mode"));
+        VERIFY_CLOSE(runNet(saved, {{"x", parseTensor("float32[1,1,3,3] 1 2 3 4 5 6 7 8 9")}})[0],
+                     parseTensor("float32[1,1,2,2] 4 6 7 9"));
     }
 
     void overloadsStayOutOfGroupFunctions() {

@@ -82,6 +82,10 @@ class Net:
     random: random.Random
     inputs: list[Value] = field(default_factory=list)
     functions: list[onnx.FunctionProto] = field(default_factory=list)
+    # In some sample a Reshape's computed size is 0, which tells it to keep the input's dim instead.
+    copies_a_dim_by_accident: bool = False
+    # It has an op whose shape ONNX is known to infer wrongly, and that Kerf must write in another form.
+    misleads_the_checker: bool = False
 
     def __post_init__(self) -> None:
         draw = self.random

@@ -194,7 +194,9 @@ def function(g: Graph) -> None:
 
     def call(operands: list[Value]) -> None:
         names = [g.new_name() for _ in outputs]
-        node = helper.make_node(name, [x.name for x in operands], names, domain="local", overload=overload or None, **attributes)
+        node = helper.make_node(
+            name, [x.name for x in operands], names, domain="local", overload=overload or None, **attributes
+        )
         g.add_step(operands, names, compute, [node])
 
     call(arguments)

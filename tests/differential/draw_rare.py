@@ -50,7 +50,7 @@ def rare_layers(g: Graph) -> None:
     if op == "Det":
         g.op(op, g.input([g.dim(), *[fixed(g.one_of(1, 2, 3))] * 2]))
     elif op == "MeanVarianceNormalization":
-        g.op(op, image(g, (4,)), axes=g.one_of(None, [2, 3]))
+        g.op(op, image(g, (4,)), axes=g.one_of([0, 2, 3], [2, 3]))
     elif op == "Col2Im":
         g.op(op, g.input([g.dim(), fixed(8), fixed(6)]), image_shape=[3, 4], block_shape=[2, 2])
     elif op == "MaxUnpool":

@@ -22,7 +22,7 @@ def reshape(g: Graph, x: Value, shape: Value, allowzero: int | None = None) -> V
         old, new = given[0].array.shape, given[1].array.tolist()
         sizes = [old[i] if size == 0 and not allowzero and i < len(old) else size for i, size in enumerate(new)]
         require(-1 not in sizes or 0 not in sizes, "any size fits the -1")
-        require(shape not in g.computed() or sizes == new, "a dynamic dim that is 0 is taken for the 0 that copies a dim")
+        g.net.copies_a_dim_by_accident |= sizes != new and shape in g.computed()
 
     return g.op("Reshape", x, shape, allowzero=allowzero, defined=is_determined)
 
@@ -47,7 +47,11 @@ def sliced(g: Graph, x: Value) -> Value:
     axes = g.axes(x.rank)[:2]
     steps = [g.one_of(1, 1, 1, 2, 3, -1, -2) if g.opset >= 10 else 1 for _ in axes]
     starts = [g.one_of(0, 0, 1, 2, -1, -2, -100) if step > 0 else g.one_of(-1, -1, 2, INT_MAX) for step in steps]
-    ends = [g.one_of(INT_MAX, INT_MAX, 2**31 - 1, 1, 3, -1) if s > 0 else g.one_of(-INT_MAX, -100, 0, INT_MAX) for s in steps]
+    ends = [
+        g.one_of(INT_MAX, INT_MAX, 2**31 - 1, 1, 3, -1) if s > 0 else g.one_of(-INT_MAX, -100, 0, INT_MAX)
+        for s in steps
+    ]
+    g.net.misleads_the_checker |= any(step < 0 and end == INT_MAX for step, end in zip(steps, ends))
     return g.op("Slice", x, starts=starts, ends=ends, axes=axes, steps=None if set(steps) == {1} else steps)
 
 

@@ -57,6 +57,19 @@ class Case:
         return [{value.name: run[value] for value in self.outputs} for run in runs]
 
 
+def inferred_by_onnx(model: onnx.ModelProto, graph: Graph) -> onnx.GraphProto:
+    """ONNX stops reporting errors after an op of com.microsoft, so the results of those become inputs here."""
+    known = onnx.ModelProto()
+    known.CopyFrom(model)
+    del known.graph.node[:]
+    for step in graph.steps:
+        if any(node.domain == "com.microsoft" for node in step.nodes):
+            known.graph.input.extend(graph.declaration(value, False) for value in step.results)
+        else:
+            known.graph.node.extend(step.nodes)
+    return onnx.shape_inference.infer_shapes(known, check_type=True, strict_mode=True).graph
+
+
 def draw_case(draw: random.Random) -> Case:
     net = Net(draw)
     graph = Graph(net)
@@ -81,7 +94,9 @@ def draw_case(draw: random.Random) -> Case:
         onnx.checker.check_model(model, full_check=True)
         case = Case(onnx.shape_inference.infer_shapes(model) if graph.chance(0.3) else model, graph, outputs)
         session = Session(case.model.SerializeToString())
+        inferred = inferred_by_onnx(model, graph)
         for sample in range(SAMPLES):
+            require(net.misleads_the_checker or not any(wrong_declarations(inferred, case.arrays(sample), False)))
             for problem in wrong_declarations(case.model.graph, case.arrays(sample), not net.has_misleading_names):
                 raise Rejected(f"ONNX's own shape inference {problem}")
             results = session.run(case.inputs(sample))

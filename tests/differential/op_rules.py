@@ -16,9 +16,9 @@ Operands = Sequence[Expected]
 EXACT = """Abs And ArgMax ArgMin BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Ceil CenterCropPad Clip Compress
     Concat ConstantOfShape DepthToSpace Dropout Equal Expand EyeLike Flatten Floor Gather GatherElements GatherND
     GlobalMaxPool Greater GreaterOrEqual Hardmax Identity IsInf IsNaN Less LessOrEqual Max MaxPool Min Neg
-    MaxUnpool NonMaxSuppression NonZero Not OneHot Or Pad QuantizeLinear ReduceMax ReduceMin Relu Reshape ReverseSequence Round
-    Shape Sign Size Slice SpaceToDepth Split Squeeze ThresholdedRelu Tile TopK Transpose Trilu Unique Unsqueeze Where
-    Xor""".split()  # noqa: SIM905
+    MaxUnpool NonMaxSuppression NonZero Not OneHot Or Pad QuantizeLinear ReduceMax ReduceMin Relu Reshape
+    ReverseSequence Round Shape Sign Size Slice SpaceToDepth Split Squeeze ThresholdedRelu Tile TopK Transpose Trilu
+    Unique Unsqueeze Where Xor""".split()  # noqa: SIM905
 ROUNDED = """Add AveragePool Cast CastLike CumSum DequantizeLinear Div Einsum GlobalAveragePool MatMul Mean Mod Mul
     PRelu Range Reciprocal ReduceL1 ReduceL2 ReduceMean ReduceProd ReduceSum ReduceSumSquare ScatterElements ScatterND
     Sqrt Sub Sum""".split()  # noqa: SIM905
@@ -73,8 +73,9 @@ UNDEFINED: list[tuple[str, Callable[[Operands], bool], str]] = [
     (
         "the formula is free, and with it where inf becomes NaN",
         has_nan_or_inf,
-        "Attention DFT Det GRU GroupQueryAttention STFT GridSample GroupNormalization InstanceNormalization LRN LSTM LayerNormalization "
-        "MeanVarianceNormalization MultiHeadAttention RNN Resize RoiAlign SkipLayerNormalization Upsample",
+        "Attention DFT Det GRU GroupQueryAttention STFT GridSample GroupNormalization InstanceNormalization "
+        "LRN LSTM LayerNormalization MeanVarianceNormalization MultiHeadAttention RNN Resize RoiAlign "
+        "SkipLayerNormalization Upsample",
     ),
     ("equality depends on the last bit", is_rounded, "Equal Mod NonZero Unique"),
     ("a zero's sign is free, and integers cannot be divided by it", divides_by_zero, "Div Mod Reciprocal"),

@@ -33,15 +33,20 @@ def squeezes_all(node: onnx.NodeProto) -> bool:
 
 
 BROADCAST_NAMESAKES = "dims of one name are shown as equal where an op broadcasts them, but one was 1"
+ACCIDENTAL_COPY = "a Reshape's computed size is inferred as a size, but was the 0 that keeps the input's dim"
 REFUSALS = [
+    Refusal("it has fewer ops to run than stages, constants aside", "split", "cannot make . stages", lambda node: True),
+    Refusal(ACCIDENTAL_COPY, "shapes$|partition|split|extract", ACCIDENTAL_COPY, is_one_of("Reshape")),
     Refusal(BROADCAST_NAMESAKES, "shapes$", BROADCAST_NAMESAKES, lambda node: len(node.input) > 1),
     Refusal(
         "a sequence's length depends on a dynamic dim, so its tensors have no known shapes",
         "shapes$",
-        r"SplitToSequence .* parts, and Kerf needs that number",
+        "its sequence has .* tensors, and Kerf needs that number",
         is_one_of("SplitToSequence"),
     ),
-    Refusal("the rank after a Squeeze without axes depends on a dynamic dim", "shapes$", "it names no axes", squeezes_all),
+    Refusal(
+        "the rank after a Squeeze without axes depends on a dynamic dim", "shapes$", "it names no axes", squeezes_all
+    ),
 ]
 
 

@@ -20,7 +20,7 @@ from common import BINARIES, Failure
 from generator import CHECKER_ERRORS, Answers, Case
 from inferred_shapes import broadcasts_a_symbol, wrong_declarations, wrong_inferences
 from oracle import RuntimeFailure, Session
-from refusals import BROADCAST_NAMESAKES, reason_for
+from refusals import ACCIDENTAL_COPY, BROADCAST_NAMESAKES, reason_for
 from tensors import Tensors, hints_for, load_tensors, save_tensors
 
 # PoCL's optimizer would take two thirds of the time on opencl.
@@ -170,6 +170,8 @@ class Trial:
                 continue
             start = time.perf_counter()
             try:
+                if self.case.graph.net.copies_a_dim_by_accident and reason_for(stage, ACCIDENTAL_COPY, self.case.model):
+                    raise Refused(ACCIDENTAL_COPY)
                 check()
                 outcome = Outcome(stage, "agreed")
             except Refused as refusal:

@@ -255,20 +255,29 @@ private:
     std::vector<Descriptor> m_operations;
 };
 
+Descriptor engineOf(const Descriptor& configuration) {
+    return configuration.getLinked(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+}
+
+std::vector<cudnnBackendNumericalNote_t> numericalNotesOf(const Descriptor& engine) {
+    return engine.get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
+                      std::vector<cudnnBackendNumericalNote_t>(CUDNN_NUMERICAL_NOTE_TYPE_COUNT));
+}
+
+/// Other engines ignore a Relu's request to pass NaN on.
+bool keepsNan(const Descriptor& engine) {
+    return std::ranges::count(numericalNotesOf(engine), CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP) > 0;
+}
+
 /// Whether an engine is as precise as was asked for, gives the same result each time, and needs no slow compiling.
-bool isAcceptable(const Descriptor& configuration, const gpu::Convolution& call) {
-    const Descriptor engine =
-        configuration.getLinked(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
-    const auto notes = engine.get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
-                                  std::vector<cudnnBackendNumericalNote_t>(CUDNN_NUMERICAL_NOTE_TYPE_COUNT));
+bool isAcceptable(const Descriptor& engine, const gpu::Convolution& call) {
+    const std::vector<cudnnBackendNumericalNote_t> notes = numericalNotesOf(engine);
     const auto has = [&](cudnnBackendNumericalNote_t note) { return std::ranges::count(notes, note) > 0; };
     if (has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) || has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) ||
         has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION))
         return false;
     // These transform whole tiles, so an inf or an outlier would spoil outputs whose window does not hold it.
     if (has(CUDNN_NUMERICAL_NOTE_FFT) || has(CUDNN_NUMERICAL_NOTE_WINOGRAD)) return false;
-    // Other engines ignore the Relu's request to pass NaN on.
-    if (call.epilogue.relu && !has(CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP)) return false;
     // On float32 tensors, tensor cores mean TF32.
     if (has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE) && call.x.storage == DType::Float32 && call.precision != Precision::Tf32)
         return false;
@@ -305,11 +314,18 @@ std::vector<Algorithm> algorithmsFor(const Api& api, const gpu::Convolution& cal
         Descriptor heuristic(api, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
         heuristic.link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {graph})
             .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
-        if (!algorithms.empty() || !heuristic.tryToFinish()) continue;
+        const bool isLastResort = mode == CUDNN_HEUR_MODE_FALLBACK;
+        if (!algorithms.empty() || (isLastResort && call.epilogue.relu) || !heuristic.tryToFinish()) continue;
         for (const Descriptor& configuration :
              heuristic.getLinked(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, mostSuggestions)) {
             if (algorithms.size() == mostAlgorithms) break;
-            if (!isAcceptable(configuration, call)) continue;
+            const Descriptor engine = engineOf(configuration);
+            if (!isAcceptable(engine, call)) continue;
+            if (call.epilogue.relu && !keepsNan(engine)) {
+                // One that keeps NaN further down the list can be 100 times as slow as a Relu in a kernel of its own.
+                if (algorithms.empty()) return {};
+                continue;
+            }
             Descriptor plan(api, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
             plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, api.handle.get())
                 .link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {configuration});

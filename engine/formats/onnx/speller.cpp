@@ -44,7 +44,8 @@ public:
         case Activation::HardSwish:
             return m_opset >= 14 ? add("HardSwish", {x})
                                  : add("Mul", {x, add("HardSigmoid", {x}, {{"alpha", 1.F / 6}, {"beta", 0.5F}})});
-        case Activation::Swish: return since(24, "Swish", {x});
+        // ONNX Runtime has no kernel for it, and finds its definition as a function only in the opset that added it.
+        case Activation::Swish: return m_opset == 24 ? add("Swish", {x}) : noValue;
         }
         return noValue;
     }

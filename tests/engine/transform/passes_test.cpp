@@ -90,6 +90,8 @@ void addLayerRows() {
             "weight zero float32[] 0; weight three float32[] 3; weight six float32[] 6;"
             "a = Add(x, three); c = Clip(a, zero, six); m = Mul(x, c); y = Div(m, six)",
         "HardSigmoid Mul");
+    row("Swish", 24, matrix + "g = Sigmoid(x); y = Mul(x, g)", "Swish");
+    row("no Swish where ONNX Runtime cannot load it", 25, matrix + "g = Sigmoid(x); y = Mul(x, g)", "Sigmoid Mul");
     row("another slope is no HardSwish", 14, matrix + "g = HardSigmoid(x); y = Mul(x, g)", "HardSigmoid Mul");
     row("zero states go", 17,
         "input x float32[5,2,3]; weight w float32[1,4,3]; weight r float32[1,4,4]; weight s int64[3] 1 2 4;"

@@ -120,12 +120,23 @@ private:
             }
         }
         std::erase_if(byLabel, [](const auto& entry) { return entry.second.size() < 2; });
-        if (m_joins == Joins::Forced && !forcesOnePair(a, b, byLabel)) return;
+        // A size that follows from both, such as their broadcast, does not set one against the other.
+        const bool isPlausible = m_joins == Joins::Plausible && !holdsAPair(a, byLabel) && !holdsAPair(b, byLabel);
+        if (!isPlausible && !forcesOnePair(a, b, byLabel)) return;
         if (std::ranges::any_of(byLabel, [](const auto& entry) { return entry.second.size() > 2; })) return;
         const auto toLabel = [&](size_t index) { return m_namesakes[index].label; };
         if (withSymbols(a, toLabel) != withSymbols(b, toLabel)) return;
         for (const auto& [label, pair] : byLabel) m_namesakes[*pair.rbegin()].joinedTo = *pair.begin();
         m_joinsLeft -= byLabel.size();
+    }
+
+    bool holdsAPair(const Dim& dim, const std::map<std::string, std::set<size_t>>& byLabel) const {
+        const std::vector<std::string> names = dim.symbols();
+        const auto isHeld = [&](size_t index) {
+            return std::ranges::count(names, m_namesakes[index].symbol.name()) > 0;
+        };
+        return std::ranges::any_of(byLabel,
+                                   [&](const auto& entry) { return std::ranges::all_of(entry.second, isHeld); });
     }
 
     /// p + s = q + s forces p = q. p * s = q * s does not, as s may be 0, and p / 2 = q / 2 does not either.

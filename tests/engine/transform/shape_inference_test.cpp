@@ -41,6 +41,10 @@ private Q_SLOTS:
                                                  << "float32[n+n_2]";
         QTest::newRow("an op joins one name and not the other")
             << "input a float32[n,s]; input b float32[n,s]; c = Concat<axis=1>(a, b); y = Relu(b)" << "float32[n,s_2]";
+        QTest::newRow("a multiple of one does not join the other")
+            << "input a float32[n]; input b float32[n]; c = Concat<axis=0>(a, a); d = Mul(c, b); e = Add(d, c);"
+               "y = Relu(b)"
+            << "float32[n_2]";
         QTest::newRow("a later op joins them")
             << "input a float32[n]; input b float32[n]; y = Concat<axis=0>(a, b); z = Add(a, b)" << "float32[2*n]";
         QTest::newRow("joined within a sum")

@@ -63,7 +63,8 @@ void respellBackwardSlices(Graph& graph, Names& names, const Shapes* shapes) {
 }
 
 /// With ceil_mode, runtimes drop a last window that would start in the padding, and ONNX's shape inference before opset
-/// 22 counts it. Without ceil_mode, and with padding for the windows that overhang, they agree.
+/// 22 counts it. They agree once the padding that no window reads is gone. Where input is left unread, they agree
+/// without ceil_mode, and with padding for the windows that overhang.
 void respellCeilMode(Node& pool, const Shape& input, const Shape& output) {
     const AttributeReader attributes(pool);
     if (!attributes.flag("ceil_mode") || attributes.text("auto_pad", "NOTSET") != "NOTSET") return;
@@ -77,21 +78,31 @@ void respellCeilMode(Node& pool, const Shape& input, const Shape& output) {
     const Ints strides = listed("strides", rank, 1);
     const Ints dilations = listed("dilations", rank, 1);
     Ints pads = listed("pads", 2 * rank, 0);
+    Ints trimmed = pads;
     bool dropsWindow = false;
+    bool canFloor = true;
     for (size_t axis = 0; axis < rank; ++axis) {
-        if (!input[2 + axis].isConstant()) return;
+        if (!input[2 + axis].isConstant()) {
+            canFloor = canFloor && strides[axis] == 1;
+            continue;
+        }
         const int64_t lastEnd =
             (output[2 + axis].value() - 1) * strides[axis] + (kernel[axis] - 1) * dilations[axis] + 1;
-        const int64_t overhang = lastEnd - pads[axis] - input[2 + axis].value() - pads[rank + axis];
-        dropsWindow = dropsWindow || overhang < 0;
-        if (overhang <= 0) continue;
-        pads[rank + axis] += overhang;
-        // An average would count the new padding, and runtimes refuse padding as wide as the kernel.
-        if (attributes.flag("count_include_pad") || pads[rank + axis] >= kernel[axis]) return;
+        const int64_t needed = lastEnd - pads[axis] - input[2 + axis].value();
+        dropsWindow = dropsWindow || needed < pads[rank + axis];
+        // An average would count more padding, and runtimes refuse padding as wide as the kernel.
+        if (needed > pads[rank + axis] && (attributes.flag("count_include_pad") || needed >= kernel[axis]))
+            canFloor = false;
+        trimmed[rank + axis] = std::min(needed, pads[rank + axis]);
+        pads[rank + axis] = std::max(needed, pads[rank + axis]);
     }
     if (!dropsWindow) return;
-    eraseAttributes(pool, {"ceil_mode"});
-    putAttribute(pool, "pads", pads);
+    if (std::ranges::min(trimmed) >= 0) {
+        putAttribute(pool, "pads", trimmed);
+    } else if (canFloor) {
+        eraseAttributes(pool, {"ceil_mode"});
+        putAttribute(pool, "pads", pads);
+    }
 }
 
 }  // namespace

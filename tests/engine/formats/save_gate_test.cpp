@@ -283,19 +283,23 @@ private Q_SLOTS:
         VERIFY_CLOSE(runNet(saved, {{"x", parseTensor("float32[3] 1 2 3")}})[0], parseTensor("float32[3] 3 2 1"));
     }
 
-    /// The height has a last window that overhangs, and the width one that would start in the padding.
-    void aPoolThatDropsItsLastWindowLosesItsCeilMode() {
+    /// In both, the height has a last window that overhangs, and the width one that would start past the input.
+    void aPoolThatDropsItsLastWindowNoLongerHasOne() {
         const ScratchFolder folder;
-        const Model model =
-            loadModel(saveModel(parseNet("input x float32[n,1,3,3]\n"
-                                         "y = MaxPool<kernel_shape=[2 2] strides=[2 2] pads=[0 1 0 1] ceil_mode=1>(x)\n"
-                                         "output y"),
-                                folder / "in.onnx"));
-        const Model saved =
-            loadModel(saveModel(setInputShapes(model, parseShapeHints("x,1,1,3,3")), folder / "out.onnx"));
-        QVERIFY(!AttributeReader(saved.graph->nodes[0]).flag("ceil_mode"));
-        VERIFY_CLOSE(runNet(saved, {{"x", parseTensor("float32[1,1,3,3] 1 2 3 4 5 6 7 8 9")}})[0],
-                     parseTensor("float32[1,1,2,2] 4 6 7 9"));
+        const auto saved = [&](const std::string& window) {
+            const std::string text = "input x float32[n,1,3,3]; y = MaxPool<ceil_mode=1 " + window + ">(x); output y";
+            const Model model = loadModel(saveModel(parseNet(text), folder / "in.onnx"));
+            return loadModel(saveModel(setInputShapes(model, parseShapeHints("x,1,1,3,3")), folder / "out.onnx"));
+        };
+        const NamedTensors inputs{{"x", parseTensor("float32[1,1,3,3] 1 2 3 4 5 6 7 8 9")}};
+
+        const Model trimmed = saved("kernel_shape=[2 2] strides=[2 2] pads=[0 1 0 1]");
+        QCOMPARE(AttributeReader(trimmed.graph->nodes[0]).integers("pads"), (Ints{0, 1, 0, 0}));
+        VERIFY_CLOSE(runNet(trimmed, inputs)[0], parseTensor("float32[1,1,2,2] 4 6 7 9"));
+
+        const Model floored = saved("kernel_shape=[2 2] strides=[2 3]");
+        QVERIFY(!AttributeReader(floored.graph->nodes[0]).flag("ceil_mode"));
+        VERIFY_CLOSE(runNet(floored, inputs)[0], parseTensor("float32[1,1,2,1] 5 8"));
     }
 
     void overloadsStayOutOfGroupFunctions() {

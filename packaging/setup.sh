@@ -67,6 +67,7 @@ case ${1:-} in
   test)
     install_missing "${build_packages[@]}" "${test_packages[@]}"
     install_onnx_runtime
+    cmake -S "$root" -B "$build" -G Ninja -DKERF_TEST_PYTHON="$venv/bin/python"
     build_targets all
     ctest --test-dir "$build" --output-on-failure --parallel "$(nproc)"
     ;;

@@ -48,6 +48,14 @@ target_link_libraries(relu_device PRIVATE kerf_engine)
 add_test(NAME device_example COMMAND relu_device ${PROJECT_SOURCE_DIR}/resources/samples/keyword_spotter)
 set_tests_properties(device_example PROPERTIES PASS_REGULAR_EXPRESSION "relu +Relu")
 
+set(KERF_TEST_PYTHON "" CACHE FILEPATH "A Python that has differential/requirements.txt; setup.sh test installs one")
+if(KERF_TEST_PYTHON)
+    add_test(NAME differential COMMAND ${KERF_TEST_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/differential/differential.py 120)
+    set_tests_properties(differential PROPERTIES TIMEOUT 900 ENVIRONMENT KERF_BINARIES=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+else()
+    message(STATUS "Leaving out the differential test, since KERF_TEST_PYTHON is not set")
+endif()
+
 # Only the fuzzers' own build, and the plain one, spend time on them.
 if(KERF_FUZZ OR NOT KERF_SANITIZE)
     add_subdirectory(fuzz)

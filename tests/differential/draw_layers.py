@@ -68,7 +68,9 @@ def pool(g: Graph, x: Value) -> Value:
     arguments = window(g, x, dilates=g.opset >= (10 if op == "MaxPool" else 19))
     if not arguments["auto_pad"] and g.chance(0.3):
         arguments["ceil_mode"] = 1
-        g.net.misleads_the_checker = True
+        # Only where Kerf can write the pool in another form.
+        is_plain = g.depth == 0 and not g.in_function and not arguments["dilations"] and op != "AveragePool"
+        g.net.misleads_the_checker |= is_plain and all(x.size(axis) for axis in range(2, x.rank))
     if op == "AveragePool":
         arguments["count_include_pad"] = g.one_of(None, 1)
     return g.ops(2 if op == "MaxPool" and g.chance(0.15) else 1, op, x, **arguments)[0]

@@ -35,7 +35,9 @@ def broadcasts_a_symbol(tensors: dict[str, Any], inputs: dict[str, np.ndarray]) 
     return any(isinstance(dim, str) and len(found) > 1 and 1 in found for dim, found in sizes.items())
 
 
-def wrong_inferences(tensors: dict[str, Any], real: dict[str, np.ndarray], inputs: list[str]) -> Iterator[str]:
+def wrong_inferences(
+    tensors: dict[str, Any], real: dict[str, np.ndarray], inputs: list[str], names_hold: bool
+) -> Iterator[str]:
     """Each symbol takes the size of the first dim that it stands for. `real` lists the inputs first."""
     sizes: dict[str, int] = {}
     for name, array in real.items():
@@ -46,7 +48,7 @@ def wrong_inferences(tensors: dict[str, Any], real: dict[str, np.ndarray], input
             yield f"{name} {difference}"
             continue
         for dim, size in zip(inferred["dims"], array.shape):
-            if isinstance(dim, int):
+            if isinstance(dim, int) or not names_hold:
                 continue
             if name in inputs or dim in sizes or SYMBOL.fullmatch(dim):
                 claimed: int | None = sizes.setdefault(dim, size)

@@ -35,12 +35,20 @@ def has_nan(operands: Operands) -> bool:
     return any(x.array.dtype.kind == "f" and np.isnan(x.array).any() for x in operands)
 
 
+def has_nan_in_float64(operands: Operands) -> bool:
+    return operands[0].array.dtype == "float64" and has_nan_or_inf(operands)
+
+
 def has_nan_or_inf(operands: Operands) -> bool:
     return any(x.array.dtype.kind == "f" and not np.isfinite(x.array).all() for x in operands)
 
 
 def is_rounded(operands: Operands) -> bool:
     return any(x.tolerance is not None for x in operands)
+
+
+def is_large(operands: Operands) -> bool:
+    return bool(np.abs(operands[0].array).max(initial=0) > 10)
 
 
 def is_empty(operands: Operands) -> bool:
@@ -63,7 +71,7 @@ UNDEFINED: list[tuple[str, Callable[[Operands], bool], str]] = [
     (
         "NaN has no place in an order",
         has_nan,
-        "ArgMax ArgMin GlobalMaxPool Hardmax MaxPool NonMaxSuppression ReduceMax ReduceMin TopK Unique",
+        "ArgMax ArgMin GlobalMaxPool Hardmax MaxPool NonMaxSuppression ReduceMax ReduceMin Sign TopK Unique",
     ),
     (
         "NaN and inf have no integer",
@@ -79,6 +87,8 @@ UNDEFINED: list[tuple[str, Callable[[Operands], bool], str]] = [
     ),
     ("equality depends on the last bit", is_rounded, "Equal Mod NonZero Unique"),
     ("a zero's sign is free, and integers cannot be divided by it", divides_by_zero, "Div Mod Reciprocal"),
+    ("ONNX Runtime turns NaN into a number in float64, against the spec", has_nan_in_float64, "LogSoftmax"),
+    ("a transform is accurate only beside its largest element", is_large, "DFT STFT"),
     ("ONNX Runtime crashes", is_empty, "Einsum"),
     ("a zero's sign is free", has_zero_base, "Pow"),
     (

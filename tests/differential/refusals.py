@@ -1,4 +1,4 @@
-"""Everything that Kerf may refuse. Any other refusal is a failure."""
+"""What Kerf may refuse, and what it is known to get wrong. Each is counted, and any other refusal is a failure."""
 
 from __future__ import annotations
 
@@ -34,7 +34,14 @@ def squeezes_all(node: onnx.NodeProto) -> bool:
 
 BROADCAST_NAMESAKES = "dims of one name are shown as equal where an op broadcasts them, but one was 1"
 ACCIDENTAL_COPY = "a Reshape's computed size is inferred as a size, but was the 0 that keeps the input's dim"
+UNKNOWN_RANK = "ONNX Runtime takes that, and onnx.checker does not"
 REFUSALS = [
+    Refusal(
+        "a boundary has no known rank, as Kerf warns; the parts give the answers, but the checker wants one",
+        "partition|split|extract",
+        UNKNOWN_RANK,
+        lambda node: squeezes_all(node) or node.op_type == "SplitToSequence",
+    ),
     Refusal("it has fewer ops to run than stages, constants aside", "split", "cannot make . stages", lambda node: True),
     Refusal(ACCIDENTAL_COPY, "shapes$|partition|split|extract", ACCIDENTAL_COPY, is_one_of("Reshape")),
     Refusal(BROADCAST_NAMESAKES, "shapes$", BROADCAST_NAMESAKES, lambda node: len(node.input) > 1),

@@ -20,7 +20,7 @@ from common import BINARIES, Failure
 from generator import CHECKER_ERRORS, Answers, Case
 from inferred_shapes import broadcasts_a_symbol, wrong_declarations, wrong_inferences
 from oracle import RuntimeFailure, Session
-from refusals import ACCIDENTAL_COPY, BROADCAST_NAMESAKES, reason_for
+from refusals import ACCIDENTAL_COPY, BROADCAST_NAMESAKES, UNKNOWN_RANK, reason_for
 from tensors import Tensors, hints_for, load_tensors, save_tensors
 
 # PoCL's optimizer would take two thirds of the time on opencl.
@@ -47,6 +47,11 @@ def fail_on(problems: Iterable[str], context: str) -> None:
         raise Failure(f"{context}: {problem}")
 
 
+def lacks_ranks(graph: onnx.GraphProto) -> bool:
+    types = [value.type for value in [*graph.input, *graph.output]]
+    return any(each.HasField("tensor_type") and not each.tensor_type.HasField("shape") for each in types)
+
+
 def wrong_answers(answers: Answers, results: Tensors) -> list[str]:
     return [f"{name} {text}" for name, right in answers.items() if (text := right.difference(results.get(name)))]
 
@@ -56,7 +61,7 @@ class Trial:
 
     def __init__(self, case: Case, seed: int, folder: Path) -> None:
         self.case, self.seed, self.folder = case, seed, folder
-        self.command = ""
+        self.command = self.warnings = ""
         for sample in range(SAMPLES):
             save_tensors(case.inputs(sample), folder / f"inputs/{sample}")
         onnx.save(case.model, folder / "model.onnx")
@@ -70,13 +75,17 @@ class Trial:
             raise Refused(result.stderr.strip())
         if result.returncode:
             raise Failure(f"it ended with {result.returncode}: {result.stderr[-2000:]}")
+        self.warnings = result.stderr
         return json.loads(result.stdout)
 
     def check_shapes(self, samples: Iterable[int], *options: object) -> None:
         report = self.kerf("inspect", *options)
+        # Past an op that stops inference, Kerf shows the names that the file stores.
+        names_hold = not (report["problems"] and self.case.graph.net.has_misleading_names)
         skipped = [sample for sample in samples if broadcasts_a_symbol(report["tensors"], self.case.inputs(sample))]
         for sample in sorted(set(samples) - set(skipped)):
-            fail_on(wrong_inferences(report["tensors"], self.case.arrays(sample), report["inputs"]), f"sample {sample}")
+            real = self.case.arrays(sample)
+            fail_on(wrong_inferences(report["tensors"], real, report["inputs"], names_hold), f"sample {sample}")
         for problem in report["problems"]:
             raise Refused(problem["message"])
         if skipped:
@@ -99,7 +108,8 @@ class Trial:
         for path in paths:
             try:
                 model = onnx.load(self.folder / path)
-                onnx.checker.check_model(model, full_check=True)
+                if not lacks_ranks(model.graph) or UNKNOWN_RANK not in self.warnings:
+                    onnx.checker.check_model(model, full_check=True)
                 session = Session(str(self.folder / path))
                 for sample, known in tensors.items():
                     fail_on(sorted(set(session.inputs) - set(known)), f"{path} reads what nothing gives")
@@ -173,6 +183,8 @@ class Trial:
                 if self.case.graph.net.copies_a_dim_by_accident and reason_for(stage, ACCIDENTAL_COPY, self.case.model):
                     raise Refused(ACCIDENTAL_COPY)
                 check()
+                if UNKNOWN_RANK in self.warnings:
+                    raise Refused(self.warnings)
                 outcome = Outcome(stage, "agreed")
             except Refused as refusal:
                 reason = reason_for(stage, str(refusal), self.case.model)

@@ -243,7 +243,8 @@ GraphPtr graphForParts(const Shapes& shapes) {
         Value& value = graph.values[id];
         const TensorType* type = shapes.type(ValueId(id));
         const bool isList = type && type->dtype == DType::Int64 && type->rank() == 1 && isConstant(type->shape);
-        if (isList && value.producer != noNode && !value.declared) value.declared = *type;
+        const bool storesLength = value.declared && isConstant(value.declared->shape);
+        if (isList && value.producer != noNode && !storesLength) value.declared = *type;
     }
     return std::make_shared<const Graph>(std::move(graph));
 }

@@ -302,6 +302,16 @@ private Q_SLOTS:
         VERIFY_CLOSE(runNet(floored, inputs)[0], parseTensor("float32[1,1,2,1] 5 8"));
     }
 
+    /// onnx.checker needs it for the sizes of a Resize, and cannot infer it where a part gets them from another.
+    void aListOfSizesHasItsLengthInAPart() {
+        const ScratchFolder folder;
+        const Model model =
+            opened(folder, between(onnxValue("value_info", "s", "int64[unknown]") + onnxNode("Shape", "x", "s") +
+                                   onnxNode("Reshape", "x,s", "r") + onnxNode("Relu", "r", "y")));
+        exportParts(partitionOf(model, planFor("any", "Relu")), folder / "parts");
+        VERIFY_CONTAINS(storedTypes(*loadModel(folder / "parts/part_0.onnx").graph), "s:[2]");
+    }
+
     void overloadsStayOutOfGroupFunctions() {
         const ScratchFolder folder;
         std::string fields = "ir_version: 10 opset_import { version: 17 } opset_import { domain: 'local' version: 1 }";

@@ -3,7 +3,7 @@
 #include "app/options/net_options.h"
 #include "engine/base/parallel.h"
 #include "engine/base/text.h"
-#include "engine/transform/convert.h"
+#include "engine/dialects/conversion/convert.h"
 
 namespace kerf {
 namespace {

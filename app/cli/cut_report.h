@@ -2,7 +2,7 @@
 
 #include "app/cli/output.h"
 #include "app/options/cut_options.h"
-#include "engine/partition/exports.h"
+#include "engine/partition/exports/exports.h"
 
 /// What the commands that cut a net share.
 namespace kerf {

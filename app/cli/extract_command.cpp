@@ -2,7 +2,7 @@
 #include "app/cli/output.h"
 #include "app/options/net_options.h"
 #include "engine/base/text.h"
-#include "engine/formats/save_gate.h"
+#include "engine/transform/save_gate.h"
 #include "engine/transform/surgery.h"
 
 namespace kerf {

@@ -4,8 +4,8 @@
 #include "app/cli/output.h"
 #include "app/options/net_options.h"
 #include "engine/base/text.h"
-#include "engine/graph/nested.h"
-#include "engine/graph/weights.h"
+#include "engine/ir/graph/nested.h"
+#include "engine/ir/graph/weights.h"
 #include "engine/transform/net_totals.h"
 #include "engine/transform/parameters.h"
 
@@ -154,13 +154,13 @@ void printReport(const Model& model, const Shapes& shapes) {
         rows.push_back({"Output", graph.values[output].source + "  " + shownType(shapes, output)});
     printTable("ll", rows);
 
-    constexpr size_t mostProblems = 20;
+    constexpr size_t maxProblems = 20;
     if (!shapes.problems.empty()) fmt::print("\n{}\n", counted(shapes.problems.size(), "problem"));
-    for (const Problem& problem : std::span(shapes.problems).first(std::min(shapes.problems.size(), mostProblems))) {
+    for (const Problem& problem : std::span(shapes.problems).first(std::min(shapes.problems.size(), maxProblems))) {
         fmt::print("  {}\n", printable(problem.message));
         if (!problem.advice.empty()) fmt::print("    {}\n", printable(problem.advice));
     }
-    if (shapes.problems.size() > mostProblems) fmt::print("  ... --json lists them all\n");
+    if (shapes.problems.size() > maxProblems) fmt::print("  ... --json lists them all\n");
 }
 
 int inspect(const Arguments& arguments) {

@@ -1,6 +1,6 @@
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
-#include "engine/formats/dialects.h"
+#include "engine/dialects/dialects.h"
 
 namespace kerf {
 namespace {
@@ -9,7 +9,7 @@ namespace {
 struct Section {
     std::string_view format;
     std::string_view domain;
-    std::vector<const DialectRow*> rows;
+    std::vector<const OpDefinition*> rows;
 
     std::string title() const { return domain.empty() ? std::string(format) : fmt::format("{}: {}", format, domain); }
 };
@@ -34,7 +34,7 @@ void printMarkdown(const std::vector<Section>& sections) {
     for (const Section& section : sections) {
         fmt::print("\n## {}\n\n{} ops.\n\n| Op | Kind | What it does |\n| --- | --- | --- |\n", section.title(),
                    section.rows.size());
-        for (const DialectRow* row : section.rows) {
+        for (const OpDefinition* row : section.rows) {
             std::string summary;
             for (const char c : row->summary)
                 summary += std::string_view("*|<").find(c) == std::string::npos ? std::string{c} : std::string{'\\', c};
@@ -53,7 +53,7 @@ int printOps(const Arguments& arguments) {
     Json ops = Json::array();
     std::vector<std::vector<std::string>> rows{{"Format", "Op", "What it does"}};
     for (const Section& section : sections) {
-        for (const DialectRow* row : section.rows) {
+        for (const OpDefinition* row : section.rows) {
             ops.push_back({{"format", section.format},
                            {"domain", section.domain},
                            {"type", row->type},

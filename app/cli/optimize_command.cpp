@@ -41,7 +41,7 @@ OptimizeOptions optimizeOptionsFrom(const Arguments& arguments, const VerifyOpti
     if (!hasPass(options, "fold-constants") && !hasPass(options, "fold-scales") &&
         !hasPass(options, "fuse-normalizations"))
         arguments.refuse({"max-growth"}, "without a pass that folds constants");
-    if (arguments.has("max-growth")) options.mostGrowth = arguments.number("max-growth");
+    if (arguments.has("max-growth")) options.maxGrowth = arguments.number("max-growth");
     return options;
 }
 

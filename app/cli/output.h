@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "engine/base/files.h"
-#include "engine/formats/json.h"
-#include "engine/graph/estimate.h"
-#include "engine/graph/graph.h"
+#include "engine/base/json.h"
+#include "engine/ir/graph/estimate.h"
+#include "engine/ir/graph/graph.h"
 
 namespace kerf {
 

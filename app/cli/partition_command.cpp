@@ -1,9 +1,9 @@
 #include "app/cli/commands.h"
 #include "app/cli/cut_report.h"
 #include "engine/base/text.h"
-#include "engine/formats/nearby_models.h"
-#include "engine/partition/cut_transformer.h"
-#include "engine/partition/edits.h"
+#include "engine/ir/files/nearby_models.h"
+#include "engine/partition/exports/cut_transformer.h"
+#include "engine/partition/placement/edits.h"
 
 namespace kerf {
 namespace {

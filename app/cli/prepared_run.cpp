@@ -1,8 +1,8 @@
 #include "app/cli/prepared_run.h"
 
 #include "app/cli/cut_report.h"
-#include "engine/partition/partitioner.h"
-#include "engine/runtime/devices/default_device.h"
+#include "engine/api/default_device.h"
+#include "engine/partition/placement/partitioner.h"
 #include "engine/runtime/sample_inputs.h"
 
 namespace kerf {

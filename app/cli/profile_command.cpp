@@ -2,8 +2,8 @@
 #include "app/cli/output.h"
 #include "app/cli/prepared_run.h"
 #include "app/options/cut_options.h"
+#include "engine/api/profile_io.h"
 #include "engine/base/text.h"
-#include "engine/formats/profiles/profile_io.h"
 
 namespace kerf {
 namespace {

@@ -3,10 +3,10 @@
 #include "app/options/cut_options.h"
 #include "engine/base/stopwatch.h"
 #include "engine/base/text.h"
-#include "engine/formats/nearby_models.h"
-#include "engine/layout/layout.h"
-#include "engine/layout/picture_files.h"
-#include "engine/partition/partitioner.h"
+#include "engine/ir/files/nearby_models.h"
+#include "engine/layout/drawing/picture_files.h"
+#include "engine/layout/geometry/layout.h"
+#include "engine/partition/placement/partitioner.h"
 
 namespace kerf {
 namespace {
@@ -65,9 +65,9 @@ int render(const Arguments& arguments) {
     const layout::PicturePtr picture = layout::layOut(net, std::move(options), graphviz, arguments.progress());
     const Milliseconds layingOut = stopwatch.lap();
 
-    const layout::Look look = layout::lookOf(*picture, {theme, colorBy, cut.get()});
+    const layout::PictureStyle style = layout::styleOf(*picture, {theme, colorBy, cut.get()});
     writeUnlessModel(output,
-                     extension == ".svg" ? layout::svgOf(*picture, look) : layout::dotOf(*picture, look, cut.get()));
+                     extension == ".svg" ? layout::svgOf(*picture, style) : layout::dotOf(*picture, style, cut.get()));
 
     if (arguments.has("json")) {
         printJson({{"path", output.string()},

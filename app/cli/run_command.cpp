@@ -2,7 +2,7 @@
 #include "app/cli/output.h"
 #include "app/cli/prepared_run.h"
 #include "engine/base/text.h"
-#include "engine/formats/npy.h"
+#include "engine/runtime/npy.h"
 #include "engine/runtime/sample_inputs.h"
 
 namespace kerf {

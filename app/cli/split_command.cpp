@@ -2,7 +2,7 @@
 #include "app/cli/cut_report.h"
 #include "engine/base/real_number.h"
 #include "engine/base/text.h"
-#include "engine/partition/cut_transformer.h"
+#include "engine/partition/exports/cut_transformer.h"
 
 namespace kerf {
 namespace {

@@ -1,6 +1,6 @@
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
-#include "engine/partition/target.h"
+#include "engine/partition/targets/target.h"
 
 namespace kerf {
 namespace {

@@ -1,9 +1,9 @@
 #include "app/cli/commands.h"
 #include "app/cli/cut_report.h"
+#include "engine/api/profile_io.h"
 #include "engine/base/text.h"
-#include "engine/formats/profiles/profile_io.h"
-#include "engine/partition/cut_transformer.h"
-#include "engine/partition/tune.h"
+#include "engine/partition/exports/cut_transformer.h"
+#include "engine/partition/tuning/tune.h"
 
 namespace kerf {
 namespace {

@@ -5,7 +5,7 @@
 #include "app/options/net_options.h"
 #include "engine/base/real_number.h"
 #include "engine/base/text.h"
-#include "engine/formats/npy.h"
+#include "engine/runtime/npy.h"
 
 namespace kerf {
 namespace {

@@ -3,10 +3,10 @@
 #include <QLineEdit>
 
 #include "app/gui/commands.h"
-#include "engine/formats/model_io.h"
-#include "engine/formats/save_gate.h"
-#include "engine/transform/convert.h"
+#include "engine/api/model_io.h"
+#include "engine/dialects/conversion/convert.h"
 #include "engine/transform/diff_runs.h"
+#include "engine/transform/save_gate.h"
 #include "engine/transform/surgery.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"

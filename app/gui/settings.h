@@ -2,7 +2,7 @@
 
 #include <QStringList>
 
-#include "engine/layout/appearance.h"
+#include "engine/layout/structure/appearance.h"
 
 /// What the program remembers between runs.
 namespace kerf::settings {

@@ -98,9 +98,9 @@ WelcomePage::WelcomePage(std::function<void()> browse, std::function<void(const 
 void WelcomePage::showEvent(QShowEvent*) { listRecentFiles(); }
 
 void WelcomePage::listRecentFiles() {
-    constexpr int mostTiles = 5;
+    constexpr int maxTiles = 5;
     while (const std::unique_ptr<QLayoutItem> item{m_recent->takeAt(0)}) delete item->widget();
-    for (const QString& file : settings::recentFiles().mid(0, mostTiles)) {
+    for (const QString& file : settings::recentFiles().mid(0, maxTiles)) {
         const Path path = toPath(file);
         m_recent->addWidget(makeTile(nameOfNet(path), file, [this, path] { m_open(path); }));
     }

@@ -3,9 +3,9 @@
 #include <CLI/CLI.hpp>
 
 #include "app/options/manual.h"
+#include "engine/base/json.h"
 #include "engine/base/system_error.h"
 #include "engine/base/text.h"
-#include "engine/formats/json.h"
 
 namespace kerf {
 namespace {

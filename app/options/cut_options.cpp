@@ -4,8 +4,8 @@
 #include <climits>
 
 #include "engine/base/text.h"
-#include "engine/partition/blocked_types.h"
-#include "engine/partition/optimized_plan.h"
+#include "engine/partition/plan/blocked_types.h"
+#include "engine/partition/plan/optimized_plan.h"
 #include "engine/transform/verify.h"
 
 namespace kerf {

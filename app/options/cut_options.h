@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/options/net_options.h"
-#include "engine/partition/plan.h"
+#include "engine/partition/plan/plan.h"
 
 namespace kerf {
 

@@ -1,8 +1,8 @@
 #include "app/options/net_options.h"
 
 #include "engine/base/text.h"
-#include "engine/formats/caffe2/annotations.h"
-#include "engine/formats/npy.h"
+#include "engine/dialects/caffe2/annotations.h"
+#include "engine/runtime/npy.h"
 #include "engine/runtime/precision.h"
 #include "engine/runtime/sample_inputs.h"
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "app/options/command_line.h"
-#include "engine/formats/model_io.h"
+#include "engine/api/model_io.h"
+#include "engine/ir/shapes/shape_inference.h"
 #include "engine/runtime/executor.h"
-#include "engine/transform/shape_inference.h"
 
 namespace kerf {
 

@@ -180,10 +180,10 @@ Path locationOf(const Path& path) {
 }
 
 Path linkTargetOf(const Path& path) {
-    constexpr int mostLinks = 40;
+    constexpr int maxLinks = 40;
     std::error_code error;
     Path file = absolute(path, error);
-    for (int links = 0; links < mostLinks; ++links) {
+    for (int links = 0; links < maxLinks; ++links) {
         const Path target = read_symlink(file, error);
         // A link that an interrupted Switch has left is itself replaced.
         if (error || Switch::owns(target)) break;

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/graph/graph.h"
-#include "engine/partition/device_type.h"
+#include "engine/ir/graph/graph.h"
+#include "engine/partition/targets/device_type.h"
 
 namespace kerf {
 

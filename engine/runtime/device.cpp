@@ -1,7 +1,7 @@
 #include "engine/runtime/device.h"
 
-#include "engine/ops/sources.h"
-#include "engine/transform/shape_inference.h"
+#include "engine/ir/ops/sources.h"
+#include "engine/ir/shapes/shape_inference.h"
 
 namespace kerf {
 

@@ -8,7 +8,7 @@
 
 #include "engine/base/progress.h"
 #include "engine/base/stopwatch.h"
-#include "engine/lowering/program.h"
+#include "engine/ir/lowering/program.h"
 
 namespace kerf {
 

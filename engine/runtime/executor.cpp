@@ -5,10 +5,10 @@
 
 #include "engine/base/parallel.h"
 #include "engine/base/running_job.h"
-#include "engine/graph/missing_weight.h"
-#include "engine/lowering/builder.h"
-#include "engine/lowering/op_error.h"
-#include "engine/runtime/devices/cpu_device.h"
+#include "engine/ir/graph/missing_weight.h"
+#include "engine/ir/lowering/builder.h"
+#include "engine/ir/lowering/op_error.h"
+#include "engine/runtime/host/cpu_device.h"
 #include "engine/runtime/nested_times.h"
 #include "engine/runtime/run_plan.h"
 
@@ -22,7 +22,7 @@ Schedule scheduleOn(const Graph& graph, DevicePtr device) {
 
 struct Executor::State {
     /// Each plan holds its own packed weights.
-    static constexpr size_t mostPlans = 4;
+    static constexpr size_t maxPlans = 4;
 
     GraphPtr graph;
     Setup setup;
@@ -50,7 +50,7 @@ struct Executor::State {
         const bool onCpu =
             std::ranges::all_of(setup.schedule, [](const Stage& stage) { return stage.device->name() == "cpu"; });
         ++missesInARow;
-        return !stateful && (!onCpu || missesInARow <= mostPlans || std::has_single_bit(uint64_t(missesInARow)));
+        return !stateful && (!onCpu || missesInARow <= maxPlans || std::has_single_bit(uint64_t(missesInARow)));
     }
 
     Tensors run(Inputs inputs, std::vector<TimedStep>* steps) {
@@ -60,7 +60,7 @@ struct Executor::State {
         std::unique_ptr<Trace> trace = traceNet(*graph, setup, inputs, compiles ? nullptr : steps);
         stateful = trace->stateful;
         if (compiles && !stateful) {
-            if (plans.size() == mostPlans) plans.pop_back();
+            if (plans.size() == maxPlans) plans.pop_back();
             plans.emplace_front(*trace, setup);
             trace.reset();
             try {

@@ -58,12 +58,12 @@ private:
 /// The arena that would grow least, or else a new one.
 size_t chooseArena(std::vector<Arena>& arenas, int64_t bytes, int64_t maxArenaBytes) {
     size_t best = arenas.size();
-    int64_t leastGrowth = INT64_MAX;
+    int64_t minGrowth = INT64_MAX;
     for (size_t i = 0; i < arenas.size(); ++i) {
         const int64_t offset = arenas[i].placeFor(bytes);
         const int64_t growth = std::max<int64_t>(offset + bytes - arenas[i].size(), 0);
-        if ((offset == 0 || offset + bytes <= maxArenaBytes) && growth < leastGrowth)
-            std::tie(best, leastGrowth) = std::pair(i, growth);
+        if ((offset == 0 || offset + bytes <= maxArenaBytes) && growth < minGrowth)
+            std::tie(best, minGrowth) = std::pair(i, growth);
     }
     if (best == arenas.size()) arenas.emplace_back();
     return best;

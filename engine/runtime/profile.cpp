@@ -4,7 +4,7 @@
 
 #include "engine/base/parallel.h"
 #include "engine/runtime/check/deviation.h"
-#include "engine/runtime/devices/cpu_device.h"
+#include "engine/runtime/host/cpu_device.h"
 #include "engine/runtime/nested_times.h"
 #include "engine/runtime/sample_inputs.h"
 
@@ -105,7 +105,7 @@ Profile profileNet(const GraphPtr& graph, const Schedule& schedule, const NamedT
     } while (watch.elapsed() < Milliseconds(50));
 
     // The two kinds of run alternate, so that a change in the machine's load shifts both alike.
-    constexpr size_t mostTimedRuns = 200;
+    constexpr size_t maxTimedRuns = 200;
     Times totals;
     std::vector<Times> stepTimes(profile.steps.size());
     std::vector<TimedStep> steps;
@@ -119,7 +119,7 @@ Profile profileNet(const GraphPtr& graph, const Schedule& schedule, const NamedT
         const Stopwatch one;
         executor.run(arguments);
         totals.push_back(one.elapsed());
-        if (totals.size() > mostTimedRuns) continue;
+        if (totals.size() > maxTimedRuns) continue;
         executor.run(arguments, &steps);
         for (size_t i = 0; i < stepTimes.size() && steps.size() == stepTimes.size(); ++i)
             stepTimes[i].push_back(steps[i].time);

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/ir/shapes/shape_inference.h"
 #include "engine/runtime/executor.h"
-#include "engine/transform/shape_inference.h"
 
 namespace kerf {
 

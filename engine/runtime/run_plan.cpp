@@ -4,12 +4,12 @@
 #include <unordered_map>
 #include <utility>
 
-#include "engine/graph/tensor_limit.h"
-#include "engine/lowering/builder.h"
-#include "engine/lowering/op_error.h"
-#include "engine/ops/sources.h"
-#include "engine/runtime/devices/cpu_device.h"
-#include "engine/runtime/devices/host_plan.h"
+#include "engine/ir/graph/tensor_limit.h"
+#include "engine/ir/lowering/builder.h"
+#include "engine/ir/lowering/op_error.h"
+#include "engine/ir/ops/sources.h"
+#include "engine/runtime/host/cpu_device.h"
+#include "engine/runtime/host/host_plan.h"
 #include "engine/runtime/memory_plan.h"
 #include "engine/runtime/simplify.h"
 

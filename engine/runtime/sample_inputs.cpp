@@ -4,12 +4,12 @@
 
 #include "engine/base/running_job.h"
 #include "engine/base/text.h"
-#include "engine/graph/missing_weight.h"
-#include "engine/lowering/matching.h"
-#include "engine/ops/elementwise.h"
-#include "engine/ops/movement.h"
-#include "engine/ops/reduce.h"
-#include "engine/ops/sources.h"
+#include "engine/ir/graph/missing_weight.h"
+#include "engine/ir/ops/elementwise.h"
+#include "engine/ir/ops/movement.h"
+#include "engine/ir/ops/reduce.h"
+#include "engine/ir/ops/sources.h"
+#include "engine/ir/patterns/matching.h"
 #include "engine/runtime/trace.h"
 
 namespace kerf {
@@ -143,9 +143,9 @@ private:
 
     /// Some nets make far larger tensors of an image, as attention over all its pixels does.
     void shrinkImages() {
-        constexpr double mostElements = 1 << 27;
+        constexpr double maxElements = 1 << 27;
         const auto isHuge = [&](const Slot& slot) {
-            return !isConstant(slot.type.shape) && elementsOf(slot.type, m_sizes) > mostElements;
+            return !isConstant(slot.type.shape) && elementsOf(slot.type, m_sizes) > maxElements;
         };
         for (const int64_t side : {128, 64, 32}) {
             if (m_imageDims.empty() || std::ranges::none_of(m_shapes.program.slots, isHuge)) return;
@@ -267,15 +267,15 @@ DimSizes findSizes(const Shapes& shapes, const NamedTensors& given, const Sample
     DimSizes guesses;
     for (const auto& [symbol, size] : sampler.guesses()) guesses[labelOf(symbol)] = size;
     // A net that fails at every size must not take long to say so.
-    constexpr size_t mostNodesTraced = 50'000;
+    constexpr size_t maxNodesTraced = 50'000;
     // Larger sizes multiply where an input has several.
-    const double mostElements = std::max(32 * sampler.elements(), 1e6);
+    const double maxElements = std::max(32 * sampler.elements(), 1e6);
     for (const DimSizes& byLabel :
-         alternativesTo(guesses, std::clamp<size_t>(mostNodesTraced / (shapes.graph->nodes.size() + 1), 1, 48))) {
+         alternativesTo(guesses, std::clamp<size_t>(maxNodesTraced / (shapes.graph->nodes.size() + 1), 1, 48))) {
         DimSizes sizes = sampler.guesses();
         for (auto& [symbol, size] : sizes) size = byLabel.at(labelOf(symbol));
         Sampler retry = sampler.withSizes(std::move(sizes));
-        if (retry.elements() <= mostElements && traces(*shapes.graph, retry.complete(given))) return retry.sizes();
+        if (retry.elements() <= maxElements && traces(*shapes.graph, retry.complete(given))) return retry.sizes();
     }
     return sampler.sizes();
 }

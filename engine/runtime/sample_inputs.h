@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/ir/shapes/shape_inference.h"
 #include "engine/runtime/workspace.h"
-#include "engine/transform/shape_inference.h"
 
 namespace kerf {
 

@@ -5,15 +5,15 @@
 #include <unordered_set>
 #include <utility>
 
-#include "engine/lowering/builder.h"
-#include "engine/lowering/matching.h"
-#include "engine/lowering/op_error.h"
-#include "engine/ops/conv.h"
-#include "engine/ops/elementwise.h"
-#include "engine/ops/matmul.h"
-#include "engine/ops/movement.h"
-#include "engine/ops/normalize.h"
-#include "engine/ops/reduce.h"
+#include "engine/ir/lowering/builder.h"
+#include "engine/ir/lowering/op_error.h"
+#include "engine/ir/ops/conv.h"
+#include "engine/ir/ops/elementwise.h"
+#include "engine/ir/ops/matmul.h"
+#include "engine/ir/ops/movement.h"
+#include "engine/ir/ops/normalize.h"
+#include "engine/ir/ops/reduce.h"
+#include "engine/ir/patterns/matching.h"
 
 namespace kerf {
 namespace {

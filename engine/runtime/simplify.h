@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "engine/lowering/program.h"
+#include "engine/ir/lowering/program.h"
 
 namespace kerf {
 

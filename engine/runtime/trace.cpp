@@ -1,7 +1,7 @@
 #include "engine/runtime/trace.h"
 
-#include "engine/lowering/graph_lowering.h"
-#include "engine/lowering/op_error.h"
+#include "engine/ir/lowering/graph_lowering.h"
+#include "engine/ir/lowering/op_error.h"
 
 namespace kerf {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/graph/tensor.h"
+#include "engine/ir/graph/tensor.h"
 
 namespace kerf {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "engine/formats/caffe2/annotations.h"
-#include "engine/formats/onnx/records.h"
-#include "engine/partition/plan.h"
+#include "engine/dialects/caffe2/annotations.h"
+#include "engine/dialects/onnx/records.h"
+#include "engine/partition/plan/plan.h"
 
 namespace kerf {
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "engine/graph/model.h"
-#include "engine/transform/shape_inference.h"
+#include "engine/ir/graph/model.h"
+#include "engine/ir/shapes/shape_inference.h"
 
 namespace kerf {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/transform/shape_inference.h"
+#include "engine/ir/shapes/shape_inference.h"
 
 namespace kerf {
 

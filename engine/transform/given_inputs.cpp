@@ -1,7 +1,7 @@
 #include "engine/transform/given_inputs.h"
 
-#include "engine/graph/missing_weight.h"
-#include "engine/graph/nested.h"
+#include "engine/ir/graph/missing_weight.h"
+#include "engine/ir/graph/nested.h"
 #include "engine/runtime/sample_inputs.h"
 #include "engine/transform/rewrite/format_rules.h"
 

@@ -1,7 +1,7 @@
 #include "engine/transform/net_totals.h"
 
-#include "engine/formats/onnx/records.h"
-#include "engine/graph/weights.h"
+#include "engine/dialects/onnx/records.h"
+#include "engine/ir/graph/weights.h"
 
 namespace kerf {
 namespace {

@@ -155,8 +155,8 @@ private:
 
     /// The second net's counterpart of the value, or of the nearest one before it that has any.
     ValueId anchorOf(ValueId value) const {
-        constexpr int mostSteps = 8;
-        for (int step = 0; step < mostSteps && value != noValue; ++step) {
+        constexpr int maxSteps = 8;
+        for (int step = 0; step < maxSteps && value != noValue; ++step) {
             const NodeId maker = m_a.values[value].producer;
             if (maker == noNode) return m_result.inputs.contains(value) ? m_result.inputs.at(value) : noValue;
             const Node& node = m_a.nodes[maker];
@@ -171,14 +171,14 @@ private:
 
     /// Of the unmatched ops shortly after `anchor`, the one most like `id`.
     NodeId bestAfter(ValueId anchor, NodeId id) {
-        constexpr size_t mostCandidates = 32;
+        constexpr size_t maxCandidates = 32;
         std::vector<std::pair<NodeId, int>> queue;
         const auto addReaders = [&](ValueId value, int distance) {
             const std::span<const NodeId> readers = m_readersB.of(value);
             size_t& skipped = m_skipped[value];
             while (skipped < readers.size() && m_result.beforeOf[readers[skipped]] != noNode) ++skipped;
-            for (const NodeId reader : readers.subspan(skipped) | std::views::take(4 * mostCandidates)) {
-                if (m_result.beforeOf[reader] == noNode && queue.size() < mostCandidates)
+            for (const NodeId reader : readers.subspan(skipped) | std::views::take(4 * maxCandidates)) {
+                if (m_result.beforeOf[reader] == noNode && queue.size() < maxCandidates)
                     queue.emplace_back(reader, distance);
             }
         };

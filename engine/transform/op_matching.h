@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "engine/transform/shape_inference.h"
+#include "engine/ir/shapes/shape_inference.h"
 
 namespace kerf {
 

@@ -61,7 +61,7 @@ void setNet(Optimization& optimization, PatchedNet net) {
     optimization.origins = std::move(net.origins);
 }
 
-void addNotes(const Scope& net, Optimization& result) {
+void addNotes(const GraphAnalysis& net, Optimization& result) {
     const Graph& graph = net.graph();
     const auto hasDefault = [&](ValueId input) { return graph.values[input].weight != nullptr; };
     if (const int64_t count = std::ranges::count_if(graph.inputs, hasDefault)) {
@@ -102,7 +102,7 @@ std::vector<std::string> recipeOf(const OptimizeOptions& options) {
     std::vector<std::string> recipe;
     for (const Pass& pass : options.passes) recipe.emplace_back(pass.name);
     for (const std::string& key : options.leftOut) recipe.push_back(std::string(leftOutPrefix) + key);
-    if (options.mostGrowth) recipe.push_back(fmt::format("{}{}", growthPrefix, *options.mostGrowth));
+    if (options.maxGrowth) recipe.push_back(fmt::format("{}{}", growthPrefix, *options.maxGrowth));
     return recipe;
 }
 
@@ -112,8 +112,8 @@ OptimizeOptions optionsFromRecipe(std::span<const std::string> recipe, const Sha
         if (line.starts_with(leftOutPrefix)) {
             options.leftOut.insert(line.substr(leftOutPrefix.size()));
         } else if (line.starts_with(growthPrefix)) {
-            options.mostGrowth = parseInteger(line.substr(growthPrefix.size()));
-            require(options.mostGrowth.has_value(), "\"{}\" does not end in a number of bytes", printable(line));
+            options.maxGrowth = parseInteger(line.substr(growthPrefix.size()));
+            require(options.maxGrowth.has_value(), "\"{}\" does not end in a number of bytes", printable(line));
         } else {
             options.passes.push_back(passNamed(line));
         }
@@ -125,13 +125,13 @@ Optimization Optimization::upTo(size_t count) const {
     if (count >= rewrites.size()) return *this;
     Optimization earlier{source, source, {}, {rewrites.begin(), rewrites.begin() + int64_t(count)}, notes, history};
     const History::Round& round = *std::ranges::upper_bound(history->rounds, count, {}, &History::Round::end);
-    setNet(earlier, applyPatches(round.before, round.patches, vocabularyOf(source), count));
+    setNet(earlier, applyPatches(round.before, round.patches, targetOpsetOf(source), count));
     return earlier;
 }
 
 Optimization optimize(const Model& model, const OptimizeOptions& options, const Progress& progress) {
     // Real nets settle in a handful. This only stops passes that undo each other.
-    constexpr size_t mostRounds = 100;
+    constexpr size_t maxRounds = 100;
     PatchedNet net{model.graph, ownOrigins(*model.graph)};
     Optimization result{model, model, net.origins};
     if (options.passes.empty()) return result;
@@ -144,14 +144,14 @@ Optimization optimize(const Model& model, const OptimizeOptions& options, const 
     std::erase_if(early, [](const Pass& pass) { return pass.stage == Stage::Late; });
     std::erase_if(late, [](const Pass& pass) { return pass.stage == Stage::Main; });
 
-    const Vocabulary vocabulary = vocabularyOf(model);
+    const TargetOpset targetOpset = targetOpsetOf(model);
     CertainInputs inputs = certainInputsOf(model, options.shapes);
     RewriteSession session{options, Names(model.graph)};
     if (model.format == Format::Onnx) net.graph = withoutShadowedNames(net.graph, session.names);
     const auto history = std::make_shared<Optimization::History>();
-    while (history->rounds.size() < mostRounds) {
+    while (history->rounds.size() < maxRounds) {
         progress.report("Optimizing");
-        const Scope scope(net.graph, vocabulary, inputs, options.mostGrowth);
+        const GraphAnalysis scope(net.graph, targetOpset, inputs, options.maxGrowth);
         const size_t known = session.rewrites.size();
         const auto propose = [&](std::span<const Pass> passes, bool isSettled) {
             session.isSettled = isSettled;
@@ -161,7 +161,7 @@ Optimization optimize(const Model& model, const OptimizeOptions& options, const 
         if (session.rewrites.size() == known) tree = propose(late, true);
         const bool isLast = session.rewrites.size() == known + std::exchange(session.finalRewrites, 0);
         if (isLast) addNotes(scope, result);
-        PatchedNet next = applyPatches(net, tree, vocabulary);
+        PatchedNet next = applyPatches(net, tree, targetOpset);
         if (std::ranges::any_of(tree.patches, [](const Patch& patch) { return bool(patch.edit); }))
             inputs = certainInputsOf({model.format, next.graph}, options.shapes);
         history->rounds.push_back({std::exchange(net, std::move(next)), std::move(tree), session.rewrites.size()});

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/graph/model.h"
+#include "engine/ir/graph/model.h"
 #include "engine/transform/net_totals.h"
 
 namespace kerf {
@@ -41,7 +41,7 @@ struct OptimizeOptions {
     /// The input shapes that the pass "fix-shapes" writes into the net. Verification draws inputs of these shapes.
     ShapeHints shapes{};
     /// The bytes by which folding one constant may grow the file. The default is 64 KiB, or 1% of the weights if more.
-    std::optional<int64_t> mostGrowth{};
+    std::optional<int64_t> maxGrowth{};
 };
 
 /// The options, less their shapes, as lines of text for Plan::passes; and back.

@@ -1,9 +1,9 @@
 #include "engine/transform/parameters.h"
 
-#include "engine/formats/onnx/records.h"
-#include "engine/graph/captures.h"
-#include "engine/lowering/dialect.h"
-#include "engine/ops/fixed_point.h"
+#include "engine/dialects/onnx/records.h"
+#include "engine/ir/graph/captures.h"
+#include "engine/ir/lowering/op_definition.h"
+#include "engine/ir/ops/fixed_point.h"
 
 namespace kerf {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/graph/graph.h"
+#include "engine/ir/graph/graph.h"
 
 namespace kerf {
 

@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "engine/ops/sources.h"
+#include "engine/ir/ops/sources.h"
 #include "engine/transform/rewrite/format_rules.h"
 
 namespace kerf {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <utility>
 
-#include "engine/formats/onnx/value_types.h"
+#include "engine/dialects/onnx/value_types.h"
 
 namespace kerf {
 namespace {

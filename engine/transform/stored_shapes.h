@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "engine/transform/shape_inference.h"
+#include "engine/ir/shapes/shape_inference.h"
 
 /// Keeps the shapes that an ONNX net stores true, in its nested nets too, since runtimes trust them.
 namespace kerf {

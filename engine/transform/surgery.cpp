@@ -5,9 +5,9 @@
 
 #include "engine/base/real_number.h"
 #include "engine/base/text.h"
-#include "engine/formats/onnx/value_types.h"
+#include "engine/dialects/onnx/value_types.h"
+#include "engine/ir/graph/names.h"
 #include "engine/transform/rewrite/format_rules.h"
-#include "engine/transform/rewrite/names.h"
 #include "engine/transform/rewrite/patch.h"
 #include "engine/transform/stored_shapes.h"
 
@@ -285,11 +285,11 @@ Model bypassOp(const Model& model, NodeId node) {
     patch.homes = {passed};
     ValueId result = patch.body.addValue({});
     if (isPinned[op.outputs[0]]) {
-        result = makeSpeller(vocabularyOf(model), patch.body)->copy(result);
+        result = makeEmitter(targetOpsetOf(model), patch.body)->copy(result);
         patch.homes.push_back(op.outputs[0]);
     }
     patch.replacements = {{op.outputs[0], result}};
-    Graph edited = *applyPatches({model.graph, Origins(graph.nodes.size())}, tree, vocabularyOf(model)).graph;
+    Graph edited = *applyPatches({model.graph, Origins(graph.nodes.size())}, tree, targetOpsetOf(model)).graph;
     const TensorType* given = shapes->type(passed);
     const TensorType* replaced = shapes->type(op.outputs[0]);
     if (model.format == Format::Caffe2 || areInterchangeable(given, replaced))

@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "engine/graph/model.h"
-#include "engine/transform/shape_inference.h"
+#include "engine/ir/graph/model.h"
+#include "engine/ir/shapes/shape_inference.h"
 
 /// Edits by hand. Each gives a new model, so the old one is the undo; infer shapes again afterwards. An edit that makes
 /// no sense is an Error that says why. `shapes` must be those of the model's graph.

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "engine/lowering/graph_lowering.h"
+#include "engine/ir/lowering/graph_lowering.h"
 #include "engine/transform/given_inputs.h"
 #include "engine/transform/rewrite/format_rules.h"
 #include "engine/transform/runnable_net.h"
@@ -297,7 +297,7 @@ Verification verifyNets(const Model& before, const Model& after, const VerifyOpt
 VerifiedOptimization optimizeVerified(const Model& model, const OptimizeOptions& options,
                                       const VerifyOptions& verifyOptions, const Progress& progress) {
     // A pass that is wrong this often is not worth a search for each of its rewrites.
-    constexpr int mostRejections = 3;
+    constexpr int maxRejections = 3;
     const auto isOn = [&](std::string_view pass) { return std::ranges::count(options.passes, pass, &Pass::name) > 0; };
     VerifyOptions settings = verifyOptions;
     if (settings.shapes.empty() && settings.samples.empty()) settings.shapes = options.shapes;
@@ -317,7 +317,7 @@ VerifiedOptimization optimizeVerified(const Model& model, const OptimizeOptions&
         const Rewrite guilty = rejected.emplace_back(findGuilty(verifier, optimization, verification.reason)).rewrite;
         chosen.leftOut.insert(guilty.key);
         const auto isSamePass = [&](const Verification::Rejection& other) { return other.rewrite.pass == guilty.pass; };
-        if (std::ranges::count_if(rejected, isSamePass) == mostRejections) {
+        if (std::ranges::count_if(rejected, isSamePass) == maxRejections) {
             std::erase_if(chosen.passes, [&](const Pass& pass) { return pass.name == guilty.pass; });
             rejected.back().mismatch += fmt::format("; the pass {} is now off altogether", guilty.pass);
         }

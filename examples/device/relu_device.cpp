@@ -1,9 +1,9 @@
 // Adds a device that runs Relu and nothing else, and profiles a net on it. Every other op falls back to `cpu`.
 // Usage: relu_device MODEL
 
-#include "engine/formats/model_io.h"
-#include "engine/ops/elementwise.h"
-#include "engine/runtime/devices/host_plan.h"
+#include "engine/api/model_io.h"
+#include "engine/ir/ops/elementwise.h"
+#include "engine/runtime/host/host_plan.h"
 #include "engine/runtime/profile.h"
 #include "engine/runtime/sample_inputs.h"
 

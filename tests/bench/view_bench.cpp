@@ -15,8 +15,8 @@
 
 #include "app/gui/main_window.h"
 #include "app/options/cut_options.h"
+#include "engine/api/model_io.h"
 #include "engine/base/stopwatch.h"
-#include "engine/formats/model_io.h"
 #include "tests/support/large_nets.h"
 #include "widgets/canvas/canvas.h"
 #include "widgets/canvas/graph_view.h"

@@ -1,10 +1,10 @@
 #include <random>
 
-#include "engine/formats/dialects.h"
-#include "engine/formats/model_io.h"
-#include "engine/transform/shape_inference.h"
+#include "engine/api/model_io.h"
+#include "engine/dialects/dialects.h"
+#include "engine/ir/shapes/shape_inference.h"
 #include "proto/caffe2.pb.h"
-#include "tests/engine/formats/caffe2_nets.h"
+#include "tests/engine/dialects/caffe2_nets.h"
 #include "tests/engine/onnx/messages.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
@@ -47,7 +47,7 @@ std::string endlessLoopOnSequence(const std::string& step) {
 }
 
 /// One op with any number of inputs and outputs, of odd types.
-GraphPtr oddOp(const DialectRow& row, int opset, std::mt19937& random) {
+GraphPtr oddOp(const OpDefinition& row, int opset, std::mt19937& random) {
     constexpr std::array dtypes{DType::Float32, DType::Float32, DType::Int64, DType::Int32, DType::UInt8, DType::Bool};
     const auto graph = std::make_shared<Graph>();
     Node node{.type = std::string(row.type), .opset = opset, .row = &row};
@@ -236,9 +236,9 @@ private Q_SLOTS:
 
     void everyRowLowersOddOpsOrNamesThem() {
         std::mt19937 random(1);
-        std::vector<const DialectRow*> rows = caffe2::allRows();
+        std::vector<const OpDefinition*> rows = caffe2::allRows();
         for (const auto& [domain, row] : onnx::allRows()) rows.push_back(row);
-        for (const DialectRow* row : rows) {
+        for (const OpDefinition* row : rows) {
             for (int opset = 6; opset < 26; ++opset) {
                 const ShapesPtr shapes = inferShapes(oddOp(*row, opset, random));
                 for (const Problem& problem : shapes->problems) VERIFY_CONTAINS(problem.message, row->type);

@@ -1,9 +1,9 @@
 #include <set>
 
+#include "engine/backends/cuda/compiler.h"
+#include "engine/backends/cuda/disk_cache.h"
+#include "engine/backends/gpu/backend.h"
 #include "engine/runtime/check/device_check.h"
-#include "engine/runtime/devices/cuda/compiler.h"
-#include "engine/runtime/devices/cuda/disk_cache.h"
-#include "engine/runtime/devices/gpu/backend.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
 

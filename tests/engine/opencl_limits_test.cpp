@@ -2,10 +2,10 @@
 
 #include <numeric>
 
-#include "engine/formats/npy.h"
 #include "engine/runtime/executor.h"
+#include "engine/runtime/npy.h"
 #include "engine/runtime/sample_inputs.h"
-#include "tests/engine/formats/caffe2_nets.h"
+#include "tests/engine/dialects/caffe2_nets.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
 

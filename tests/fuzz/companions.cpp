@@ -1,10 +1,10 @@
-#include "engine/formats/caffe2/net_files.h"
-#include "engine/formats/model_io.h"
-#include "engine/formats/npy.h"
-#include "engine/formats/profiles/profile_io.h"
-#include "engine/graph/tensor_statistics.h"
-#include "engine/partition/aot_config_file.h"
-#include "engine/partition/partitioner.h"
+#include "engine/api/model_io.h"
+#include "engine/api/profile_io.h"
+#include "engine/dialects/caffe2/net_files.h"
+#include "engine/ir/graph/tensor_statistics.h"
+#include "engine/partition/placement/partitioner.h"
+#include "engine/partition/plan/aot_config_file.h"
+#include "engine/runtime/npy.h"
 #include "engine/runtime/sample_inputs.h"
 #include "engine/transform/optimize.h"
 #include "tests/fuzz/mutation.h"
@@ -67,7 +67,7 @@ void usePlan(const Path& file) {
 
 Seeds planSeeds(const Path& scratch) {
     const Graph& graph = *sample().graph;
-    Plan plan{.passes = recipeOf({.leftOut = {"a"}, .mostGrowth = 10}),
+    Plan plan{.passes = recipeOf({.leftOut = {"a"}, .maxGrowth = 10}),
               .shapes = parseShapeHints("mel,batch,1,98,40"),
               .config = {.maxBatchSize = 4, .maxSeqSize = 8, .blockedOps = "Relu,FC", .minOps = 2},
               .broadcastInputs = {"mel"},

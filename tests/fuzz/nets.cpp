@@ -4,10 +4,10 @@
 #include <cstring>
 #include <thread>
 
+#include "engine/api/readers.h"
 #include "engine/base/running_job.h"
-#include "engine/formats/dialects.h"
-#include "engine/formats/readers.h"
-#include "engine/partition/exports.h"
+#include "engine/dialects/dialects.h"
+#include "engine/partition/exports/exports.h"
 #include "engine/runtime/sample_inputs.h"
 #include "engine/transform/optimize.h"
 #include "proto/caffe2.pb.h"
@@ -135,7 +135,7 @@ Seeds caffe2Seeds(const Path& /*scratch*/) {
 void mutateNetDef(NetDef& net, Dice& dice) {
     static const std::vector<std::string> types = [] {
         std::vector<std::string> names;
-        for (const DialectRow* row : caffe2::allRows()) names.emplace_back(row->type);
+        for (const OpDefinition* row : caffe2::allRows()) names.emplace_back(row->type);
         return names;
     }();
     mutateMessage(net, dice, "type", types);

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "engine/formats/model_io.h"
+#include "engine/api/model_io.h"
 #include "tests/support/nets.h"
 
 namespace kerf::test {

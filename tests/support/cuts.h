@@ -3,7 +3,7 @@
 #include <random>
 #include <string>
 
-#include "engine/partition/exports.h"
+#include "engine/partition/exports/exports.h"
 
 namespace kerf::test {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <string_view>
 
-#include "engine/graph/model.h"
+#include "engine/ir/graph/model.h"
 
 namespace kerf::test {
 

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "engine/base/text.h"
-#include "engine/formats/dialects.h"
+#include "engine/dialects/dialects.h"
 #include "engine/runtime/executor.h"
 #include "engine/runtime/sample_inputs.h"
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "engine/graph/model.h"
+#include "engine/ir/graph/model.h"
 #include "engine/runtime/workspace.h"
 
 namespace kerf::test {

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "engine/layout/drawing.h"
-#include "engine/layout/layout.h"
-#include "engine/layout/regions.h"
+#include "engine/layout/drawing/drawing.h"
+#include "engine/layout/drawing/regions.h"
+#include "engine/layout/geometry/layout.h"
 #include "engine/partition/cut.h"
 #include "tests/support/suite.h"
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "engine/graph/model.h"
-#include "engine/layout/look.h"
+#include "engine/ir/graph/model.h"
+#include "engine/layout/drawing/picture_style.h"
 
 namespace kerf::test {
 

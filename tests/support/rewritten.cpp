@@ -1,6 +1,6 @@
 #include "tests/support/rewritten.h"
 
-#include "engine/formats/model_io.h"
+#include "engine/api/model_io.h"
 #include "engine/transform/verify.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"

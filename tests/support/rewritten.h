@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "engine/graph/model.h"
+#include "engine/ir/graph/model.h"
 
 namespace kerf::test {
 

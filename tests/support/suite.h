@@ -7,7 +7,7 @@
 #include <string>
 
 #include "engine/base/files.h"
-#include "engine/graph/tensor.h"
+#include "engine/ir/graph/tensor.h"
 
 namespace kerf::test {
 

@@ -4,7 +4,7 @@
 #include <QSignalSpy>
 #include <QtWidgets>
 
-#include "engine/formats/model_io.h"
+#include "engine/api/model_io.h"
 #include "tests/support/cuts.h"
 #include "tests/support/large_nets.h"
 #include "tests/support/nets.h"
@@ -259,7 +259,7 @@ private Q_SLOTS:
         QCOMPARE(user.cardsWithOps(), 3 + 16);
         user.press(Qt::Key_Backspace);
         QCOMPARE(user.cardsWithOps(), 4);
-        user.clickOn(std::ranges::find_if(user.canvas.look().frames, [](const auto& frame) {
+        user.clickOn(std::ranges::find_if(user.canvas.pictureStyle().frames, [](const auto& frame) {
                          return !frame.label.empty();
                      })->labelRect);
         QCOMPARE(user.cardsWithOps(), 1);

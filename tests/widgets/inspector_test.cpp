@@ -1,7 +1,7 @@
 #include <QtWidgets>
 
-#include "engine/formats/model_io.h"
-#include "engine/formats/npy.h"
+#include "engine/api/model_io.h"
+#include "engine/runtime/npy.h"
 #include "tests/support/nets.h"
 #include "tests/widgets/user.h"
 #include "widgets/common/strings.h"

@@ -2,7 +2,7 @@
 
 #include <QtWidgets>
 
-#include "engine/formats/model_io.h"
+#include "engine/api/model_io.h"
 #include "tests/support/nets.h"
 #include "tests/widgets/user.h"
 

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <random>
 
-#include "engine/formats/model_io.h"
+#include "engine/api/model_io.h"
 #include "tests/support/nets.h"
 #include "tests/widgets/user.h"
 #include "widgets/canvas/canvas.h"

@@ -2,7 +2,7 @@
 
 #include <QtWidgets>
 
-#include "engine/formats/model_io.h"
+#include "engine/api/model_io.h"
 #include "tests/support/nets.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/card_list.h"

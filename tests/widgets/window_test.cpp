@@ -1,8 +1,8 @@
 #include <QtWidgets>
 
 #include "app/gui/settings.h"
-#include "engine/formats/model_io.h"
-#include "engine/runtime/devices/default_device.h"
+#include "engine/api/default_device.h"
+#include "engine/api/model_io.h"
 #include "tests/support/programs.h"
 #include "tests/widgets/user.h"
 #include "widgets/canvas/graph_view.h"

@@ -1,7 +1,7 @@
 #include <QtWidgets>
 
-#include "engine/formats/model_io.h"
-#include "engine/partition/tune.h"
+#include "engine/api/model_io.h"
+#include "engine/partition/tuning/tune.h"
 #include "tests/widgets/user.h"
 #include "widgets/common/strings.h"
 

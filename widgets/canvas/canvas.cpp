@@ -49,13 +49,13 @@ Canvas::Canvas(QWidget* parent) : QWidget(parent) {
     connect(&m_zoomSettling, &QTimer::timeout, this, qOverload<>(&QWidget::update));
 }
 
-void Canvas::setPicture(PicturePtr picture, Look look, Emphasis emphasis) {
+void Canvas::setPicture(PicturePtr picture, PictureStyle style, Emphasis emphasis) {
     if (picture != m_picture) {
         setHover({});
         m_isPictureNew = true;
     }
     m_picture = std::move(picture);
-    m_look = std::move(look);
+    m_style = std::move(style);
     setEmphasis(std::move(emphasis));
 }
 
@@ -191,11 +191,11 @@ void Canvas::paintBacking(const QRegion& devicePixels) {
     QPainter painter(&m_backing);
     for (const QRect& part : devicePixels) {
         painter.setClipRect(part);
-        painter.fillRect(part, toQColor(paletteOf(m_look.theme).canvas));
+        painter.fillRect(part, toQColor(paletteOf(m_style.theme).canvas));
         PainterSurface surface(painter, m_texts, m_backingCorner, scale);
         const Rect area = Rect::sized({m_backingCorner.x + part.x() / scale, m_backingCorner.y + part.y() / scale},
                                       part.width() / scale, part.height() / scale);
-        drawPicture(surface, *m_picture, m_look, m_emphasis, area, m_camera.zoom);
+        drawPicture(surface, *m_picture, m_style, m_emphasis, area, m_camera.zoom);
     }
 }
 
@@ -224,7 +224,7 @@ void Canvas::updateBacking() {
 }
 
 void Canvas::paintPointerMarks(QPainter& painter) {
-    const Color accent = paletteOf(m_look.theme).accent;
+    const Color accent = paletteOf(m_style.theme).accent;
     if (m_drag && m_drag->isBand && m_drag->hasMoved) {
         painter.setPen(toQColor(accent));
         painter.setBrush(toQColor({accent.rgb, 30}));
@@ -239,7 +239,7 @@ void Canvas::paintPointerMarks(QPainter& painter) {
 
 void Canvas::paintEvent(QPaintEvent*) {
     QPainter painter(this);
-    const Palette& palette = paletteOf(m_look.theme);
+    const Palette& palette = paletteOf(m_style.theme);
     if (!m_picture || m_picture->cards.empty()) {
         painter.fillRect(rect(), toQColor(palette.canvas));
         painter.setPen(toQColor(palette.muted));
@@ -264,7 +264,7 @@ void Canvas::resizeEvent(QResizeEvent*) {
 }
 
 Hit Canvas::hitAt(QPointF position) const {
-    return m_picture ? layout::hitAt(*m_picture, m_look, toPicture(position), hitReach / m_camera.zoom) : Hit();
+    return m_picture ? layout::hitAt(*m_picture, m_style, toPicture(position), hitReach / m_camera.zoom) : Hit();
 }
 
 void Canvas::setHover(const Hit& hit) {

@@ -8,8 +8,8 @@
 #include <functional>
 #include <optional>
 
-#include "engine/layout/drawing.h"
-#include "engine/layout/picking.h"
+#include "engine/layout/drawing/drawing.h"
+#include "engine/layout/drawing/picking.h"
 #include "widgets/canvas/painter_surface.h"
 
 namespace kerf {
@@ -31,14 +31,14 @@ public:
     explicit Canvas(QWidget* parent = nullptr);
 
     /// The picture may be null. The camera stays where it is.
-    void setPicture(layout::PicturePtr picture, layout::Look look, layout::Emphasis emphasis);
+    void setPicture(layout::PicturePtr picture, layout::PictureStyle style, layout::Emphasis emphasis);
     void setEmphasis(layout::Emphasis emphasis);
     /// Shown where there is no picture, or an empty one.
     void setPlaceholder(const QString& text);
     void setToolTips(std::function<QString(const layout::Hit&)> toolTipAt) { m_toolTipAt = std::move(toolTipAt); }
 
     const layout::PicturePtr& picture() const { return m_picture; }
-    const layout::Look& look() const { return m_look; }
+    const layout::PictureStyle& pictureStyle() const { return m_style; }
     const layout::Emphasis& emphasis() const { return m_emphasis; }
 
     const Camera& camera() const { return m_camera; }
@@ -104,7 +104,7 @@ private:
     void paintPointerMarks(QPainter& painter);
 
     layout::PicturePtr m_picture;
-    layout::Look m_look;
+    layout::PictureStyle m_style;
     layout::Emphasis m_emphasis;
     QString m_placeholder;
     std::function<QString(const layout::Hit&)> m_toolTipAt;

@@ -91,7 +91,7 @@ GraphView::GraphView(QWidget* parent) : QWidget(parent), m_private(std::make_uni
     setFocusProxy(&p.canvas);
     setMinimumSize(240, 160);
     p.canvas.setToolTips([&p](const layout::Hit& hit) {
-        const std::string text = p.scene.picture() ? describe(*p.scene.picture(), hit, p.scene.lookOptions()) : "";
+        const std::string text = p.scene.picture() ? describe(*p.scene.picture(), hit, p.scene.styleOptions()) : "";
         return text.empty() ? QString()
                             : "<p style='white-space:pre'>" + QString::fromStdString(text).toHtmlEscaped() + "</p>";
     });

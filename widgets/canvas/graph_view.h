@@ -10,9 +10,9 @@
 
 #include "engine/base/files.h"
 #include "engine/base/progress.h"
-#include "engine/graph/graph.h"
-#include "engine/layout/appearance.h"
-#include "engine/lowering/dialect.h"
+#include "engine/ir/graph/graph.h"
+#include "engine/ir/lowering/op_definition.h"
+#include "engine/layout/structure/appearance.h"
 
 class QAction;
 

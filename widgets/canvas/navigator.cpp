@@ -3,7 +3,7 @@
 #include <iterator>
 
 #include "engine/base/text.h"
-#include "engine/layout/finding.h"
+#include "engine/layout/structure/search.h"
 #include "widgets/common/strings.h"
 
 namespace kerf {
@@ -13,7 +13,7 @@ using Motion = Canvas::Motion;
 
 namespace {
 
-constexpr size_t mostPlaces = 100;
+constexpr size_t maxPlaces = 100;
 constexpr int neighbourhoodSteps = 2;
 
 /// Nothing if the picture shows none of them.
@@ -293,7 +293,7 @@ void Navigator::showWholeNet() {
 }
 
 void Navigator::remember() {
-    if (m_past.size() == mostPlaces) m_past.erase(m_past.begin());
+    if (m_past.size() == maxPlaces) m_past.erase(m_past.begin());
     m_past.push_back({m_scene.state(), Viewpoint(m_canvas)});
     m_future.clear();
 }

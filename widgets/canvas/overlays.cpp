@@ -15,7 +15,7 @@ namespace {
 constexpr int mapPadding = 5;
 constexpr double largestMapScale = 0.11;
 constexpr int mapBreadth = 96;
-constexpr int mostMappedCards = 30'000;
+constexpr int maxMappedCards = 30'000;
 
 }  // namespace
 
@@ -47,9 +47,9 @@ QTransform Minimap::toMap() const {
 
 void Minimap::drawMap() {
     const Picture& picture = *m_canvas.picture();
-    const Look& look = m_canvas.look();
+    const PictureStyle& style = m_canvas.pictureStyle();
     const Emphasis& emphasis = m_canvas.emphasis();
-    const Palette& palette = paletteOf(look.theme);
+    const Palette& palette = paletteOf(style.theme);
     m_map = QImage(size() * devicePixelRatioF(), QImage::Format_ARGB32_Premultiplied);
     m_map.setDevicePixelRatio(devicePixelRatioF());
     m_map.fill(Qt::transparent);
@@ -65,19 +65,19 @@ void Minimap::drawMap() {
         const QRectF area = transform.mapRect(toQRect(rect));
         painter.fillRect(QRectF(area.topLeft(), area.size().expandedTo({least, least})), toQColor(color));
     };
-    for (const Area& group : look.groups) mark(group.rect, mixed(palette.card, group.color, 0.2), 0);
-    const size_t stride = picture.cards.size() / mostMappedCards + 1;
+    for (const Area& group : style.groups) mark(group.rect, mixed(palette.card, group.color, 0.2), 0);
+    const size_t stride = picture.cards.size() / maxMappedCards + 1;
     const bool fades = !emphasis.lit.empty();
     for (size_t card = 0; card < picture.cards.size(); card += stride) {
         if (!picture.cards[card].holdsOps()) continue;
-        mark(picture.cards[card].rect, mixed(look.cardColors[card], palette.card, fades ? 0.85 : 0.1), 1.2);
+        mark(picture.cards[card].rect, mixed(style.cardColors[card], palette.card, fades ? 0.85 : 0.1), 1.2);
     }
     for (size_t card = 0; card < picture.cards.size(); ++card) {
         if (!picture.cards[card].holdsOps()) continue;
         if (!emphasis.selected.empty() && emphasis.selected[card]) {
             mark(picture.cards[card].rect, palette.accent, 3);
         } else if (fades && emphasis.lit[card]) {
-            mark(picture.cards[card].rect, look.cardColors[card], 2);
+            mark(picture.cards[card].rect, style.cardColors[card], 2);
         }
     }
 }
@@ -91,7 +91,7 @@ void Minimap::paintEvent(QPaintEvent*) {
     const QRectF visible = toMap().mapRect(toQRect(m_canvas.visibleArea()));
     QRectF frame({}, visible.size().expandedTo({6, 6}));
     frame.moveCenter(visible.center());
-    const Color accent = paletteOf(m_canvas.look().theme).accent;
+    const Color accent = paletteOf(m_canvas.pictureStyle().theme).accent;
     painter.setRenderHint(QPainter::Antialiasing);
     painter.setPen(toQColor(accent));
     painter.setBrush(toQColor({accent.rgb, 28}));
@@ -115,18 +115,20 @@ LegendView::LegendView(const Canvas& canvas, QWidget* parent) : QWidget(parent),
     setAttribute(Qt::WA_TransparentForMouseEvents);
     connect(&canvas, &Canvas::contentChanged, this, [this] {
         QStringList labels;
-        for (const Legend::Entry& entry : m_canvas.look().legend.entries) labels << shown(entry.label);
-        setAccessibleDescription(shown(m_canvas.look().legend.title) + ": " + labels.join(", "));
+        for (const Legend::Entry& entry : m_canvas.pictureStyle().legend.entries) labels << shown(entry.label);
+        setAccessibleDescription(shown(m_canvas.pictureStyle().legend.title) + ": " + labels.join(", "));
         update();
     });
 }
 
-QSize LegendView::sizeHint() const { return toQRect(legendRect(m_canvas.look().legend)).toAlignedRect().size(); }
+QSize LegendView::sizeHint() const {
+    return toQRect(legendRect(m_canvas.pictureStyle().legend)).toAlignedRect().size();
+}
 
 void LegendView::paintEvent(QPaintEvent*) {
     QPainter painter(this);
     PainterSurface surface(painter, m_texts);
-    drawLegend(surface, m_canvas.look().legend, m_canvas.look().theme);
+    drawLegend(surface, m_canvas.pictureStyle().legend, m_canvas.pictureStyle().theme);
 }
 
 Breadcrumbs::Breadcrumbs(QWidget* parent) : QLabel(parent) {

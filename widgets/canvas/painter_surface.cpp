@@ -7,7 +7,7 @@
 namespace kerf {
 namespace {
 
-constexpr size_t mostTexts = 20'000;
+constexpr size_t maxTexts = 20'000;
 
 QFont toQFont(layout::Font font) {
     QFont result(QString::fromUtf8(layout::fontFamily.data(), layout::fontFamily.size()));
@@ -38,7 +38,7 @@ QPainterPath roundedPath(const QRectF& rect, layout::Corners radii) {
 }  // namespace
 
 const ShapedTexts::Text& ShapedTexts::get(std::string_view text, layout::Font font) {
-    if (m_texts.size() > mostTexts) m_texts.clear();
+    if (m_texts.size() > maxTexts) m_texts.clear();
     const auto [entry, isNew] = m_texts.try_emplace(std::string(text) + char(2 * font.size + font.bold));
     if (isNew) {
         QTextLayout shaper(QString::fromUtf8(text.data(), qsizetype(text.size())), toQFont(font));

@@ -8,7 +8,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "engine/layout/surface.h"
+#include "engine/layout/drawing/surface.h"
 
 class QPainter;
 

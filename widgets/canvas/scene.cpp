@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "engine/layout/layout.h"
+#include "engine/layout/geometry/layout.h"
 #include "engine/partition/cut.h"
 #include "widgets/canvas/picture_export.h"
 
@@ -148,7 +148,7 @@ void Scene::setFound(std::vector<NodeId> nodes) {
     Q_EMIT changed();
 }
 
-LookOptions Scene::lookOptions() const {
+StyleOptions Scene::styleOptions() const {
     if (isNested()) return {m_settings.theme, m_settings.colorBy};
     return {m_settings.theme, m_settings.colorBy, m_cut.get(), m_times};
 }
@@ -174,9 +174,9 @@ void Scene::emphasize() {
 
 void Scene::restyle(const PicturePtr& picture) {
     if (!picture) return m_canvas.setPicture(nullptr, {m_settings.theme}, {});
-    const LookOptions options =
-        picture->net == net() ? lookOptions() : LookOptions{m_settings.theme, m_settings.colorBy};
-    m_canvas.setPicture(picture, lookOf(*picture, options), emphasisIn(*picture));
+    const StyleOptions options =
+        picture->net == net() ? styleOptions() : StyleOptions{m_settings.theme, m_settings.colorBy};
+    m_canvas.setPicture(picture, styleOf(*picture, options), emphasisIn(*picture));
 }
 
 void Scene::startLayout(const Arrival& arrival) {
@@ -260,12 +260,13 @@ std::function<void(const Progress&)> Scene::pictureWriter(const Path& path, bool
     require(!selectionOnly || !m_state.selection.empty(), "no op is selected");
     PictureOptions options = picture()->options;
     options.only = selectionOnly ? m_state.selection : m_state.only;
-    return [path, options, net = net(), look = lookOptions(), cut = m_cut, times = m_times,
+    return [path, options, net = net(), style = styleOptions(), cut = m_cut, times = m_times,
             graphviz = m_graphviz](const Progress& progress) {
         const PicturePtr picture = layOut(net, options, *graphviz, progress);
-        const std::span<const double> ownTimes(times.data(), look.milliseconds.size());
-        savePicture(*picture, lookOf(*picture, {look.theme, look.colorBy, look.cut ? cut.get() : nullptr, ownTimes}),
-                    path, progress);
+        const std::span<const double> ownTimes(times.data(), style.milliseconds.size());
+        savePicture(*picture,
+                    styleOf(*picture, {style.theme, style.colorBy, style.cut ? cut.get() : nullptr, ownTimes}), path,
+                    progress);
     };
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/base/files.h"
-#include "engine/layout/graphviz.h"
+#include "engine/layout/geometry/graphviz.h"
 #include "widgets/canvas/canvas.h"
 #include "widgets/canvas/viewpoint.h"
 #include "widgets/common/jobs.h"
@@ -72,7 +72,7 @@ public:
     bool hasFound() const { return !m_found.empty(); }
     /// Null while the canvas has none of net(), so that ids in it always hold.
     const layout::Picture* picture() const;
-    layout::LookOptions lookOptions() const;
+    layout::StyleOptions styleOptions() const;
     /// As GraphView::pictureWriter().
     std::function<void(const Progress&)> pictureWriter(const Path& path, bool selectionOnly) const;
 

@@ -7,14 +7,14 @@
 #include <QListWidget>
 #include <QToolButton>
 
-#include "engine/layout/cards.h"
+#include "engine/layout/geometry/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
 
 namespace kerf {
 namespace {
 
-constexpr int mostListed = 500;
+constexpr int maxListed = 500;
 constexpr int visibleRows = 7;
 
 QString lineFor(const layout::ShownNet& net, NodeId id) {
@@ -103,8 +103,7 @@ void SearchBar::showMatches(const layout::SearchIndex::Matches& matches) {
     m_matches = matches.starts;
     m_current = -1;
     m_list->clear();
-    for (int i = 0; i < std::min<int>(m_matches.size(), mostListed); ++i)
-        m_list->addItem(lineFor(*m_net, m_matches[i]));
+    for (int i = 0; i < std::min<int>(m_matches.size(), maxListed); ++i) m_list->addItem(lineFor(*m_net, m_matches[i]));
     m_list->setVisible(!m_matches.empty());
     m_list->setFixedHeight(std::max(0, m_list->sizeHintForRow(0)) * std::min(m_list->count(), visibleRows) +
                            2 * m_list->frameWidth());

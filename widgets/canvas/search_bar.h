@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/layout/finding.h"
+#include "engine/layout/structure/search.h"
 #include "widgets/common/jobs.h"
 
 class QLabel;

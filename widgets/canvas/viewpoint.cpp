@@ -6,7 +6,7 @@ using namespace layout;
 
 namespace {
 
-constexpr size_t mostAnchors = 24;
+constexpr size_t maxAnchors = 24;
 
 /// The middle of the edge at which the flow enters a card. A fold opens away from there.
 Point entryOf(const Picture& picture, int card) {
@@ -34,7 +34,7 @@ Viewpoint::Viewpoint(const Canvas& canvas, NodeId preferred) : m_zoom(canvas.cam
 
     std::vector<int> cards = picture.cardIndex.find(canvas.visibleArea());
     std::erase_if(cards, [&](int card) { return !picture.cards[card].holdsOps(); });
-    const auto last = cards.begin() + ptrdiff_t(std::min(cards.size(), mostAnchors));
+    const auto last = cards.begin() + ptrdiff_t(std::min(cards.size(), maxAnchors));
     std::ranges::partial_sort(cards, last, {}, [&](int card) {
         const Point center = picture.cards[card].rect.center();
         return std::hypot(center.x - middle.x, center.y - middle.y);

@@ -21,7 +21,7 @@ struct Card {
 class CardList : public WithEmptyText<QListWidget> {
 public:
     /// Callers with more than this to say need make only the first ones.
-    static constexpr size_t mostCards = 300;
+    static constexpr size_t maxCards = 300;
 
     explicit CardList(const QString& name);
 

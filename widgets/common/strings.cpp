@@ -6,7 +6,7 @@
 
 #include "engine/base/text.h"
 #include "engine/base/time_text.h"
-#include "engine/graph/estimate.h"
+#include "engine/ir/graph/estimate.h"
 
 namespace kerf {
 

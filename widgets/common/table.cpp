@@ -168,9 +168,9 @@ void Table::choose(const std::vector<int>& rows) {
     for (const int row : rows) wanted[row] = true;
 
     // Qt takes time quadratic in the number of ranges, and nobody can tell a thousand scattered rows apart.
-    constexpr int mostRanges = 1000;
+    constexpr int maxRanges = 1000;
     QItemSelection selection;
-    for (int first = 0; first < order.size() && selection.size() < mostRanges; ++first) {
+    for (int first = 0; first < order.size() && selection.size() < maxRanges; ++first) {
         if (!wanted[order[first]]) continue;
         int last = first;
         while (last + 1 < order.size() && wanted[order[last + 1]]) ++last;
@@ -185,8 +185,8 @@ void Table::choose(const std::vector<int>& rows) {
 }
 
 int Table::widthOf(const Column& column) const {
-    constexpr int leastShare = 13;
-    return (column.width > 0 ? column.width : leastShare) * fontMetrics().horizontalAdvance('n') + 16;
+    constexpr int minShare = 13;
+    return (column.width > 0 ? column.width : minShare) * fontMetrics().horizontalAdvance('n') + 16;
 }
 
 void Table::resizeEvent(QResizeEvent* event) {

@@ -3,7 +3,7 @@
 #include <QColor>
 #include <QIcon>
 
-#include "engine/layout/appearance.h"
+#include "engine/layout/structure/appearance.h"
 
 namespace kerf {
 

@@ -1,8 +1,8 @@
 #include <QDir>
 
-#include "engine/formats/model_io.h"
-#include "engine/formats/profiles/profile_io.h"
-#include "engine/formats/save_gate.h"
+#include "engine/api/model_io.h"
+#include "engine/api/profile_io.h"
+#include "engine/transform/save_gate.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"
 #include "widgets/dialogs/dialogs.h"

@@ -2,7 +2,7 @@
 
 #include <QImage>
 
-#include "engine/graph/tensor.h"
+#include "engine/ir/graph/tensor.h"
 
 namespace kerf {
 

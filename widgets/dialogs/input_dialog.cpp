@@ -2,7 +2,7 @@
 #include <QComboBox>
 #include <QImageReader>
 
-#include "engine/formats/npy.h"
+#include "engine/runtime/npy.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"

@@ -3,7 +3,7 @@
 #include <QLineEdit>
 #include <QSpinBox>
 
-#include "engine/partition/tune.h"
+#include "engine/partition/tuning/tune.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
 #include "widgets/dialogs/dialogs.h"

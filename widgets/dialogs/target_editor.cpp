@@ -9,7 +9,7 @@
 #include <QTimer>
 
 #include "engine/base/text.h"
-#include "engine/formats/nearby_models.h"
+#include "engine/ir/files/nearby_models.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"

@@ -225,8 +225,8 @@ ProfileRunPtr Document::profile() const {
 }
 
 void Document::addProfile(ProfileRunPtr run) {
-    constexpr size_t mostKept = 20;
-    if (m_profiles.size() == mostKept) m_profiles.erase(m_profiles.begin());
+    constexpr size_t maxKept = 20;
+    if (m_profiles.size() == maxKept) m_profiles.erase(m_profiles.begin());
     m_profiles.push_back(std::move(run));
     setShowsProfileDevices(false);
 }
@@ -250,10 +250,10 @@ QString nameOfNet(const Path& path) {
 }
 
 QString noticeOf(const std::vector<std::string>& notes) {
-    constexpr size_t mostShown = 6;
+    constexpr size_t maxShown = 6;
     QStringList lines;
-    for (size_t i = 0; i < std::min(notes.size(), mostShown); ++i) lines << shown(notes[i]);
-    if (notes.size() > mostShown) lines << QString("and %1 more").arg(notes.size() - mostShown);
+    for (size_t i = 0; i < std::min(notes.size(), maxShown); ++i) lines << shown(notes[i]);
+    if (notes.size() > maxShown) lines << QString("and %1 more").arg(notes.size() - maxShown);
     return lines.join('\n');
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/partition/edits.h"
+#include "engine/partition/placement/edits.h"
 #include "widgets/document/document.h"
 
 namespace kerf {

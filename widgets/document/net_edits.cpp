@@ -1,7 +1,7 @@
 #include "widgets/document/net_edits.h"
 
-#include "engine/formats/model_io.h"
-#include "engine/partition/optimized_plan.h"
+#include "engine/api/model_io.h"
+#include "engine/partition/plan/optimized_plan.h"
 #include "engine/transform/given_inputs.h"
 #include "widgets/document/runs.h"
 

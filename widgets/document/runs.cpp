@@ -1,8 +1,8 @@
 #include "widgets/document/runs.h"
 
+#include "engine/api/profile_io.h"
 #include "engine/base/text.h"
-#include "engine/formats/caffe2/scope.h"
-#include "engine/formats/profiles/profile_io.h"
+#include "engine/dialects/caffe2/scope.h"
 #include "engine/runtime/precision.h"
 #include "engine/runtime/sample_inputs.h"
 #include "widgets/common/strings.h"
@@ -28,7 +28,7 @@ QString devicesOf(const Schedule& schedule) {
 
 /// Every value that an op makes. A further output that nothing reads may be one that Kerf does not compute.
 std::vector<ValueId> valuesToKeep(const Shapes& shapes) {
-    constexpr double mostBytes = 4e9;
+    constexpr double maxBytes = 4e9;
     const Readers readers(*shapes.graph);
     std::vector<ValueId> values;
     Estimator estimator(shapes.assumedSizes);
@@ -42,8 +42,8 @@ std::vector<ValueId> valuesToKeep(const Shapes& shapes) {
             values.push_back(value);
         }
     }
-    require(bytes <= mostBytes, "Keeping every value would take {}, and the limit is {}. Give smaller input shapes.",
-            formatBytes(bytes), formatBytes(mostBytes));
+    require(bytes <= maxBytes, "Keeping every value would take {}, and the limit is {}. Give smaller input shapes.",
+            formatBytes(bytes), formatBytes(maxBytes));
     return values;
 }
 
@@ -107,7 +107,7 @@ void addRun(Document& document, const std::function<void(ProfileRun&, const Prog
 }  // namespace
 
 std::vector<ScopeBlob> blobsInScope(const Tensor& handle) {
-    constexpr size_t mostBlobs = 5000;
+    constexpr size_t maxBlobs = 5000;
     std::vector<ScopeBlob> blobs;
     std::vector<ScopeBlob> scopes{{"Iteration ", handle}};
     std::set<const std::byte*> seen;
@@ -116,7 +116,7 @@ std::vector<ScopeBlob> blobsInScope(const Tensor& handle) {
         const WorkspaceStack* stack = nullptr;
         failureOf([&] { stack = &caffe2::scopeIn(scope.tensor).stack; });
         if (!stack || !seen.insert(scope.tensor.raw()).second) continue;
-        for (size_t depth = 0; depth < stack->deepest() && blobs.size() < mostBlobs; ++depth) {
+        for (size_t depth = 0; depth < stack->deepest() && blobs.size() < maxBlobs; ++depth) {
             for (const auto& [name, tensor] : stack->at(depth).localBlobs()) {
                 const QString label = scope.label + QString::number(depth) + ": " + shown(name);
                 if (tensor.dtype() == DType::Handle) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/graph/tensor_statistics.h"
+#include "engine/ir/graph/tensor_statistics.h"
 #include "engine/runtime/profile.h"
 #include "widgets/document/document.h"
 

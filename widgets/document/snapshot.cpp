@@ -1,7 +1,7 @@
 #include "widgets/document/snapshot.h"
 
-#include "engine/formats/model_io.h"
-#include "engine/partition/optimized_plan.h"
+#include "engine/api/model_io.h"
+#include "engine/partition/plan/optimized_plan.h"
 #include "widgets/document/net_edits.h"
 
 namespace kerf {
@@ -55,9 +55,9 @@ Snapshot replanned(const Snapshot& base, Plan plan, const Progress& progress) {
 }
 
 bool isQuickToReplan(const Snapshot& base, const Plan& plan) {
-    constexpr size_t mostOps = 20'000;
+    constexpr size_t maxOps = 20'000;
     // A new target is asked about every op, and may first have to start its device.
-    return base.graph().nodes.size() <= mostOps && hasSameShapes(base.plan, plan) && plan.target == base.plan.target &&
+    return base.graph().nodes.size() <= maxOps && hasSameShapes(base.plan, plan) && plan.target == base.plan.target &&
            plan.pipeline.stages == 0;
 }
 

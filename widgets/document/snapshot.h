@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/partition/exports.h"
+#include "engine/partition/exports/exports.h"
 
 namespace kerf {
 

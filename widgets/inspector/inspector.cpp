@@ -3,7 +3,7 @@
 #include <QComboBox>
 #include <QTextBrowser>
 
-#include "engine/graph/stored_tensor.h"
+#include "engine/ir/graph/stored_tensor.h"
 #include "widgets/common/controls.h"
 #include "widgets/document/runs.h"
 #include "widgets/inspector/pages.h"

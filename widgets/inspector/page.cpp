@@ -61,7 +61,7 @@ void Page::wideRow(const Html& label, const Html& value) {
 }
 
 bool Page::skipIfFull() {
-    if (m_rows < mostRows) return false;
+    if (m_rows < maxRows) return false;
     ++m_rows;
     return true;
 }
@@ -83,7 +83,7 @@ void Page::closeSection() {
     const int rows = std::exchange(m_rows, 0);
     m_heading.clear();
     if (rows > 0) m_markup += "</table>";
-    if (rows > mostRows) paragraph(Html::muted(QString("and %1 more").arg(rows - mostRows)));
+    if (rows > maxRows) paragraph(Html::muted(QString("and %1 more").arg(rows - maxRows)));
 }
 
 QString Page::finish() {

@@ -36,7 +36,7 @@ private:
 class Page {
 public:
     /// A section leaves out the rows past this, and says how many.
-    static constexpr int mostRows = 120;
+    static constexpr int maxRows = 120;
 
     void title(const Html& text, const Html& subtitle);
     void paragraph(const Html& text);

@@ -3,7 +3,7 @@
 #include <QFontMetrics>
 
 #include "engine/base/text.h"
-#include "engine/graph/weights.h"
+#include "engine/ir/graph/weights.h"
 #include "engine/transform/parameters.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/strings.h"

@@ -6,8 +6,8 @@
 #include <QPushButton>
 
 #include "engine/base/text.h"
-#include "engine/formats/nearby_models.h"
-#include "engine/formats/npy.h"
+#include "engine/ir/files/nearby_models.h"
+#include "engine/runtime/npy.h"
 #include "widgets/charts/chart.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"

@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "engine/graph/tensor_statistics.h"
+#include "engine/ir/graph/tensor_statistics.h"
 #include "widgets/common/jobs.h"
 
 class QLabel;

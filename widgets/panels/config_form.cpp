@@ -7,7 +7,7 @@
 #include <QSpinBox>
 
 #include "engine/base/text.h"
-#include "engine/partition/blocked_types.h"
+#include "engine/partition/plan/blocked_types.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"

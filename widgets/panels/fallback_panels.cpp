@@ -50,8 +50,7 @@ private:
         if (!(changes & Document::CutChange)) return;
         const std::vector<std::vector<NodeId>> sets = alikeFallbacks(now().graph(), *now().cut);
         std::vector<Card> cards;
-        for (const std::vector<NodeId>& ops : sets | std::views::take(CardList::mostCards))
-            cards.push_back(cardOf(ops));
+        for (const std::vector<NodeId>& ops : sets | std::views::take(CardList::maxCards)) cards.push_back(cardOf(ops));
         m_list->setCards(std::move(cards), sets.size());
     }
 
@@ -95,7 +94,7 @@ private:
     void list(const std::vector<Blocker>& blockers) {
         const Estimate before = now().summary.timeEstimate();
         std::vector<Card> cards;
-        for (const Blocker& blocker : blockers | std::views::take(CardList::mostCards)) {
+        for (const Blocker& blocker : blockers | std::views::take(CardList::maxCards)) {
             cards.push_back({
                 .title = shown(blocker.text),
                 .detail = before.isBounded() ? "Estimate " + timeEstimateText(before) + " → " +

@@ -4,7 +4,7 @@
 #include <QPushButton>
 #include <QStyle>
 
-#include "engine/runtime/devices/default_device.h"
+#include "engine/api/default_device.h"
 #include "widgets/common/card_list.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
@@ -157,7 +157,7 @@ private:
         }
         for (const std::string& note : optimization.notes) cards.push_back({{}, shown(note)});
         const size_t total = cards.size() + optimization.rewrites.size();
-        for (size_t i = 0; i < optimization.rewrites.size() && cards.size() < CardList::mostCards; ++i) {
+        for (size_t i = 0; i < optimization.rewrites.size() && cards.size() < CardList::maxCards; ++i) {
             const Rewrite& rewrite = optimization.rewrites[i];
             cards.push_back({
                 .title = shown(rewrite.summary),

@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "engine/layout/appearance.h"
+#include "engine/layout/structure/appearance.h"
 #include "widgets/document/document.h"
 
 namespace kerf {

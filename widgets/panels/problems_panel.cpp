@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "engine/base/text.h"
-#include "engine/graph/missing_weight.h"
+#include "engine/ir/graph/missing_weight.h"
 #include "widgets/common/card_list.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
@@ -60,12 +60,12 @@ private:
 
     void makeFields() {
         // A Caffe2 net without its init net has an input for every weight.
-        constexpr size_t mostFields = 100;
+        constexpr size_t maxFields = 100;
         for (const auto& entry : m_fields) entry.second->blockSignals(true);  // Losing the focus would commit.
         m_fields.clear();
         while (m_form->rowCount() > 0) m_form->removeRow(0);
         for (const ValueId input : now().graph().inputs) {
-            if (!now().graph().values[input].weight && m_fields.size() < mostFields) addFieldFor(input);
+            if (!now().graph().values[input].weight && m_fields.size() < maxFields) addFieldFor(input);
         }
     }
 
@@ -89,7 +89,7 @@ private:
     void listProblems() {
         const std::vector<Problem>& problems = now().shapes().problems;
         std::vector<Card> cards;
-        for (const Problem& problem : problems | std::views::take(CardList::mostCards)) {
+        for (const Problem& problem : problems | std::views::take(CardList::maxCards)) {
             Card& card = cards.emplace_back(Card{shown(problem.message), shown(problem.advice)});
             card.onChosen = [this, node = problem.node, value = problem.value] {
                 document().select(node == noNode ? Selection{.value = value} : Selection{.ops = {node}});
@@ -106,7 +106,7 @@ private:
             };
         }
         const std::vector<std::string>& warnings = now().model.warnings;
-        for (const std::string& warning : warnings | std::views::take(CardList::mostCards)) {
+        for (const std::string& warning : warnings | std::views::take(CardList::maxCards)) {
             cards.push_back({shown(warning), "Found while reading the file"});
         }
         m_list->setCards(std::move(cards), problems.size() + warnings.size());

@@ -2,7 +2,7 @@
 #include <QLabel>
 #include <QPushButton>
 
-#include "engine/partition/tune.h"
+#include "engine/partition/tuning/tune.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
 #include "widgets/common/table.h"

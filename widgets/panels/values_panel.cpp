@@ -3,7 +3,7 @@
 #include <QMenu>
 #include <QPushButton>
 
-#include "engine/formats/npy.h"
+#include "engine/runtime/npy.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"

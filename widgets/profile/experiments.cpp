@@ -1,7 +1,7 @@
 #include "widgets/profile/experiments.h"
 
 #include "engine/base/parallel.h"
-#include "engine/formats/dialects.h"
+#include "engine/dialects/dialects.h"
 #include "engine/runtime/sample_inputs.h"
 
 namespace kerf {

@@ -25,7 +25,7 @@ struct TimeUnit {
 };
 
 QColor colorOfOp(const ProfileRun& run, NodeId node) {
-    const DialectRow* row = run.snapshot->graph().nodes[node].row;
+    const OpDefinition* row = run.snapshot->graph().nodes[node].row;
     return GraphView::colorOf(row ? row->kind : OpKind::Unknown, currentTheme());
 }
 
@@ -36,9 +36,9 @@ QColor colorOf(const ProfileRow& row) {
 }
 
 LinkedFigure slowestFigure(const std::vector<ProfileRow>& rows) {
-    constexpr int mostBars = 40;
+    constexpr int maxBars = 40;
     if (rows.empty()) return {};
-    const int bars = std::min(mostBars, int(rows.size()));
+    const int bars = std::min(maxBars, int(rows.size()));
     const TimeUnit unit(rows[0].time);
     LinkedFigure linked{{.x = {.high = 1.4 * unit(rows[0].time)}, .y = {.low = -0.6, .high = bars - 0.4}}};
     for (int i = 0; i < bars; ++i) {
@@ -134,8 +134,8 @@ LinkedFigure memoryFigure(const ProfileRun& run) {
     QString alive = "Alive at the peak:";
     std::vector<NodeId> makers;
     for (const ValueId value : memory.aliveAtPeak) {
-        constexpr size_t mostListed = 20;
-        if (makers.size() < mostListed)
+        constexpr size_t maxListed = 20;
+        if (makers.size() < maxListed)
             alive +=
                 '\n' + shown(graph.values[value].name) + "  " + bytesText(estimator.bytes(*run.shapes->type(value)));
         if (graph.values[value].producer != noNode) makers.push_back(graph.values[value].producer);

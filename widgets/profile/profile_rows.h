@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/lowering/dialect.h"
+#include "engine/ir/lowering/op_definition.h"
 #include "widgets/document/runs.h"
 
 namespace kerf {

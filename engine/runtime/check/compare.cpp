@@ -96,9 +96,9 @@ Comparison compareWhole(const TensorPair& pair) {
         return {INFINITY, fmt::format("is {} instead of {}", actual.type(), expected.type())};
     if (elementSize(expected.dtype()) == 0 || actual == expected) return {};
     // What is left of a difference that should be 0 is rounding, however it compares with itself.
-    constexpr double leastScale = 1e-6;
+    constexpr double minScale = 1e-6;
     const DType common = actual.dtype() == expected.dtype() ? actual.dtype() : DType::Float64;
-    const Deviation deviation = deviationOf(actual.cast(common), expected.cast(common), leastScale);
+    const Deviation deviation = deviationOf(actual.cast(common), expected.cast(common), minScale);
     if (areFloats && deviation.relative <= tolerance) return {deviation.relative};
     return {deviation.relative, describeElement(pair, deviation.place)};
 }
@@ -121,8 +121,8 @@ void dropMoved(std::vector<Suspect>& suspects, const Tensor& expected, const Ten
 void dropIllConditioned(std::span<const TensorPair> pairs, std::vector<std::vector<Suspect>>& suspects,
                         const PerturbedRun& perturbedRun) {
     // One run may by chance leave an element where it was; this many will not.
-    constexpr uint64_t mostRuns = 8;
-    for (uint64_t seed = 0; seed < mostRuns; ++seed) {
+    constexpr uint64_t maxRuns = 8;
+    for (uint64_t seed = 0; seed < maxRuns; ++seed) {
         std::vector<size_t> positions;
         double tolerance = 0;
         for (size_t i = 0; i < suspects.size(); ++i) {

@@ -4,11 +4,11 @@
 
 namespace kerf {
 
-Deviation deviationOf(const Tensor& actual, const Tensor& expected, double leastScale) {
+Deviation deviationOf(const Tensor& actual, const Tensor& expected, double minScale) {
     if (actual.type() != expected.type()) {
         return {INFINITY, fmt::format("got {}, expected {}", actual.type(), expected.type())};
     }
-    double largest = leastScale, worst = 0;
+    double largest = minScale, worst = 0;
     Deviation deviation;
     forEachPair(actual, expected, [&](int64_t place, double got, double wanted) {
         if (std::isfinite(wanted)) largest = std::max(largest, std::abs(wanted));

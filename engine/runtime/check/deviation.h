@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/graph/tensor.h"
+#include "engine/ir/graph/tensor.h"
 
 namespace kerf {
 
@@ -14,8 +14,8 @@ struct Deviation {
     double expected = 0;
 };
 
-/// Expected magnitudes below `leastScale` count as that.
-Deviation deviationOf(const Tensor& actual, const Tensor& expected, double leastScale = 0);
+/// Expected magnitudes below `minScale` count as that.
+Deviation deviationOf(const Tensor& actual, const Tensor& expected, double minScale = 0);
 
 /// Calls visit(place, x, y) for the elements of two tensors of one size. It widens a block at a time, since whole
 /// tensors of doubles would take twice the memory and far longer.

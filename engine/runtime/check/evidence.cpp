@@ -1,6 +1,6 @@
 #include "engine/runtime/check/evidence.h"
 
-#include "engine/graph/tensor_statistics.h"
+#include "engine/ir/graph/tensor_statistics.h"
 
 namespace kerf {
 
@@ -39,12 +39,12 @@ std::vector<bool> Evidence::opsFeeding(std::span<const ValueId> values, std::spa
 }
 
 std::vector<ValueId> Evidence::innerTensors() const {
-    constexpr size_t mostTensors = 4096;
+    constexpr size_t maxTensors = 4096;
     double bytesLeft = 8e6;
     std::vector<bool> isListed(m_graph.values.size());
     for (const ValueId result : m_results) isListed[result] = true;
     std::vector<ValueId> values;
-    for (size_t id = m_matters.size(); id-- > 0 && values.size() < mostTensors;) {
+    for (size_t id = m_matters.size(); id-- > 0 && values.size() < maxTensors;) {
         const Node& node = m_graph.nodes[id];
         const auto isData = [&](ValueId value) { return value != noValue && dependsOnData(value); };
         if (!m_matters[id] || std::ranges::none_of(node.outputs, isData)) continue;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/transform/shape_inference.h"
+#include "engine/ir/shapes/shape_inference.h"
 
 namespace kerf {
 

@@ -1,11 +1,11 @@
 #include "engine/runtime/check/kernel_cases.h"
 
-#include "engine/lowering/compose.h"
-#include "engine/ops/conv.h"
-#include "engine/ops/movement.h"
-#include "engine/ops/normalize.h"
-#include "engine/ops/pool.h"
-#include "engine/ops/resize.h"
+#include "engine/ir/lowering/compose.h"
+#include "engine/ir/ops/conv.h"
+#include "engine/ir/ops/movement.h"
+#include "engine/ir/ops/normalize.h"
+#include "engine/ir/ops/pool.h"
+#include "engine/ir/ops/resize.h"
 #include "engine/runtime/simplify.h"
 
 namespace kerf {

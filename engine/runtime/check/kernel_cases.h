@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "engine/lowering/builder.h"
+#include "engine/ir/lowering/builder.h"
 #include "engine/runtime/device.h"
 
 namespace kerf {

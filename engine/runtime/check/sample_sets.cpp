@@ -3,7 +3,7 @@
 #include <ranges>
 #include <set>
 
-#include "engine/graph/weights.h"
+#include "engine/ir/graph/weights.h"
 
 namespace kerf {
 namespace {

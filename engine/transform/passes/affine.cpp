@@ -3,8 +3,8 @@
 #include <cmath>
 #include <ranges>
 
-#include "engine/lowering/compose.h"
-#include "engine/lowering/dialect.h"
+#include "engine/ir/lowering/compose.h"
+#include "engine/ir/lowering/op_definition.h"
 
 namespace kerf::passes {
 namespace {
@@ -28,7 +28,7 @@ bool isPowerOfTwo(double value) {
     return std::abs(std::frexp(value, &exponent)) == 0.5;
 }
 
-std::optional<Affine> mapOf(const Scope& net, const Term& term) {
+std::optional<Affine> mapOf(const GraphAnalysis& net, const Term& term) {
     if (term.fn == Fn::Neg) return Affine{.factor = {-1}};
     const std::optional<Tensor> tensor = net.small(term.constant);
     if (!tensor || tensor->size() == 0) return std::nullopt;
@@ -52,10 +52,10 @@ SlotId addTerm(const Program& program, const Instruction& step, const Ints& axes
         return step.inputs[0];
     }
     if (fn != Fn::Add && fn != Fn::Sub && fn != Fn::Mul && fn != Fn::Div) return noSlot;
-    const bool constantComesFirst = program.slots[step.inputs[0]].cheap;
+    const bool constantComesFirst = program.slots[step.inputs[0]].isSmallConstant;
     const SlotId constant = step.inputs[constantComesFirst ? 0 : 1];
     const SlotId data = step.inputs[constantComesFirst ? 1 : 0];
-    if (!program.slots[constant].cheap || (fn == Fn::Div && constantComesFirst)) return noSlot;
+    if (!program.slots[constant].isSmallConstant || (fn == Fn::Div && constantComesFirst)) return noSlot;
     const std::optional<int> axis = varyingAxis(program.type(constant).shape, int(axes.size()));
     if (!axis || program.type(data) != program.type(step.outputs[0])) return noSlot;
     terms.push_back({fn, constant, constantComesFirst, *axis == Affine::noAxis ? *axis : int(axes[*axis])});
@@ -92,8 +92,8 @@ std::optional<int> varyingAxis(const Shape& shape, int rank) {
     return axis;
 }
 
-std::optional<AffineOp> affineOpOf(const Scope& net, NodeId node) {
-    if (!net.isPlain(node)) return std::nullopt;
+std::optional<AffineOp> affineOpOf(const GraphAnalysis& net, NodeId node) {
+    if (!net.isRewritable(node)) return std::nullopt;
     const OpKind kind = net.graph().nodes[node].row->kind;
     const TensorType& type = *net.type(net.output(node));
     if ((kind != OpKind::Math && kind != OpKind::Normalization) || !isFloat(type.dtype) || elementBits(type.dtype) < 16)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/transform/rewrite/scope.h"
+#include "engine/transform/rewrite/graph_analysis.h"
 
 namespace kerf::passes {
 
@@ -28,7 +28,7 @@ struct AffineOp {
 };
 
 /// What a node does, if it only scales and shifts a float tensor by constants, as BatchNorm, Mul, Sub and Neg may.
-std::optional<AffineOp> affineOpOf(const Scope& net, NodeId node);
+std::optional<AffineOp> affineOpOf(const GraphAnalysis& net, NodeId node);
 
 /// The axis along which a constant varies when it is broadcast to `rank`; nothing if there are several.
 std::optional<int> varyingAxis(const Shape& shape, int rank);

@@ -1,6 +1,6 @@
 // If(c) { a } else { b }  ->  a, where c is a constant or follows from fixed shapes.
 
-#include "engine/graph/captures.h"
+#include "engine/ir/graph/captures.h"
 #include "engine/transform/passes/passes.h"
 #include "engine/transform/rewrite/format_rules.h"
 
@@ -8,10 +8,10 @@ namespace kerf::passes {
 namespace {
 
 void inlineBranch(Rewriter& rewriter, NodeId id, bool condition) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const Node& node = net.graph().nodes[id];
-    const Branch branch = branchOf(net.vocabulary().format, node, condition);
-    Draft draft(rewriter);
+    const Branch branch = branchOf(net.targetOpset().format, node, condition);
+    PatchBuilder draft(rewriter);
     Patch& patch = draft.patch();
     if (branch.net) patch.body = *branch.net;
     if (!patch.body.inputs.empty()) return;
@@ -33,8 +33,8 @@ void inlineBranch(Rewriter& rewriter, NodeId id, bool condition) {
 }  // namespace
 
 void foldBranches(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
-    for (const Scope::Nested& nested : net.nested()) {
+    const GraphAnalysis& net = rewriter.net();
+    for (const GraphAnalysis::Nested& nested : net.nested()) {
         const Node& node = net.graph().nodes[nested.owner];
         if (!rewriter.isFree(nested.owner) || !isBranching(node)) continue;
         const std::optional<Tensor> condition = net.small(net.slot(node.inputs[0]));

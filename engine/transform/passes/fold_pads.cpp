@@ -5,9 +5,9 @@
 
 #include <limits>
 
-#include "engine/lowering/matching.h"
-#include "engine/ops/conv.h"
-#include "engine/ops/pool.h"
+#include "engine/ir/ops/conv.h"
+#include "engine/ir/ops/pool.h"
+#include "engine/ir/patterns/matching.h"
 #include "engine/transform/passes/layers.h"
 #include "engine/transform/passes/passes.h"
 
@@ -22,7 +22,7 @@ std::optional<Ints> amountsOf(std::span<const Dim> before, std::span<const Dim> 
     return std::ranges::all_of(all, adds) ? std::optional(toInts(all)) : std::nullopt;
 }
 
-bool followsRelu(const Scope& net, ValueId value) {
+bool followsRelu(const GraphAnalysis& net, ValueId value) {
     const Instruction* step = net.program().producer(net.slot(value));
     return isFn(step, Fn::Relu);
 }
@@ -60,7 +60,7 @@ bool adaptPool(const Pool& pool, const Ints& pads, double fill, bool inputIsNotN
 }
 
 void foldPad(Rewriter& rewriter, NodeId id, const ImageOp& padding) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const Pad& pad = *padding.step->op.as<Pad>();
     const NodeId reader = net.soleReader(net.output(id));
     const ImageOp layer = imageOpOf(net, reader);
@@ -76,7 +76,7 @@ void foldPad(Rewriter& rewriter, NodeId id, const ImageOp& padding) {
     const std::optional<Ints> pads =
         joinedPads(pad, conv ? conv->window : pool->window, net.program().type(layer.step->inputs[0]).shape);
     if (!pads || !(conv ? *fill == 0 : adaptPool(*pool, *pads, *fill, followsRelu(net, x), node))) return;
-    Draft draft(rewriter);
+    PatchBuilder draft(rewriter);
     draft.spell().setPads(node, *pads);
     draft.replace(net.output(reader), draft.repeat(node, net.output(id), draft.use(x)));
     draft.commit({id, reader},

@@ -6,10 +6,10 @@
 
 #include <cmath>
 
-#include "engine/lowering/dialect.h"
-#include "engine/lowering/matching.h"
-#include "engine/ops/compute_type.h"
-#include "engine/ops/conv.h"
+#include "engine/ir/lowering/op_definition.h"
+#include "engine/ir/ops/compute_type.h"
+#include "engine/ir/ops/conv.h"
+#include "engine/ir/patterns/matching.h"
 #include "engine/transform/passes/affine.h"
 #include "engine/transform/passes/layers.h"
 #include "engine/transform/passes/narrowing.h"
@@ -28,7 +28,7 @@ struct Layer {
 
 ValueId biasOf(const Node& node) { return node.inputs.size() > 2 ? node.inputs[2] : noValue; }
 
-std::optional<Layer> convolutionOf(const Scope& net, NodeId id) {
+std::optional<Layer> convolutionOf(const GraphAnalysis& net, NodeId id) {
     const ImageOp op = imageOpOf(net, id);
     const ConvTranspose* transposed = op ? op.step->op.as<ConvTranspose>() : nullptr;
     if (!op || (!transposed && !op.step->op.is<Conv>())) return std::nullopt;
@@ -37,7 +37,7 @@ std::optional<Layer> convolutionOf(const Scope& net, NodeId id) {
     return transposed ? Layer{axis, axis, transposed->groups} : Layer{axis, 0};
 }
 
-std::optional<Layer> productOf(const Scope& net, NodeId id) {
+std::optional<Layer> productOf(const GraphAnalysis& net, NodeId id) {
     const Node& node = net.graph().nodes[id];
     const TensorType& type = *net.type(net.output(id));
     const Instruction* step = net.stepMaking(id, net.slot(net.output(id)));
@@ -56,7 +56,7 @@ std::optional<Layer> productOf(const Scope& net, NodeId id) {
     return endsInChannels && node.type != "Einsum" ? std::optional(layer) : std::nullopt;
 }
 
-std::optional<Layer> normalizationOf(const Scope& net, NodeId id) {
+std::optional<Layer> normalizationOf(const GraphAnalysis& net, NodeId id) {
     const Node& node = net.graph().nodes[id];
     const int rank = net.type(net.output(id))->rank();
     if (biasOf(node) == noValue || net.type(node.inputs[1])->rank() != 1) return std::nullopt;
@@ -69,7 +69,7 @@ std::optional<Layer> normalizationOf(const Scope& net, NodeId id) {
     return Layer{channelsLast ? rank - 1 : *axis, 0};
 }
 
-std::optional<Layer> layerOf(const Scope& net, NodeId id) {
+std::optional<Layer> layerOf(const GraphAnalysis& net, NodeId id) {
     const Node& node = net.graph().nodes[id];
     if (!node.domain.empty() || node.inputs.size() < 2 || !net.isConstant(node.inputs[1])) return std::nullopt;
     if (biasOf(node) != noValue && !net.isConstant(biasOf(node))) return std::nullopt;
@@ -92,7 +92,7 @@ struct Chain {
 
 /// Extends the chain by the ops that alone read what comes before them.
 void follow(const Rewriter& rewriter, ValueId value, Chain& chain) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     while (chain.nodes.size() < longestChain) {
         const NodeId next = net.soleReader(value);
         const std::optional<AffineOp> op = rewriter.isFree(next) ? affineOpOf(net, next) : std::nullopt;
@@ -131,7 +131,7 @@ WeightPtr scaledWeight(const WeightPtr& weight, const Layer& layer, const Affine
 }
 
 /// Applies `map` with at most a Mul and an Add.
-ValueId spellAffine(Draft& draft, ValueId x, const Affine& map, const TensorType& type) {
+ValueId spellAffine(PatchBuilder& draft, ValueId x, const Affine& map, const TensorType& type) {
     Ints dims(map.factor.size() == 1 ? 0 : type.rank() - map.axis, 1);
     if (!dims.empty()) dims[0] = std::ssize(map.factor);
     const auto step = [&](Fn fn, const std::vector<double>& values) {
@@ -143,7 +143,8 @@ ValueId spellAffine(Draft& draft, ValueId x, const Affine& map, const TensorType
     return x;
 }
 
-ValueId spellBias(Draft& draft, const Scope& net, ValueId bias, const Affine& map, const TensorType& fallback) {
+ValueId spellBias(PatchBuilder& draft, const GraphAnalysis& net, ValueId bias, const Affine& map,
+                  const TensorType& fallback) {
     const WeightPtr weight = net.constant(bias);
     if (bias != noValue && !weight) return noValue;
     const Tensor old = weight ? weight->load() : Tensor::zeros(fallback.dtype, toInts(fallback.shape));
@@ -155,7 +156,7 @@ ValueId spellBias(Draft& draft, const Scope& net, ValueId bias, const Affine& ma
 }
 
 bool foldIntoLayer(Rewriter& rewriter, NodeId id, const Layer& layer) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const Graph& graph = net.graph();
     Chain chain{{}, {.axis = layer.axis}};
     follow(rewriter, net.output(id), chain);
@@ -164,13 +165,13 @@ bool foldIntoLayer(Rewriter& rewriter, NodeId id, const Layer& layer) {
     const ValueId old = node.inputs[1];
     const bool takesBias = !inputName(*node.row, 2).empty();
     const bool keepsAdd = !takesBias && chain.map.shifts();
-    const bool bloats = net.soleReader(old) != id && net.type(old)->bytes().value() > net.mostGrowth();
+    const bool bloats = net.soleReader(old) != id && net.type(old)->bytes().value() > net.maxGrowth();
     const WeightPtr weight = net.constant(old);
     if (!weight || (keepsAdd && chain.nodes.size() == 1 && !chain.map.scales()) || (chain.map.scales() && bloats))
         return false;
 
     const TensorType& type = *net.type(net.output(id));
-    Draft draft(rewriter);
+    PatchBuilder draft(rewriter);
     if (chain.map.roundings > 0) draft.changesRounding();
     const ValueId bias = biasOf(node);
     for (ValueId& input : node.inputs) input = draft.use(input);
@@ -197,9 +198,9 @@ bool foldIntoLayer(Rewriter& rewriter, NodeId id, const Layer& layer) {
 }
 
 void mergeChain(Rewriter& rewriter, NodeId id) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const NodeId next = net.soleReader(net.output(id));
-    const std::optional<AffineOp> first = net.isPlain(next) ? affineOpOf(net, id) : std::nullopt;
+    const std::optional<AffineOp> first = net.isRewritable(next) ? affineOpOf(net, id) : std::nullopt;
     if (!first) return;
     Chain chain{{id}, first->map};
     follow(rewriter, net.output(id), chain);
@@ -210,7 +211,7 @@ void mergeChain(Rewriter& rewriter, NodeId id) {
     if (std::ranges::any_of(chain.map.factor,
                             [](double factor) { return factor != 0 && !std::isnormal(float(factor)); }))
         return;
-    Draft draft(rewriter);
+    PatchBuilder draft(rewriter);
     // Plain arithmetic is often exact, as on whole numbers, and then so are the sums of a layer after it.
     if (chain.map.roundings > 1) draft.changesRounding(StepReach::PastLayer);
     draft.replace(net.output(chain.nodes.back()), spellAffine(draft, draft.use(first->input), chain.map, type));

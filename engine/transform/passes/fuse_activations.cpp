@@ -12,7 +12,7 @@
 namespace kerf::passes {
 namespace {
 
-using Activation = Speller::Activation;
+using Activation = NodeEmitter::Activation;
 
 struct Gate {
     Activation kind;
@@ -21,22 +21,22 @@ struct Gate {
     double coefficient;  ///< Of the product of the input and the gate.
 };
 
-SlotId firstOperand(const Scope& net, SlotId slot, Fn fn) {
+SlotId firstOperand(const GraphAnalysis& net, SlotId slot, Fn fn) {
     const std::span<const SlotId> operands = operandsOf(net, slot, fn);
     return operands.empty() ? noSlot : operands[0];
 }
 
-SlotId unscaled(const Scope& net, SlotId slot, double factor) {
+SlotId unscaled(const GraphAnalysis& net, SlotId slot, double factor) {
     const SlotId multiplied = operandBeside(net, slot, Fn::Mul, factor);
     return multiplied != noSlot ? multiplied : operandBeside(net, slot, Fn::Div, 1 / factor);
 }
 
-SlotId unclipped(const Scope& net, SlotId slot, double high) {
+SlotId unclipped(const GraphAnalysis& net, SlotId slot, double high) {
     return operandBeside(net, operandBeside(net, slot, Fn::Min, high), Fn::Max, 0);
 }
 
 /// The x of x + 0.044715 * x^3.
-SlotId cubicInput(const Scope& net, SlotId slot) {
+SlotId cubicInput(const GraphAnalysis& net, SlotId slot) {
     const std::span<const SlotId> terms = operandsOf(net, slot, Fn::Add);
     for (size_t i = 0; i < terms.size(); ++i) {
         if (productOf(net, terms[1 - i], terms[i]).is(0.044715, {terms[i], terms[i], terms[i]})) return terms[i];
@@ -44,7 +44,7 @@ SlotId cubicInput(const Scope& net, SlotId slot) {
     return noSlot;
 }
 
-std::optional<Gate> gateOf(const Scope& net, SlotId slot) {
+std::optional<Gate> gateOf(const GraphAnalysis& net, SlotId slot) {
     const SlotId curve = operandBeside(net, slot, Fn::Add, 1);
     const Gate gates[] = {
         {Activation::Gelu, "Gelu", unscaled(net, firstOperand(net, curve, Fn::Erf), 1 / std::numbers::sqrt2), 0.5},
@@ -62,7 +62,7 @@ std::optional<Gate> gateOf(const Scope& net, SlotId slot) {
 }  // namespace
 
 void fuseActivations(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     for (const NodeId id : rewriter.plainNodes()) {
         const SlotId result = net.slot(net.output(id));
         const bool isProduct = !operandsOf(net, result, Fn::Mul).empty() || !operandsOf(net, result, Fn::Div).empty();
@@ -72,7 +72,7 @@ void fuseActivations(Rewriter& rewriter) {
             if (!gate || !productOf(net, result, gate->input).is(gate->coefficient, {gate->input, factor})) continue;
             const std::optional<Region> region = regionOf(rewriter, gate->input, id);
             if (!region) continue;
-            Draft draft(rewriter);
+            PatchBuilder draft(rewriter);
             draft.changesRounding();
             draft.replace(net.output(id), draft.spell().activation(gate->kind, draft.use(region->input)));
             if (draft.patch().body.nodes.size() >= region->nodes.size()) continue;

@@ -3,15 +3,15 @@
 
 #include <array>
 
-#include "engine/lowering/compose.h"
-#include "engine/lowering/matching.h"
+#include "engine/ir/lowering/compose.h"
+#include "engine/ir/patterns/matching.h"
 #include "engine/transform/passes/passes.h"
 
 namespace kerf::passes {
 namespace {
 
 bool takeInSum(Rewriter& rewriter, NodeId id) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const Instruction* step = net.soleStep(id);
     if (!step || !step->op.is<MatMul>()) return false;
     const ValueId product = net.output(id);
@@ -30,7 +30,7 @@ bool takeInSum(Rewriter& rewriter, NodeId id) {
     const Shape& shape = net.type(bias)->shape;
     if (!std::equal(shape.rbegin(), shape.rend(), type.shape.rbegin(), fits)) return false;
 
-    Draft draft(rewriter);
+    PatchBuilder draft(rewriter);
     draft.changesRounding();
     const std::array operands{draft.use(a), draft.use(b), draft.use(bias)};
     const bool isRow = shape == Shape{type.shape[1]};
@@ -40,10 +40,10 @@ bool takeInSum(Rewriter& rewriter, NodeId id) {
 }
 
 void takeInTranspose(Rewriter& rewriter, NodeId id) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const Unary<Transpose> transpose = net.unary<Transpose>(id);
     const NodeId product = transpose ? net.soleReader(net.output(id)) : noNode;
-    if (!net.isPlain(product)) return;
+    if (!net.isRewritable(product)) return;
     const int rank = net.type(transpose.input)->rank();
     Ints swapped = axisRange(0, rank - 2);
     swapped.insert(swapped.end(), {rank - 1, rank - 2});
@@ -51,7 +51,7 @@ void takeInTranspose(Rewriter& rewriter, NodeId id) {
     if (transpose.op->perm != swapped || std::ranges::count(inputs, net.output(id)) != 1) return;
 
     Node node = net.graph().nodes[product];
-    Draft draft(rewriter);
+    PatchBuilder draft(rewriter);
     if (!draft.spell().flipOperand(node, int(std::ranges::find(inputs, net.output(id)) - inputs.begin()), rank)) return;
     draft.replace(net.output(product), draft.repeat(node, net.output(id), draft.use(transpose.input)));
     draft.commit({id, product},

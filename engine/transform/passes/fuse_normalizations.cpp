@@ -2,7 +2,7 @@
 //   LayerNorm   d / sqrt(mean(d^2) + epsilon) * scale + bias,  where d = x - mean(x)
 //   RMSNorm     the same with d = x
 
-#include "engine/ops/reduce.h"
+#include "engine/ir/ops/reduce.h"
 #include "engine/transform/passes/patterns.h"
 
 namespace kerf::passes {
@@ -18,7 +18,7 @@ struct Mean {
     int axis;  ///< The first of the last axes.
 };
 
-std::optional<Mean> meanOf(const Scope& net, SlotId slot) {
+std::optional<Mean> meanOf(const GraphAnalysis& net, SlotId slot) {
     const Instruction* step = net.program().producer(slot);
     const Reduce* reduce = step ? step->op.as<Reduce>() : nullptr;
     if (!reduce || reduce->kind != Reduce::Kind::Mean || reduce->axes.empty()) return std::nullopt;
@@ -27,7 +27,7 @@ std::optional<Mean> meanOf(const Scope& net, SlotId slot) {
 }
 
 /// For deviation / root.
-std::optional<Core> coreOf(const Scope& net, SlotId deviation, SlotId root) {
+std::optional<Core> coreOf(const GraphAnalysis& net, SlotId deviation, SlotId root) {
     const std::span<const SlotId> under = operandsOf(net, root, Fn::Sqrt);
     const std::span<const SlotId> terms = operandsOf(net, under.empty() ? noSlot : under[0], Fn::Add);
     for (size_t i = 0; i < terms.size(); ++i) {
@@ -42,7 +42,7 @@ std::optional<Core> coreOf(const Scope& net, SlotId deviation, SlotId root) {
     return std::nullopt;
 }
 
-std::optional<Core> coreOf(const Scope& net, SlotId slot) {
+std::optional<Core> coreOf(const GraphAnalysis& net, SlotId slot) {
     if (const auto quotient = operandsOf(net, slot, Fn::Div); !quotient.empty())
         return coreOf(net, quotient[0], quotient[1]);
     const std::span<const SlotId> factors = operandsOf(net, slot, Fn::Mul);
@@ -56,7 +56,7 @@ std::optional<Core> coreOf(const Scope& net, SlotId slot) {
 /// If the one reader of `last` applies `fn` to it and a tensor of `shape`, moves on to that reader and gives the
 /// tensor.
 ValueId takeParameter(const Rewriter& rewriter, NodeId& last, Fn fn, const Shape& shape, std::vector<NodeId>& nodes) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const NodeId next = net.soleReader(net.output(last));
     if (!rewriter.isFree(next) || !net.soleStep(next)) return noValue;
     const std::span<const SlotId> operands = operandsOf(net, net.slot(net.output(next)), fn);
@@ -70,7 +70,7 @@ ValueId takeParameter(const Rewriter& rewriter, NodeId& last, Fn fn, const Shape
 }  // namespace
 
 void fuseNormalizations(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     for (NodeId last : rewriter.plainNodes()) {
         const TensorType& type = *net.type(net.output(last));
         const std::optional<Core> core =
@@ -79,12 +79,12 @@ void fuseNormalizations(Rewriter& rewriter) {
         if (!region) continue;
         const Shape shape(type.shape.begin() + core->op.axis, type.shape.end());
         if (!isConstant(shape)) continue;
-        Draft draft(rewriter);
+        PatchBuilder draft(rewriter);
         draft.changesRounding();
         ValueId scale = draft.use(takeParameter(rewriter, last, Fn::Mul, shape, region->nodes));
         const ValueId bias = draft.use(takeParameter(rewriter, last, Fn::Add, shape, region->nodes));
         if (scale == noValue) {
-            if (product(shape).value() * 4 > net.mostGrowth()) continue;
+            if (product(shape).value() * 4 > net.maxGrowth()) continue;
             scale = draft.spell().constant(Tensor::of(toInts(shape), std::vector<float>(product(shape).value(), 1)));
         }
         draft.replace(net.output(last), draft.spell().normalize(core->op, draft.use(region->input), scale, bias));

@@ -2,8 +2,8 @@
 
 namespace kerf::passes {
 
-ImageOp imageOpOf(const Scope& net, NodeId node) {
-    if (!net.isPlain(node) || !net.graph().nodes[node].domain.empty()) return {};
+ImageOp imageOpOf(const GraphAnalysis& net, NodeId node) {
+    if (!net.isRewritable(node) || !net.graph().nodes[node].domain.empty()) return {};
     ImageOp op{net.stepMaking(node, net.slot(net.output(node)))};
     if (op.step && op.step->op.is<Transpose>()) op = {net.stepMaking(node, op.step->inputs[0]), true};
     const std::vector<ValueId>& inputs = net.graph().nodes[node].inputs;
@@ -12,7 +12,7 @@ ImageOp imageOpOf(const Scope& net, NodeId node) {
     return fits ? op : ImageOp();
 }
 
-bool isImageInput(const Scope& net, const ImageOp& op, SlotId slot, ValueId value) {
+bool isImageInput(const GraphAnalysis& net, const ImageOp& op, SlotId slot, ValueId value) {
     if (value == noValue) return false;
     if (!op.channelsLast) return slot == net.slot(value);
     const Instruction* move = net.program().producer(slot);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/transform/rewrite/scope.h"
+#include "engine/transform/rewrite/graph_analysis.h"
 
 namespace kerf::passes {
 
@@ -13,8 +13,8 @@ struct ImageOp {
 };
 
 /// The step's first input is the node's first input.
-ImageOp imageOpOf(const Scope& net, NodeId node);
+ImageOp imageOpOf(const GraphAnalysis& net, NodeId node);
 /// Whether `slot` is the value, with its channels moved first if the op has them last.
-bool isImageInput(const Scope& net, const ImageOp& op, SlotId slot, ValueId value);
+bool isImageInput(const GraphAnalysis& net, const ImageOp& op, SlotId slot, ValueId value);
 
 }  // namespace kerf::passes

@@ -1,12 +1,12 @@
 #include "engine/transform/passes/layout_chain.h"
 
-#include "engine/lowering/dialect.h"
+#include "engine/ir/lowering/op_definition.h"
 
 namespace kerf::passes {
 namespace {
 
 /// The one tensor that a node maps element by element, with nothing but single numbers besides. Else noValue.
-ValueId pointwiseInput(const Scope& net, NodeId id) {
+ValueId pointwiseInput(const GraphAnalysis& net, NodeId id) {
     const Node& node = net.graph().nodes[id];
     const OpKind kind = node.row->kind;
     // Caffe2's PRelu wants channels even for a single slope.
@@ -14,7 +14,7 @@ ValueId pointwiseInput(const Scope& net, NodeId id) {
         return noValue;
     const auto isNumber = [&](SlotId slot) {
         const Slot& known = net.program().slots[slot];
-        return known.cheap && known.type.rank() <= 1 && known.type.elements() == 1;
+        return known.isSmallConstant && known.type.rank() <= 1 && known.type.elements() == 1;
     };
     ValueId data = noValue;
     for (const ValueId input : node.reads()) {
@@ -33,12 +33,12 @@ ValueId pointwiseInput(const Scope& net, NodeId id) {
 }  // namespace
 
 LayoutChain::LayoutChain(const Rewriter& rewriter, NodeId last, const Link& link) : m_rewriter(rewriter) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     m_steps.push_back({last, link(last), true, true});
     bool crossesPointwise = false;
     while (m_steps.size() < longestChain) {
         const NodeId node = net.producer(input());
-        if (!net.isPlain(node)) break;
+        if (!net.isRewritable(node)) break;
         const bool isPrivate = m_steps.back().isPrivate && net.soleReader(input()) != noNode && rewriter.isFree(node);
         const ValueId moved = link(node);
         // A pointwise op that others still need would run twice.
@@ -69,7 +69,7 @@ bool LayoutChain::shorten() {
     return true;
 }
 
-ValueId LayoutChain::repeatPointwise(Draft& draft) const {
+ValueId LayoutChain::repeatPointwise(PatchBuilder& draft) const {
     ValueId result = draft.use(input());
     for (const Step& step : std::views::reverse(m_steps)) {
         if (!step.isLink) result = draft.repeat(m_rewriter.net().graph().nodes[step.node], step.input, result);
@@ -77,8 +77,8 @@ ValueId LayoutChain::repeatPointwise(Draft& draft) const {
     return result;
 }
 
-bool LayoutChain::commit(Draft& draft, ValueId result) const {
-    const Scope& net = m_rewriter.net();
+bool LayoutChain::commit(PatchBuilder& draft, ValueId result) const {
+    const GraphAnalysis& net = m_rewriter.net();
     const ValueId output = net.output(m_steps[0].node);
     const bool cancels = result != noValue && draft.patch().body.nodes.empty();
     if (cancels && m_steps.size() == 1) return false;

@@ -18,7 +18,7 @@ bool holds(DType to, DType from) {
 }  // namespace
 
 void mergeCasts(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     for (const NodeId id : rewriter.plainNodes()) {
         const Unary<Cast> outer = net.unary<Cast>(id);
         const NodeId first = outer ? net.producer(outer.input) : noNode;
@@ -31,7 +31,7 @@ void mergeCasts(Rewriter& rewriter) {
         const bool wrapsAlike = !isFloat(middle) || isFloat(from) || !isInteger(to) || to == from;
         if (!isCommon(from) || !isCommon(middle) || !isCommon(to) || !holds(middle, from) || !wrapsAlike) continue;
 
-        Draft draft(rewriter);
+        PatchBuilder draft(rewriter);
         const ValueId x = draft.use(inner.input);
         if (to != from) {
             draft.replace(net.output(id), draft.spell().cast(x, from, to));

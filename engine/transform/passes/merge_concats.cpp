@@ -8,7 +8,7 @@ namespace kerf::passes {
 namespace {
 
 /// The axis of a node that joins exactly its inputs.
-std::optional<int> joinedAxis(const Scope& net, NodeId node) {
+std::optional<int> joinedAxis(const GraphAnalysis& net, NodeId node) {
     const Unary<Concat> concat = net.unary<Concat>(node);
     if (!concat) return std::nullopt;
     const auto hasSlot = [&](ValueId input, SlotId slot) { return input != noValue && net.slot(input) == slot; };
@@ -17,7 +17,7 @@ std::optional<int> joinedAxis(const Scope& net, NodeId node) {
 }
 
 /// The tensor of which the parts are all the pieces, in order. Else noValue.
-ValueId wholeOf(const Scope& net, const std::vector<ValueId>& parts, int axis) {
+ValueId wholeOf(const GraphAnalysis& net, const std::vector<ValueId>& parts, int axis) {
     ValueId whole = noValue;
     Dim end;
     for (const ValueId part : parts) {
@@ -35,7 +35,7 @@ ValueId wholeOf(const Scope& net, const std::vector<ValueId>& parts, int axis) {
 }
 
 void flatten(Rewriter& rewriter, NodeId id, int axis) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const std::vector<ValueId>& inputs = net.graph().nodes[id].inputs;
     std::vector<NodeId> matched{id};
     std::vector<ValueId> parts;
@@ -54,7 +54,7 @@ void flatten(Rewriter& rewriter, NodeId id, int axis) {
         }
     }
     if (parts.empty() || parts == inputs) return;
-    Draft draft(rewriter);
+    PatchBuilder draft(rewriter);
     for (ValueId& part : parts) part = draft.use(part);
     draft.replace(net.output(id), draft.spell().concat(parts, axis));
     const std::string ops = describeNodes(net.graph(), matched);
@@ -64,7 +64,7 @@ void flatten(Rewriter& rewriter, NodeId id, int axis) {
 }  // namespace
 
 void mergeConcats(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const std::vector<NodeId> nodes = rewriter.plainNodes();
     for (const NodeId id : std::views::reverse(nodes)) {
         const std::optional<int> axis = rewriter.isFree(id) ? joinedAxis(net, id) : std::nullopt;

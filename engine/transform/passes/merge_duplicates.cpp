@@ -37,9 +37,9 @@ public:
     void visit(NodeId id) {
         const Node& node = m_graph.nodes[id];
         if (!m_rewriter.isFree(id) || !m_net.isRepeatable(id) || m_net.isConstant(node.outputs[0]) ||
-            isCopy(m_net.vocabulary().format, node))
+            isCopy(m_net.targetOpset().format, node))
             return;
-        const Slot* slot = m_net.isPlain(id) ? &m_net.program().slots[m_net.slot(node.outputs[0])] : nullptr;
+        const Slot* slot = m_net.isRewritable(id) ? &m_net.program().slots[m_net.slot(node.outputs[0])] : nullptr;
         if (slot && slot->contents) {
             const NodeId first =
                 m_sizes.try_emplace(toString(slot->type) + toString(*slot->contents), id).first->second;
@@ -87,7 +87,7 @@ private:
         const std::vector<ValueId>& outputs = m_graph.nodes[duplicate].outputs;
         const std::vector<ValueId>& kept = m_graph.nodes[first].outputs;
         if (!m_rewriter.isFree(first)) return;
-        Draft draft(m_rewriter);
+        PatchBuilder draft(m_rewriter);
         for (size_t i = 0; i < outputs.size(); ++i) {
             if (!m_net.isUsed(outputs[i])) continue;
             // Two outputs need two ops. One of them may as well be a copy, but several copies would be more ops.
@@ -106,7 +106,7 @@ private:
     }
 
     Rewriter& m_rewriter;
-    const Scope& m_net;
+    const GraphAnalysis& m_net;
     const Graph& m_graph;
     std::vector<ValueId> m_first;
     std::map<std::tuple<DType, Ints, std::string>, ValueId> m_constants;

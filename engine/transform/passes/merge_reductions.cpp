@@ -1,12 +1,12 @@
 // A reduction takes in the op after it that only puts the reduced axes back as dims of 1, or only drops them.
 
-#include "engine/ops/reduce.h"
+#include "engine/ir/ops/reduce.h"
 #include "engine/transform/passes/passes.h"
 
 namespace kerf::passes {
 
 void mergeReductions(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     for (const NodeId id : rewriter.plainNodes()) {
         if (!net.graph().nodes[id].type.starts_with("Reduce")) continue;
         const NodeId reader = net.soleReader(net.output(id));
@@ -22,7 +22,7 @@ void mergeReductions(Rewriter& rewriter) {
         if (wanted != kept && wanted != dropped) continue;
         Node node = net.graph().nodes[id];
         putAttribute(node, "keepdims", int64_t{wanted == kept ? 1 : 0});
-        Draft draft(rewriter);
+        PatchBuilder draft(rewriter);
         draft.replace(net.output(reader), draft.repeat(node, node.inputs[0], draft.use(node.inputs[0])));
         draft.commit({id, reader}, "Merged " + describeNodes(net.graph(), {id, reader}));
     }

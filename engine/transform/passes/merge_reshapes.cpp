@@ -7,7 +7,7 @@
 namespace kerf::passes {
 namespace {
 
-ValueId regroupedInput(const Scope& net, NodeId node) {
+ValueId regroupedInput(const GraphAnalysis& net, NodeId node) {
     if (const Unary<Reshape> reshape = net.unary<Reshape>(node)) return reshape.input;
     const Unary<Transpose> transpose = net.unary<Transpose>(node);
     if (!transpose) return noValue;
@@ -16,13 +16,13 @@ ValueId regroupedInput(const Scope& net, NodeId node) {
     return std::ranges::is_sorted(moved) ? transpose.input : noValue;
 }
 
-bool computesShape(const Scope& net, const Node& node) {
+bool computesShape(const GraphAnalysis& net, const Node& node) {
     return std::ranges::any_of(node.inputs | std::views::drop(1),
                                [&](ValueId input) { return input != noValue && !net.isConstant(input); });
 }
 
 /// Where a Reshape's own shape has its -1.
-std::optional<size_t> openAxisOf(const Scope& net, const Node& node) {
+std::optional<size_t> openAxisOf(const GraphAnalysis& net, const Node& node) {
     if (node.type != "Reshape" || node.inputs.size() < 2 || node.inputs[1] == noValue) return std::nullopt;
     const SlotId slot = net.slot(node.inputs[1]);
     const std::optional<Tensor> fixed = net.small(slot);
@@ -34,7 +34,7 @@ std::optional<size_t> openAxisOf(const Scope& net, const Node& node) {
 }  // namespace
 
 void mergeReshapes(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const LayoutChain::Link link = [&](NodeId node) { return regroupedInput(net, node); };
     const std::vector<NodeId> nodes = rewriter.plainNodes();
     for (const NodeId last : std::views::reverse(nodes)) {
@@ -42,7 +42,7 @@ void mergeReshapes(Rewriter& rewriter) {
         LayoutChain chain(rewriter, last, link);
         do {
             if (chain.links().size() == 1 && !computesShape(net, net.graph().nodes[last])) break;
-            Draft draft(rewriter);
+            PatchBuilder draft(rewriter);
             const ValueId x = chain.repeatPointwise(draft);
             const Shape& from = net.type(chain.input())->shape;
             const Shape& to = net.type(net.output(last))->shape;

@@ -10,7 +10,7 @@ namespace kerf::passes {
 namespace {
 
 void mergePair(Rewriter& rewriter, NodeId id, const Unary<Slice>& outer) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const NodeId first = net.producer(outer.input);
     const Unary<Slice> inner = net.unary<Slice>(first);
     if (!inner || net.soleReader(outer.input) != id) return;
@@ -19,13 +19,13 @@ void mergePair(Rewriter& rewriter, NodeId id, const Unary<Slice>& outer) {
         both.starts[axis] = inner.op->starts[axis] + both.starts[axis] * inner.op->steps[axis];
         both.steps[axis] *= inner.op->steps[axis];
     }
-    Draft draft(rewriter);
+    PatchBuilder draft(rewriter);
     draft.replace(net.output(id), draft.spell().slice(draft.use(inner.input), net.type(inner.input)->shape, both));
     draft.commit({first, id}, "Merged " + describeNodes(net.graph(), {first, id}));
 }
 
 void takeBackPart(Rewriter& rewriter, NodeId id, const Unary<Slice>& slice) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const NodeId joiner = net.producer(slice.input);
     const Unary<Concat> concat = net.unary<Concat>(joiner);
     if (!concat || slicedAxis(*slice.op, net.type(slice.input)->shape) != concat.op->axis) return;
@@ -47,7 +47,7 @@ void takeBackPart(Rewriter& rewriter, NodeId id, const Unary<Slice>& slice) {
 
 /// `pieces` are Slices of `whole` along `axis`, by their starts.
 void makeSplit(Rewriter& rewriter, ValueId whole, int axis, const std::map<int64_t, NodeId>& pieces) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     std::vector<NodeId> nodes;
     Ints sizes;
     int64_t end = 0;
@@ -56,7 +56,7 @@ void makeSplit(Rewriter& rewriter, ValueId whole, int axis, const std::map<int64
         end += sizes.emplace_back(net.type(net.output(piece->second))->shape[axis].value());
     }
     if (nodes.size() < 2 || net.type(whole)->shape[axis] != end) return;
-    Draft draft(rewriter);
+    PatchBuilder draft(rewriter);
     const std::vector<ValueId> parts = draft.spell().split(draft.use(whole), axis, sizes);
     for (size_t i = 0; i < nodes.size(); ++i) draft.replace(net.output(nodes[i]), parts[i]);
     draft.commit(nodes, "Merged " + describeNodes(net.graph(), nodes) + " into a Split");
@@ -65,7 +65,7 @@ void makeSplit(Rewriter& rewriter, ValueId whole, int axis, const std::map<int64
 }  // namespace
 
 void mergeSlices(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     std::map<std::pair<ValueId, int>, std::map<int64_t, NodeId>> siblings;
     for (const NodeId id : rewriter.plainNodes()) {
         const Unary<Slice> slice = net.unary<Slice>(id);

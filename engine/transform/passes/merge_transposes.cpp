@@ -5,7 +5,7 @@
 namespace kerf::passes {
 
 void mergeTransposes(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const LayoutChain::Link link = [&](NodeId node) { return net.unary<Transpose>(node).input; };
     const std::vector<NodeId> nodes = rewriter.plainNodes();
     for (const NodeId last : std::views::reverse(nodes)) {
@@ -17,7 +17,7 @@ void mergeTransposes(Rewriter& rewriter) {
         for (const NodeId inner : links | std::views::drop(1)) {
             for (int64_t& axis : perm) axis = net.unary<Transpose>(inner).op->perm[axis];
         }
-        Draft draft(rewriter);
+        PatchBuilder draft(rewriter);
         const ValueId x = chain.repeatPointwise(draft);
         chain.commit(draft, std::ranges::is_sorted(perm) ? x : draft.spell().transpose(x, perm));
     }

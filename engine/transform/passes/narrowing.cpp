@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "engine/ops/compute_type.h"
+#include "engine/ir/ops/compute_type.h"
 
 namespace kerf::passes {
 

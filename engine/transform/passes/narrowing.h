@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/graph/tensor.h"
+#include "engine/ir/graph/tensor.h"
 
 namespace kerf::passes {
 

@@ -2,13 +2,14 @@
 
 #include <cmath>
 
-#include "engine/lowering/matching.h"
+#include "engine/ir/patterns/matching.h"
 
 namespace kerf::passes {
 namespace {
 
-void multiplyOut(const Scope& net, SlotId slot, SlotId atom, int depth, Product& product) {
-    if (const std::optional<double> number = net.program().slots[slot].cheap ? net.number(slot) : std::nullopt) {
+void multiplyOut(const GraphAnalysis& net, SlotId slot, SlotId atom, int depth, Product& product) {
+    if (const std::optional<double> number =
+            net.program().slots[slot].isSmallConstant ? net.number(slot) : std::nullopt) {
         product.coefficient *= *number;
         return;
     }
@@ -32,14 +33,14 @@ void multiplyOut(const Scope& net, SlotId slot, SlotId atom, int depth, Product&
 
 }  // namespace
 
-std::span<const SlotId> operandsOf(const Scope& net, SlotId slot, Fn fn) {
+std::span<const SlotId> operandsOf(const GraphAnalysis& net, SlotId slot, Fn fn) {
     const Instruction* step = slot == noSlot ? nullptr : net.program().producer(slot);
     return isFn(step, fn) ? std::span(step->inputs) : std::span<const SlotId>();
 }
 
 bool isNear(double value, double expected) { return std::abs(value - expected) <= 1e-5 * std::abs(expected); }
 
-SlotId operandBeside(const Scope& net, SlotId slot, Fn fn, double value) {
+SlotId operandBeside(const GraphAnalysis& net, SlotId slot, Fn fn, double value) {
     const std::span<const SlotId> operands = operandsOf(net, slot, fn);
     const auto holds = [&](SlotId operand) { return isNear(net.number(operand).value_or(std::nan("")), value); };
     if (operands.empty()) return noSlot;
@@ -53,7 +54,7 @@ bool Product::is(double expected, std::vector<SlotId> slots) const {
     return factors == slots && isNear(coefficient, expected);
 }
 
-Product productOf(const Scope& net, SlotId slot, SlotId atom) {
+Product productOf(const GraphAnalysis& net, SlotId slot, SlotId atom) {
     constexpr int deepest = 3;
     Product product;
     multiplyOut(net, slot, atom, deepest, product);
@@ -62,8 +63,8 @@ Product productOf(const Scope& net, SlotId slot, SlotId atom) {
 }
 
 std::optional<Region> regionOf(const Rewriter& rewriter, SlotId input, NodeId last) {
-    constexpr size_t mostOps = 24;
-    const Scope& net = rewriter.net();
+    constexpr size_t maxOps = 24;
+    const GraphAnalysis& net = rewriter.net();
     Region region{.nodes = {last}};
     const auto isInside = [&](NodeId node) { return std::ranges::count(region.nodes, node) > 0; };
     for (size_t next = 0; next < region.nodes.size(); ++next) {
@@ -71,7 +72,7 @@ std::optional<Region> regionOf(const Rewriter& rewriter, SlotId input, NodeId la
             if (net.slot(value) == input) region.input = value;
             if (net.slot(value) == input || net.program().slots[net.slot(value)].constant) continue;
             const NodeId node = net.producer(value);
-            if (!net.isPlain(node) || !rewriter.isFree(node) || region.nodes.size() > mostOps) return std::nullopt;
+            if (!net.isRewritable(node) || !rewriter.isFree(node) || region.nodes.size() > maxOps) return std::nullopt;
             if (!isInside(node)) region.nodes.push_back(node);
         }
     }

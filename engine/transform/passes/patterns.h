@@ -6,11 +6,11 @@
 namespace kerf::passes {
 
 /// The inputs of the instruction that makes the slot, if that applies `fn`. Else none.
-std::span<const SlotId> operandsOf(const Scope& net, SlotId slot, Fn fn);
+std::span<const SlotId> operandsOf(const GraphAnalysis& net, SlotId slot, Fn fn);
 /// Equal to the digits that exporters write.
 bool isNear(double value, double expected);
 /// For `fn(x, value)`, or `fn(value, x)` where `fn` commutes: x. Else noSlot, also for a `slot` of noSlot.
-SlotId operandBeside(const Scope& net, SlotId slot, Fn fn, double value);
+SlotId operandBeside(const GraphAnalysis& net, SlotId slot, Fn fn, double value);
 
 /// A few levels of Mul, Div by a number and Pow by 2 or 3, multiplied out.
 struct Product {
@@ -20,7 +20,7 @@ struct Product {
     bool is(double expected, std::vector<SlotId> slots) const;
 };
 /// `atom` is not taken apart.
-Product productOf(const Scope& net, SlotId slot, SlotId atom = noSlot);
+Product productOf(const GraphAnalysis& net, SlotId slot, SlotId atom = noSlot);
 
 /// The ops that compute one value from one other and constants.
 struct Region {

@@ -6,13 +6,13 @@
 namespace kerf::passes {
 
 void removeDeadCode(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const Graph& graph = net.graph();
     const auto isUsed = [&](ValueId value) { return net.isUsed(value); };
     for (size_t index = 0; index < graph.nodes.size(); ++index) {
         const auto id = NodeId(index);
         if (net.hasEffects(id) || std::ranges::any_of(graph.nodes[id].outputs, isUsed)) continue;
-        Draft draft(rewriter);
+        PatchBuilder draft(rewriter);
         draft.patch().removed = {id};
         draft.commit({id}, "Removed " + graph.describe(id) + ", which nothing reads");
     }
@@ -21,7 +21,7 @@ void removeDeadCode(Rewriter& rewriter) {
     int64_t unused = -std::ranges::count_if(graph.inputs, isUnusedWeight);
     for (size_t value = 0; value < graph.values.size(); ++value) unused += isUnusedWeight(ValueId(value)) ? 1 : 0;
     // Applying any patch drops them.
-    if (unused > 0) Draft(rewriter).commit({}, "Removed " + counted(unused, "unused weight"));
+    if (unused > 0) PatchBuilder(rewriter).commit({}, "Removed " + counted(unused, "unused weight"));
 }
 
 }  // namespace kerf::passes

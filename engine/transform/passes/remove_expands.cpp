@@ -6,19 +6,19 @@
 namespace kerf::passes {
 
 void removeExpands(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     for (const NodeId id : rewriter.plainNodes()) {
         const Unary<Expand> expand = net.unary<Expand>(id);
         const NodeId reader = expand ? net.soleReader(net.output(id)) : noNode;
         const Instruction* step = net.soleStep(reader);
         if (!step || !step->op.is<Elementwise>()) continue;
         const Node& node = net.graph().nodes[reader];
-        if (!broadcastsInputs(net.vocabulary(), node)) continue;
+        if (!broadcastsInputs(net.targetOpset(), node)) continue;
         Shape shape;
         for (const ValueId input : node.reads())
             shape = broadcastShapes(shape, net.type(input == net.output(id) ? expand.input : input)->shape);
         if (shape != net.type(net.output(reader))->shape) continue;
-        Draft draft(rewriter);
+        PatchBuilder draft(rewriter);
         draft.replace(net.output(reader), draft.repeat(node, net.output(id), draft.use(expand.input)));
         draft.commit({id, reader}, fmt::format("Removed {}, since {} broadcasts", net.graph().describe(id),
                                                net.graph().describe(reader)));

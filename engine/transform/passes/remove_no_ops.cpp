@@ -4,8 +4,8 @@
 #include <unordered_set>
 #include <utility>
 
-#include "engine/lowering/matching.h"
-#include "engine/ops/pool.h"
+#include "engine/ir/ops/pool.h"
+#include "engine/ir/patterns/matching.h"
 #include "engine/transform/passes/passes.h"
 #include "engine/transform/rewrite/format_rules.h"
 
@@ -13,7 +13,7 @@ namespace kerf::passes {
 namespace {
 
 /// The operand that an elementwise step leaves as it is, or noSlot.
-SlotId unchangedOperand(const Scope& net, Fn fn, std::span<const SlotId> operands) {
+SlotId unchangedOperand(const GraphAnalysis& net, Fn fn, std::span<const SlotId> operands) {
     const auto besides = [&](double neutral, bool commutes) {
         if (net.number(operands[1]) == neutral) return operands[0];
         return commutes && net.number(operands[0]) == neutral ? operands[1] : noSlot;
@@ -37,10 +37,10 @@ bool takesEachElement(const Pool& pool) {
            window.padsBefore == none && window.padsAfter == none;
 }
 
-ValueId passedOn(const Scope& net, NodeId id) {
+ValueId passedOn(const GraphAnalysis& net, NodeId id) {
     const Node& node = net.graph().nodes[id];
     if (net.hasEffects(id) || !net.isUsed(node.outputs[0])) return noValue;
-    if (isCopy(net.vocabulary().format, node)) return node.inputs[0];
+    if (isCopy(net.targetOpset().format, node)) return node.inputs[0];
     const auto isUsed = [&](ValueId value) { return net.isUsed(value); };
     if (!net.isUnderstood(id) || std::ranges::any_of(node.outputs | std::views::drop(1), isUsed)) return noValue;
 
@@ -54,12 +54,12 @@ ValueId passedOn(const Scope& net, NodeId id) {
 }
 
 void dropZeroStates(Rewriter& rewriter, NodeId id) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const Node& node = net.graph().nodes[id];
-    std::vector<size_t> zeros = initialStatesOf(net.vocabulary().format, node);
+    std::vector<size_t> zeros = initialStatesOf(net.targetOpset().format, node);
     std::erase_if(zeros, [&](size_t index) { return net.number(net.slot(node.inputs[index])) != 0.0; });
     if (zeros.empty()) return;
-    Draft draft(rewriter);
+    PatchBuilder draft(rewriter);
     Node lean = node;
     for (const size_t index : zeros) lean.inputs[index] = noValue;
     while (lean.inputs.back() == noValue) lean.inputs.pop_back();
@@ -76,7 +76,7 @@ void dropZeroStates(Rewriter& rewriter, NodeId id) {
 }  // namespace
 
 void removeNoOps(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     std::unordered_set<ValueId> renamed;
     for (size_t index = 0; index < net.graph().nodes.size(); ++index) {
         const auto id = NodeId(index);

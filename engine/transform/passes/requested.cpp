@@ -8,7 +8,7 @@
 namespace kerf::passes {
 
 void fixShapes(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const ShapeHints& hints = rewriter.session().options.shapes;
     if (net.isNested()) return;
     const auto differs = [&](ValueId input) {
@@ -18,8 +18,8 @@ void fixShapes(Rewriter& rewriter) {
                (!value.declared || value.declaredIsExample || value.declared->shape != hint->second.shape);
     };
     if (std::ranges::none_of(net.graph().inputs, differs)) return;
-    const Model fixed = setInputShapes({net.vocabulary().format, std::make_shared<Graph>(net.graph())}, hints);
-    Draft draft(rewriter);
+    const Model fixed = setInputShapes({net.targetOpset().format, std::make_shared<Graph>(net.graph())}, hints);
+    PatchBuilder draft(rewriter);
     draft.patch().edit = [declared = fixed.graph](Graph& graph) {
         graph.values = declared->values;
         graph.nodes = declared->nodes;  // Their nested nets store shapes too.
@@ -33,7 +33,7 @@ void freezeInitializers(Rewriter& rewriter) {
     const int64_t count =
         std::ranges::count_if(graph.inputs, [&](ValueId input) { return graph.values[input].weight != nullptr; });
     if (count == 0 || rewriter.net().isNested()) return;
-    Draft draft(rewriter);
+    PatchBuilder draft(rewriter);
     draft.patch().edit = [](Graph& edited) {
         std::erase_if(edited.inputs, [&](ValueId input) { return edited.values[input].weight != nullptr; });
     };
@@ -43,7 +43,7 @@ void freezeInitializers(Rewriter& rewriter) {
 /// Each large float32 weight becomes a float16 one and a Cast, so the net computes as before.
 void storeWeightsAsHalf(Rewriter& rewriter) {
     constexpr int64_t fewestElements = 1025;
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     if (!rewriter.session().isSettled) return;
     for (size_t index = 0; index < net.graph().values.size(); ++index) {
         const auto id = ValueId(index);
@@ -52,7 +52,7 @@ void storeWeightsAsHalf(Rewriter& rewriter) {
         const TensorType& type = value.weight->type();
         if (type.dtype != DType::Float32 || type.elements().value() < fewestElements) continue;
         if (!survivesNarrowing(value.weight->load(), DType::Float16)) continue;
-        Draft draft(rewriter);
+        PatchBuilder draft(rewriter);
         draft.changesRounding();
         const auto half = std::make_shared<Weight>(
             type.withDType(DType::Float16), [weight = value.weight] { return weight->load().cast(DType::Float16); });

@@ -13,10 +13,10 @@ size_t hashOf(const WeightPtr& weight, RewriteSession& session) {
     const auto [entry, isNew] = session.weightHashes.try_emplace(weight);
     if (!isNew) return entry->second;
     // The start tells most weights apart, and equal ones are compared in full anyway.
-    constexpr int64_t mostBytes = 1 << 16;
+    constexpr int64_t maxBytes = 1 << 16;
     const Tensor tensor = weight->load();
     return entry->second = std::hash<std::string_view>()(
-               {reinterpret_cast<const char*>(tensor.raw()), size_t(std::min(tensor.bytes(), mostBytes))});
+               {reinterpret_cast<const char*>(tensor.raw()), size_t(std::min(tensor.bytes(), maxBytes))});
 }
 
 /// `values` have one hash.
@@ -24,7 +24,7 @@ void share(Rewriter& rewriter, const std::vector<ValueId>& values) {
     const Graph& graph = rewriter.net().graph();
     const Weight& first = *graph.values[values[0]].weight;
     const Tensor elements = first.load();
-    Draft draft(rewriter);
+    PatchBuilder draft(rewriter);
     const ValueId kept = draft.use(values[0]);
     for (const ValueId value : values | std::views::drop(1)) {
         const Weight& other = *graph.values[value].weight;
@@ -40,7 +40,7 @@ void share(Rewriter& rewriter, const std::vector<ValueId>& values) {
 }  // namespace
 
 void shareWeights(Rewriter& rewriter) {
-    const Scope& net = rewriter.net();
+    const GraphAnalysis& net = rewriter.net();
     const Graph& graph = net.graph();
     std::map<std::pair<DType, Ints>, std::vector<ValueId>> byType;
     for (size_t index = 0; index < graph.values.size(); ++index) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/ops/movement.h"
+#include "engine/ir/ops/movement.h"
 
 namespace kerf::passes {
 

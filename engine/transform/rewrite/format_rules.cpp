@@ -3,9 +3,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "engine/formats/caffe2/ssa.h"
-#include "engine/formats/onnx/records.h"
-#include "engine/lowering/node_reader.h"
+#include "engine/dialects/caffe2/ssa.h"
+#include "engine/dialects/onnx/records.h"
+#include "engine/ir/lowering/node_reader.h"
 
 namespace kerf {
 namespace {
@@ -49,8 +49,8 @@ bool isCopy(Format format, const Node& node) {
            node.inputs.size() == 1 && node.inputs[0] != noValue && node.outputs.size() == 1;
 }
 
-bool broadcastsInputs(const Vocabulary& vocabulary, const Node& node) {
-    if (vocabulary.format == Format::Onnx) return vocabulary.opset >= 8 && !isOneOf(node, {"Clip", "PRelu"});
+bool broadcastsInputs(const TargetOpset& targetOpset, const Node& node) {
+    if (targetOpset.format == Format::Onnx) return targetOpset.opset >= 8 && !isOneOf(node, {"Clip", "PRelu"});
     return isOneOf(node, {"Add", "Sub", "Mul", "Div"}) && !node.attribute("broadcast");
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/formats/speller.h"
+#include "engine/ir/node_emitter.h"
 
 /// What rewrites must know of a format beyond the canonical meaning of its ops.
 namespace kerf {
@@ -16,7 +16,7 @@ bool isSurelyRepeatable(const Node& node);
 bool isCopy(Format format, const Node& node);
 
 /// For an elementwise op: whether each of its inputs broadcasts as in NumPy.
-bool broadcastsInputs(const Vocabulary& vocabulary, const Node& node);
+bool broadcastsInputs(const TargetOpset& targetOpset, const Node& node);
 /// The optional inputs of a recurrent op that are zero if they are left out.
 std::vector<size_t> initialStatesOf(Format format, const Node& node);
 

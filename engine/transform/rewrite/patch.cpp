@@ -55,8 +55,8 @@ bool hasPatches(const PatchTree& tree, size_t limit) {
 
 class Patcher {
 public:
-    Patcher(const Graph& base, const PatchTree& tree, const Vocabulary& vocabulary, size_t limit, bool isNested)
-        : m_base(base), m_tree(tree), m_vocabulary(vocabulary), m_limit(limit), m_isNested(isNested), m_work(base) {
+    Patcher(const Graph& base, const PatchTree& tree, const TargetOpset& targetOpset, size_t limit, bool isNested)
+        : m_base(base), m_tree(tree), m_opset(targetOpset), m_limit(limit), m_isNested(isNested), m_work(base) {
         m_alias.assign(base.values.size(), noValue);
         for (size_t id = 0; id < base.nodes.size(); ++id) {
             m_entries.push_back({.position = int(id), .stays = tree.stays[id], .from = &base, .original = NodeId(id)});
@@ -141,7 +141,7 @@ private:
     void patchNested(const PatchTree::Nested& nested) {
         if (!hasPatches(nested.tree, m_limit)) return;
         Attribute& attribute = m_work.nodes[nested.owner].attributes[nested.attribute];
-        Patcher inner(**attribute.as<GraphPtr>(), nested.tree, m_vocabulary, m_limit, true);
+        Patcher inner(**attribute.as<GraphPtr>(), nested.tree, m_opset, m_limit, true);
         for (Value& weight : inner.m_hoisted)
             m_entries[nested.owner].hoisted.push_back(m_work.addValue(std::move(weight)));
         attribute = {attribute.name, inner.takeGraph()};
@@ -181,7 +181,7 @@ private:
         const NodeId producer = m_base.values[output].producer;
         Entry& entry = m_entries.emplace_back(Entry{.position = int(m_base.nodes.size())});
         if (producer != noNode) entry.matched.push_back(producer);
-        return makeSpeller(m_vocabulary, m_work)->copy(source);
+        return makeEmitter(m_opset, m_work)->copy(source);
     }
 
     void rewire(NodeId id) {
@@ -199,7 +199,7 @@ private:
         renameCaptures(node, names);
         node.captures.insert(node.captures.end(), entry.hoisted.begin(), entry.hoisted.end());
         removeRepeats(node.captures);
-        if (opensNestedNets(m_vocabulary.format, node)) dropUnreadCaptures(node);
+        if (opensNestedNets(m_opset.format, node)) dropUnreadCaptures(node);
     }
 
     void dropUnreadCaptures(Node& node) const {
@@ -259,7 +259,7 @@ private:
             std::ranges::transform(m_work.*list, std::back_inserter(m_result.*list), moved);
         }
         std::erase(m_result.captures, noValue);
-        if (m_isNested && m_vocabulary.format == Format::Caffe2) hoistWeights();
+        if (m_isNested && m_opset.format == Format::Caffe2) hoistWeights();
         if (m_work.nodes.size() > m_base.nodes.size()) keepNodeNamesUnique();
     }
 
@@ -287,7 +287,7 @@ private:
 
     const Graph& m_base;
     const PatchTree& m_tree;
-    Vocabulary m_vocabulary;
+    TargetOpset m_opset;
     size_t m_limit;
     bool m_isNested;
     Graph m_work;  ///< The base with every patch's nodes and values after its own.
@@ -301,9 +301,9 @@ private:
 
 }  // namespace
 
-PatchedNet applyPatches(const PatchedNet& net, const PatchTree& tree, const Vocabulary& vocabulary, size_t limit) {
+PatchedNet applyPatches(const PatchedNet& net, const PatchTree& tree, const TargetOpset& targetOpset, size_t limit) {
     if (!hasPatches(tree, limit)) return net;
-    Patcher patcher(*net.graph, tree, vocabulary, limit, false);
+    Patcher patcher(*net.graph, tree, targetOpset, limit, false);
     return {patcher.takeGraph(), patcher.originsFrom(net.origins)};
 }
 

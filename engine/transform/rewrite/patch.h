@@ -3,7 +3,7 @@
 #include <functional>
 #include <unordered_map>
 
-#include "engine/formats/speller.h"
+#include "engine/ir/node_emitter.h"
 #include "engine/transform/optimize.h"
 
 namespace kerf {
@@ -57,7 +57,7 @@ struct PatchedNet {
 };
 
 /// Applies the patches whose sequence is below `limit`, and drops what they leave unused.
-PatchedNet applyPatches(const PatchedNet& net, const PatchTree& tree, const Vocabulary& vocabulary,
+PatchedNet applyPatches(const PatchedNet& net, const PatchTree& tree, const TargetOpset& targetOpset,
                         size_t limit = SIZE_MAX);
 
 /// The origins of all the nodes, in order.

@@ -13,7 +13,7 @@ bool isMadeIn(const Graph& body, ValueId value) {
 
 }  // namespace
 
-Rewriter::Rewriter(const Scope& net, RewriteSession& session, const Origins& origins,
+Rewriter::Rewriter(const GraphAnalysis& net, RewriteSession& session, const Origins& origins,
                    const std::vector<NodeId>* ownerSources)
     : m_net(net),
       m_session(session),
@@ -40,7 +40,7 @@ std::vector<NodeId> Rewriter::plainNodes() const {
     std::vector<NodeId> nodes;
     nodes.reserve(m_isTaken.size());
     for (size_t id = 0; id < m_isTaken.size(); ++id) {
-        if (!m_isTaken[id] && m_net.isPlain(NodeId(id))) nodes.push_back(NodeId(id));
+        if (!m_isTaken[id] && m_net.isRewritable(NodeId(id))) nodes.push_back(NodeId(id));
     }
     return nodes;
 }
@@ -50,7 +50,7 @@ bool Rewriter::canForward(ValueId result, ValueId target) const {
 }
 
 bool Rewriter::forward(NodeId node, ValueId target, std::string summary) {
-    Draft draft(*this);
+    PatchBuilder draft(*this);
     draft.replace(m_net.output(node), draft.use(target));
     return draft.commit({node}, std::move(summary));
 }
@@ -132,7 +132,7 @@ bool Rewriter::typesAgree(const Patch& patch) const {
 
 /// What replaces a value takes over its name where it can. Whatever else the patch makes gets a fresh one.
 void Rewriter::settleValues(Patch& patch, const std::string& stem) {
-    const bool isOnnx = m_net.vocabulary().format == Format::Onnx;
+    const bool isOnnx = m_net.targetOpset().format == Format::Onnx;
     for (const auto& [old, fresh] : patch.replacements) {
         // A Caffe2 blob may be written again, and a nested net must make its outputs by an op.
         const bool mayBeWeight = isOnnx && !(m_net.isNested() && m_net.readers().isOutput(old));
@@ -168,12 +168,12 @@ void Rewriter::release(NodeId node) {
     }
 }
 
-Speller& Draft::spell() {
-    if (!m_speller) m_speller = makeSpeller(m_rewriter.net().vocabulary(), m_patch.body);
-    return *m_speller;
+NodeEmitter& PatchBuilder::spell() {
+    if (!m_emitter) m_emitter = makeEmitter(m_rewriter.net().targetOpset(), m_patch.body);
+    return *m_emitter;
 }
 
-ValueId Draft::use(ValueId value) {
+ValueId PatchBuilder::use(ValueId value) {
     if (value == noValue) return noValue;
     const ValueId local = m_patch.body.addValue({});
     m_patch.homes.resize(local, noValue);
@@ -181,14 +181,14 @@ ValueId Draft::use(ValueId value) {
     return local;
 }
 
-ValueId Draft::repeat(const Node& node, ValueId old, ValueId fresh) {
+ValueId PatchBuilder::repeat(const Node& node, ValueId old, ValueId fresh) {
     if (fresh == noValue) return noValue;
     std::vector<ValueId> inputs;
     for (const ValueId input : node.inputs) inputs.push_back(input == old ? fresh : use(input));
     return spell().repeat(node, std::move(inputs));
 }
 
-bool Draft::commit(std::vector<NodeId> matched, std::string summary) {
+bool PatchBuilder::commit(std::vector<NodeId> matched, std::string summary) {
     for (const auto& [old, fresh] : m_patch.replacements) {
         if (m_roundingLimit && m_rewriter.net().stepReach(old) >= *m_roundingLimit) return false;
     }
@@ -200,9 +200,9 @@ bool Draft::commit(std::vector<NodeId> matched, std::string summary) {
 }
 
 std::string describeNodes(const Graph& graph, std::vector<NodeId> nodes) {
-    constexpr size_t mostListed = 3;
+    constexpr size_t maxListed = 3;
     std::ranges::sort(nodes);
-    const size_t listed = nodes.size() > mostListed ? mostListed - 1 : nodes.size();
+    const size_t listed = nodes.size() > maxListed ? maxListed - 1 : nodes.size();
     std::string text;
     for (size_t i = 0; i < listed; ++i)
         text += (i == 0 ? "" : i + 1 == nodes.size() ? " and " : ", ") + graph.describe(nodes[i]);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "engine/transform/rewrite/names.h"
+#include "engine/ir/graph/names.h"
+#include "engine/transform/rewrite/graph_analysis.h"
 #include "engine/transform/rewrite/patch.h"
-#include "engine/transform/rewrite/scope.h"
 
 namespace kerf {
 
@@ -23,15 +23,15 @@ struct RewriteSession {
 class Rewriter {
 public:
     /// `ownerSources` is null for the top-level net.
-    Rewriter(const Scope& net, RewriteSession& session, const Origins& origins,
+    Rewriter(const GraphAnalysis& net, RewriteSession& session, const Origins& origins,
              const std::vector<NodeId>* ownerSources);
 
-    const Scope& net() const { return m_net; }
+    const GraphAnalysis& net() const { return m_net; }
     RewriteSession& session() const { return m_session; }
 
     /// No patch has taken the op, or left it unread.
     bool isFree(NodeId node) const { return node != noNode && !m_isTaken[node]; }
-    /// The free nodes for which Scope::isPlain() holds, as of now.
+    /// The free nodes for which GraphAnalysis::isRewritable() holds, as of now.
     std::vector<NodeId> plainNodes() const;
     /// Whether making an op's result the same as `target` gets rid of the op. An output may need a copy in its place.
     bool canForward(ValueId result, ValueId target) const;
@@ -42,13 +42,13 @@ public:
     PatchTree collect(std::span<const Pass> passes);
 
 private:
-    friend class Draft;
+    friend class PatchBuilder;
     bool accept(Patch patch, std::string summary);
     bool typesAgree(const Patch& patch) const;
     void settleValues(Patch& patch, const std::string& stem);
     void release(NodeId node);
 
-    const Scope& m_net;
+    const GraphAnalysis& m_net;
     RewriteSession& m_session;
     const Origins& m_origins;
     const std::vector<NodeId>* m_ownerSources;
@@ -61,19 +61,19 @@ private:
 };
 
 /// A patch being written. Its values are its own: use() brings in one of the net.
-class Draft {
+class PatchBuilder {
 public:
-    explicit Draft(Rewriter& rewriter) : m_rewriter(rewriter) {}
-    Draft(const Draft&) = delete;
-    Draft& operator=(const Draft&) = delete;
+    explicit PatchBuilder(Rewriter& rewriter) : m_rewriter(rewriter) {}
+    PatchBuilder(const PatchBuilder&) = delete;
+    PatchBuilder& operator=(const PatchBuilder&) = delete;
 
     Patch& patch() { return m_patch; }
-    Speller& spell();
+    NodeEmitter& spell();
     /// noValue gives noValue.
     ValueId use(ValueId value);
     /// The node's op on the same inputs, but with `fresh` in place of `old`.
     ValueId repeat(const Node& node, ValueId old, ValueId fresh);
-    /// If `fresh` is noValue, as from a speller that has no such op, the patch will be dropped.
+    /// If `fresh` is noValue, as from a emitter that has no such op, the patch will be dropped.
     void replace(ValueId old, ValueId fresh) { m_patch.replacements.push_back({old, fresh}); }
 
     /// The patch computes the same numbers but rounds them in another way. It is dropped if they reach a step function
@@ -87,7 +87,7 @@ private:
     Rewriter& m_rewriter;
     Patch m_patch;
     std::optional<StepReach> m_roundingLimit;
-    std::unique_ptr<Speller> m_speller;
+    std::unique_ptr<NodeEmitter> m_emitter;
 };
 
 /// `Conv "a", Mul "b" and Add "c"`, cut short if there are many.

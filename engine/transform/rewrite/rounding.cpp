@@ -3,10 +3,10 @@
 #include <ranges>
 #include <set>
 
-#include "engine/lowering/dialect.h"
-#include "engine/ops/elementwise.h"
-#include "engine/ops/movement.h"
-#include "engine/ops/reduce.h"
+#include "engine/ir/lowering/op_definition.h"
+#include "engine/ir/ops/elementwise.h"
+#include "engine/ir/ops/movement.h"
+#include "engine/ir/ops/reduce.h"
 
 namespace kerf {
 namespace {

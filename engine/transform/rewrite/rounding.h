@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "engine/lowering/program.h"
+#include "engine/ir/lowering/program.h"
 
 /// A step function (Floor, Ceil, Round, a comparison, a Cast to integers) turns a change in the last bit of a float
 /// into a change of a whole step. So what feeds one must be rounded as the net says.

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "engine/formats/onnx/records.h"
+#include "engine/dialects/onnx/records.h"
 #include "engine/transform/rewrite/format_rules.h"
 #include "engine/transform/rewrite/patch.h"
 

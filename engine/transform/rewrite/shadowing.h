@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/transform/rewrite/names.h"
+#include "engine/ir/graph/names.h"
 
 namespace kerf {
 

@@ -2,11 +2,11 @@
 
 #include <fstream>
 
+#include "engine/api/model_io.h"
 #include "engine/base/running_job.h"
 #include "engine/base/text.h"
-#include "engine/formats/model_io.h"
-#include "engine/formats/npy.h"
-#include "engine/partition/target.h"
+#include "engine/partition/targets/target.h"
+#include "engine/runtime/npy.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
 

@@ -9,8 +9,8 @@
 #include <csignal>
 #include <set>
 
-#include "engine/formats/model_io.h"
-#include "engine/partition/exports.h"
+#include "engine/api/model_io.h"
+#include "engine/partition/exports/exports.h"
 #include "tests/engine/onnx/messages.h"
 #include "tests/support/cuts.h"
 #include "tests/support/nets.h"

@@ -2,8 +2,8 @@
 #include <QJsonDocument>
 #include <QJsonObject>
 
-#include "engine/formats/model_io.h"
-#include "engine/formats/npy.h"
+#include "engine/api/model_io.h"
+#include "engine/runtime/npy.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
 

@@ -1,7 +1,7 @@
+#include "engine/api/model_io.h"
+#include "engine/base/json.h"
 #include "engine/base/text.h"
-#include "engine/formats/json.h"
-#include "engine/formats/model_io.h"
-#include "engine/formats/npy.h"
+#include "engine/runtime/npy.h"
 #include "tests/support/nets.h"
 #include "tests/support/programs.h"
 

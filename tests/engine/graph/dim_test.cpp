@@ -1,4 +1,4 @@
-#include "engine/graph/dim.h"
+#include "engine/ir/graph/dim.h"
 
 #include <random>
 

@@ -1,8 +1,8 @@
 #include <QRegularExpression>
 
-#include "engine/formats/model_io.h"
-#include "engine/layout/layout.h"
-#include "engine/layout/picture_files.h"
+#include "engine/api/model_io.h"
+#include "engine/layout/drawing/picture_files.h"
+#include "engine/layout/geometry/layout.h"
 #include "tests/support/cuts.h"
 #include "tests/support/large_nets.h"
 #include "tests/support/nets.h"
@@ -117,7 +117,7 @@ private Q_SLOTS:
     void givesTheSamePictureEachTime() {
         const auto draw = [] {
             const PicturePtr picture = pictureOf(shownNet(largeNet("tangle", 600)));
-            return svgOf(*picture, lookOf(*picture, {}));
+            return svgOf(*picture, styleOf(*picture, {}));
         };
         QVERIFY(draw() == draw());
     }

@@ -1,5 +1,5 @@
-#include "engine/layout/cards.h"
-#include "engine/layout/finding.h"
+#include "engine/layout/geometry/cards.h"
+#include "engine/layout/structure/search.h"
 #include "tests/support/cuts.h"
 #include "tests/support/large_nets.h"
 #include "tests/support/nets.h"

@@ -2,8 +2,8 @@
 
 #include "engine/base/error.h"
 #include "engine/base/text.h"
-#include "engine/formats/text_message.h"
-#include "engine/graph/dtype.h"
+#include "engine/base/text_message.h"
+#include "engine/ir/graph/dtype.h"
 #include "proto/onnx.pb.h"
 
 namespace kerf::test {

@@ -1,7 +1,7 @@
 #include <set>
 
+#include "engine/api/model_io.h"
 #include "engine/base/text.h"
-#include "engine/formats/model_io.h"
 #include "engine/runtime/executor.h"
 #include "engine/runtime/sample_inputs.h"
 #include "tests/engine/onnx/messages.h"

@@ -1,5 +1,5 @@
-#include "engine/formats/model_io.h"
-#include "engine/formats/onnx/records.h"
+#include "engine/api/model_io.h"
+#include "engine/dialects/onnx/records.h"
 #include "tests/engine/onnx/messages.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"

@@ -2,11 +2,11 @@
 #include <map>
 #include <set>
 
+#include "engine/api/model_io.h"
 #include "engine/base/text.h"
-#include "engine/formats/model_io.h"
-#include "engine/formats/onnx/records.h"
+#include "engine/dialects/onnx/records.h"
+#include "engine/ir/shapes/shape_inference.h"
 #include "engine/runtime/executor.h"
-#include "engine/transform/shape_inference.h"
 #include "tests/support/suite.h"
 
 using namespace kerf;

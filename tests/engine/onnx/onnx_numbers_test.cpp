@@ -1,4 +1,4 @@
-#include "engine/transform/shape_inference.h"
+#include "engine/ir/shapes/shape_inference.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
 

@@ -1,10 +1,10 @@
 #include <nlohmann/json.hpp>
 
-#include "engine/formats/caffe2/annotations.h"
-#include "engine/formats/model_io.h"
-#include "engine/formats/onnx/records.h"
-#include "engine/formats/profiles/profile_io.h"
-#include "engine/partition/cut_transformer.h"
+#include "engine/api/model_io.h"
+#include "engine/api/profile_io.h"
+#include "engine/dialects/caffe2/annotations.h"
+#include "engine/dialects/onnx/records.h"
+#include "engine/partition/exports/cut_transformer.h"
 #include "engine/runtime/sample_inputs.h"
 #include "tests/support/cuts.h"
 #include "tests/support/nets.h"

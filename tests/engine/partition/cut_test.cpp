@@ -1,5 +1,5 @@
-#include "engine/partition/edits.h"
-#include "engine/runtime/devices/default_device.h"
+#include "engine/api/default_device.h"
+#include "engine/partition/placement/edits.h"
 #include "tests/support/cuts.h"
 #include "tests/support/nets.h"
 #include "tests/support/rewritten.h"

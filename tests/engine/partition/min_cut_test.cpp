@@ -1,4 +1,4 @@
-#include "engine/partition/min_cut.h"
+#include "engine/partition/tuning/min_cut.h"
 
 #include <numeric>
 

@@ -1,4 +1,4 @@
-#include "engine/partition/plan.h"
+#include "engine/partition/plan/plan.h"
 #include "tests/support/cuts.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"

@@ -1,6 +1,6 @@
 #include "engine/runtime/simplify.h"
 
-#include "engine/runtime/devices/cpu_device.h"
+#include "engine/runtime/host/cpu_device.h"
 #include "engine/runtime/trace.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"

@@ -1,7 +1,7 @@
-#include "engine/transform/convert.h"
+#include "engine/dialects/conversion/convert.h"
 
+#include "engine/api/model_io.h"
 #include "engine/base/text.h"
-#include "engine/formats/model_io.h"
 #include "engine/transform/verify.h"
 #include "tests/support/nets.h"
 #include "tests/support/rewritten.h"

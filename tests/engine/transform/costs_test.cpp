@@ -1,7 +1,7 @@
 #include "engine/base/text.h"
 #include "engine/transform/net_totals.h"
 #include "engine/transform/parameters.h"
-#include "tests/engine/formats/caffe2_nets.h"
+#include "tests/engine/dialects/caffe2_nets.h"
 #include "tests/support/cuts.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"

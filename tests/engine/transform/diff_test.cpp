@@ -1,6 +1,6 @@
 #include "engine/transform/diff.h"
 
-#include "engine/formats/model_io.h"
+#include "engine/api/model_io.h"
 #include "engine/transform/diff_runs.h"
 #include "engine/transform/optimize.h"
 #include "tests/support/nets.h"

@@ -1,4 +1,4 @@
-#include "engine/formats/model_io.h"
+#include "engine/api/model_io.h"
 #include "engine/transform/optimize.h"
 #include "engine/transform/surgery.h"
 #include "tests/engine/onnx/messages.h"

@@ -1,6 +1,6 @@
 #include "engine/transform/surgery.h"
 
-#include "engine/formats/model_io.h"
+#include "engine/api/model_io.h"
 #include "tests/support/nets.h"
 #include "tests/support/rewritten.h"
 #include "tests/support/suite.h"

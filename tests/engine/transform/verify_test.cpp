@@ -2,9 +2,9 @@
 
 #include <random>
 
+#include "engine/api/model_io.h"
 #include "engine/base/text.h"
-#include "engine/formats/model_io.h"
-#include "engine/partition/optimized_plan.h"
+#include "engine/partition/plan/optimized_plan.h"
 #include "engine/transform/rewrite/rewriter.h"
 #include "tests/support/nets.h"
 #include "tests/support/rewritten.h"

@@ -1,0 +1,20 @@
+#include "engine/backends/gpu/shared_library.h"
+
+#include <dlfcn.h>
+
+#include "engine/base/error.h"
+
+namespace kerf::gpu {
+
+SharedLibrary::SharedLibrary(const std::string& file, std::string_view what)
+    : m_file(file), m_handle(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+    if (!m_handle) fail("{} is not installed ({})", what, dlerror());
+}
+
+void* SharedLibrary::symbol(const char* name) const {
+    void* address = dlsym(m_handle, name);
+    require(address != nullptr, "{} is too old: it lacks {}", m_file, name);
+    return address;
+}
+
+}  // namespace kerf::gpu

@@ -1,0 +1,142 @@
+#include "engine/ir/ops/kernels/strided.h"
+
+#include <cstring>
+#include <utility>
+
+#include "engine/base/parallel.h"
+#include "engine/ir/ops/kernels/simd.h"
+
+namespace kerf {
+namespace {
+
+using Words = uint32_t __attribute__((vector_size(32)));
+constexpr int64_t tile = 8;
+
+/// destination[row][column] = source[column * sourceStride + row], for `rows` rows.
+KERF_VECTORIZED void transposeRows(const uint32_t* source, int64_t sourceStride, uint32_t* destination, int64_t rows,
+                                   int64_t columns) noexcept {
+    int64_t column = 0;
+    for (; rows == tile && column + tile <= columns; column += tile) {
+        Words lines[tile], mixed[tile];
+        for (int i = 0; i < tile; ++i) std::memcpy(&lines[i], source + (column + i) * sourceStride, sizeof(Words));
+        // Three perfect shuffles transpose eight lines.
+        for (int round = 0; round < 3; ++round) {
+            for (int i = 0; i < tile / 2; ++i) {
+                mixed[2 * i] = __builtin_shufflevector(lines[i], lines[i + 4], 0, 8, 1, 9, 2, 10, 3, 11);
+                mixed[2 * i + 1] = __builtin_shufflevector(lines[i], lines[i + 4], 4, 12, 5, 13, 6, 14, 7, 15);
+            }
+            for (int i = 0; i < tile; ++i) lines[i] = mixed[i];
+        }
+        for (int i = 0; i < tile; ++i) std::memcpy(destination + i * columns + column, &lines[i], sizeof(Words));
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+        for (int64_t i = column; i < columns; ++i) destination[row * columns + i] = source[i * sourceStride + row];
+    }
+}
+
+/// The same for a few columns, as in a channel shuffle or a colour image.
+KERF_VECTORIZED void interleave(const uint32_t* source, int64_t sourceStride, uint32_t* destination, int64_t rows,
+                                int64_t columns) noexcept {
+    const auto as = [=]<int Columns>() {
+#pragma omp simd
+        for (int64_t row = 0; row < rows; ++row) {
+            for (int i = 0; i < Columns; ++i) destination[row * Columns + i] = source[i * sourceStride + row];
+        }
+    };
+    columns == 2 ? as.operator()<2>() : columns == 3 ? as.operator()<3>() : as.operator()<4>();
+}
+
+}  // namespace
+
+StridedReader::StridedReader(const StridedView& view, int elementBytes)
+    : m_elementBytes(elementBytes), m_offset(view.offset) {
+    for (size_t axis = 0; axis < view.dims.size(); ++axis) {
+        const int64_t dim = view.dims[axis];
+        m_size *= dim;
+        if (dim == 1) continue;
+        if (m_rank > 0 && m_strides[m_rank - 1] == dim * view.strides[axis]) {
+            m_dims[m_rank - 1] *= dim;
+        } else {
+            require(m_rank < limits::rank, "a tensor is past the limit of {} axes", limits::rank);
+            m_dims[m_rank++] = dim;
+        }
+        m_strides[m_rank - 1] = view.strides[axis];
+    }
+    if (m_rank == 0) std::tie(m_rank, m_dims[0], m_strides[0]) = std::tuple(1, 1, 1);
+}
+
+template <class T>
+void StridedReader::copyRangeOf(const T* source, int64_t begin, int64_t count, T* destination) const {
+    std::array<int64_t, limits::rank> index;
+    source += m_offset;
+    for (int axis = m_rank - 1; axis >= 0; --axis) {
+        index[axis] = begin == 0 ? 0 : begin % m_dims[axis];
+        begin = begin == 0 ? 0 : begin / m_dims[axis];
+        source += index[axis] * m_strides[axis];
+    }
+    const int last = m_rank - 1;
+    const int64_t stride = m_strides[last];
+    while (true) {
+        const int64_t run = std::min(count, m_dims[last] - index[last]);
+        if (stride == 1 && run > 4) {
+            std::memcpy(destination, source, run * sizeof(T));
+        } else if (stride == 0) {
+            std::fill_n(destination, run, *source);
+        } else {
+            for (int64_t i = 0; i < run; ++i) destination[i] = source[i * stride];
+        }
+        destination += run;
+        count -= run;
+        if (count == 0) return;
+        source -= std::exchange(index[last], 0) * stride;
+        for (int axis = last - 1; source += m_strides[axis], ++index[axis] == m_dims[axis]; --axis) {
+            source -= std::exchange(index[axis], 0) * m_strides[axis];
+        }
+    }
+}
+
+void StridedReader::copyRange(const std::byte* source, int64_t begin, int64_t count, std::byte* destination) const {
+    const auto as = [&]<class T>(T) {
+        copyRangeOf(reinterpret_cast<const T*>(source), begin, count, reinterpret_cast<T*>(destination));
+    };
+    switch (m_elementBytes) {
+    case 1: return as(uint8_t{});
+    case 2: return as(uint16_t{});
+    case 4: return as(uint32_t{});
+    case 8: return as(uint64_t{});
+    default: fail("Kerf cannot move elements of {} bytes", m_elementBytes);
+    }
+}
+
+/// For a view whose next to last axis is the contiguous one in the source.
+void StridedReader::transposeWords(const uint32_t* source, uint32_t* destination) const {
+    const int64_t rows = m_dims[m_rank - 2];
+    const int64_t columns = m_dims[m_rank - 1];
+    const int64_t band = columns <= 4 ? 1024 : tile;
+    const int64_t bands = (rows + band - 1) / band;
+    parallelFor(m_size / (rows * columns) * bands, std::min(band, rows) * columns, [&](int64_t begin, int64_t end) {
+        for (int64_t item = begin; item < end; ++item) {
+            const int64_t row = item % bands * band;
+            int64_t offset = m_offset + row;
+            int64_t matrix = item / bands;
+            for (int axis = m_rank - 3; axis >= 0; matrix /= m_dims[axis--])
+                offset += matrix % m_dims[axis] * m_strides[axis];
+            (columns <= 4 ? interleave : transposeRows)(source + offset, m_strides[m_rank - 1],
+                                                        destination + (item / bands * rows + row) * columns,
+                                                        std::min(band, rows - row), columns);
+        }
+    });
+}
+
+void StridedReader::copyAll(const std::byte* source, std::byte* destination) const {
+    if (m_size == 0) return;
+    if (m_elementBytes == 4 && m_rank >= 2 && m_strides[m_rank - 2] == 1 && m_strides[m_rank - 1] > 1 &&
+        m_dims[m_rank - 2] >= tile) {
+        return transposeWords(reinterpret_cast<const uint32_t*>(source), reinterpret_cast<uint32_t*>(destination));
+    }
+    parallelFor(m_size, 1, [&](int64_t begin, int64_t end) {
+        copyRange(source, begin, end - begin, destination + begin * m_elementBytes);
+    });
+}
+
+}  // namespace kerf

@@ -1,0 +1,73 @@
+#include "engine/runtime/host/cpu_device.h"
+
+#include <fstream>
+#include <thread>
+#include <unordered_map>
+
+#include "engine/base/text.h"
+#include "engine/ir/lowering/op_error.h"
+#include "engine/ir/ops/movement.h"
+#include "engine/runtime/host/host_plan.h"
+
+namespace kerf {
+namespace {
+
+class CpuDevice final : public Device {
+public:
+    std::string name() const override { return "cpu"; }
+
+    Refusal refusal(const Program& /*program*/, const Instruction& /*instruction*/) const override { return {}; }
+
+    std::unique_ptr<CompiledSegment> compile(const Program& program, const Segment& segment,
+                                             const RunOptions& /*options*/, const Progress& progress) const override {
+        auto plan = std::make_unique<HostPlan>();
+        std::unordered_map<SlotId, HostPlan::Place> places;
+        const auto placesOf = [&](const std::vector<SlotId>& slots) {
+            std::vector<HostPlan::Place> found;
+            for (const SlotId slot : slots) {
+                if (!places.contains(slot)) {
+                    places[slot] = program.slots[slot].constant ? plan->hold(program.evaluate(slot))
+                                                                : plan->allocate(bytesOf(program, slot));
+                }
+                found.push_back(places[slot]);
+            }
+            return found;
+        };
+        const auto operandsOf = [&](const std::vector<SlotId>& slots) {
+            std::vector<HostPlan::Operand> operands;
+            for (const HostPlan::Place place : placesOf(slots)) {
+                const SlotId slot = slots[operands.size()];
+                operands.push_back({place, program.type(slot).dtype, program.dims(slot)});
+            }
+            return operands;
+        };
+        for (const InstructionId id : segment.instructions) {
+            progress.checkCancelled();
+            const Instruction& instruction = program.instructions[id];
+            const std::vector<HostPlan::Operand> inputs =
+                blaming(instruction.origin, [&] { return operandsOf(instruction.inputs); });
+            if (instruction.op.is<Reshape>()) {
+                places[instruction.outputs[0]] = inputs[0].place;
+            } else {
+                plan->addReferenceStep(stepOf(program, {id}), instruction.origin, instruction.op, inputs,
+                                       operandsOf(instruction.outputs));
+            }
+        }
+        plan->finish(program, segment, placesOf(segment.inputs), placesOf(segment.outputs));
+        return plan;
+    }
+};
+
+}  // namespace
+
+DevicePtr makeCpuDevice() { return std::make_shared<CpuDevice>(); }
+
+std::string describeProcessor() {
+    std::ifstream info("/proc/cpuinfo");
+    std::string line;
+    while (std::getline(info, line) && !line.starts_with("model name")) line.clear();
+    const std::string_view name = line.empty() ? "CPU" : trimmed(std::string_view(line).substr(line.find(':') + 1));
+    return fmt::format("{}, {}", name, counted(std::thread::hardware_concurrency(), "core"));
+}
+
+}  // namespace kerf

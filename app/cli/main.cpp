@@ -1,5 +1,5 @@
 #include "app/cli/commands.h"
-#include "app/cli/interrupts.h"
+#include "engine/base/platform/interrupts.h"
 
 int main(int argc, char** argv) {
     using namespace kerf;

@@ -1,16 +1,14 @@
 #include "engine/base/replacement.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <chrono>
-#include <csignal>
 #include <set>
 
 #include "engine/base/error.h"
+#include "engine/base/platform/file_io.h"
+#include "engine/base/platform/system.h"
 #include "engine/base/text.h"
 
 namespace kerf {
@@ -67,7 +65,7 @@ public:
             create_symlink("old", m_folder / "current");
             create_symlink("new", m_folder / "next");
             for (const Replacement& file : m_files) {
-                link(entry("current", file), standInFor(file));
+                link(entry("current", file), placeholderFor(file));
                 link(file.temporary, entry("new", file));
                 if (!exists(file.destination)) continue;
                 keepOldCopy(file);
@@ -86,20 +84,21 @@ public:
     bool run() const {
         size_t linked = 0;
         try {
-            for (; linked < m_files.size(); ++linked) rename(standInFor(m_files[linked]), m_files[linked].destination);
+            for (; linked < m_files.size(); ++linked)
+                rename(placeholderFor(m_files[linked]), m_files[linked].destination);
             rename(m_folder / "next", m_folder / "current");
         } catch (const fs::filesystem_error&) {
             if (std::ranges::all_of(m_files.first(linked), restore)) clear();
             throw;
         }
-        if (!std::ranges::all_of(m_files, settle)) return false;
+        if (!std::ranges::all_of(m_files, moveNewFile)) return false;
         clear();
         return true;
     }
 
 private:
     static Path oldCopyOf(const Replacement& file) { return file.temporary.string() + ".old"; }
-    static Path standInFor(const Replacement& file) { return file.temporary.string() + ".link"; }
+    static Path placeholderFor(const Replacement& file) { return file.temporary.string() + ".link"; }
 
     /// A relative one, so that it survives a move of the folder.
     static void link(const Path& target, const Path& name) {
@@ -115,13 +114,16 @@ private:
         }
     }
 
-    static bool settle(const Replacement& file) {
-        return ::rename(file.temporary.c_str(), file.destination.c_str()) == 0;
+    static bool moveNewFile(const Replacement& file) {
+        std::error_code error;
+        rename(file.temporary, file.destination, error);
+        return !error;
     }
 
     static bool restore(const Replacement& file) {
-        const char* destination = file.destination.c_str();
-        return ::rename(oldCopyOf(file).c_str(), destination) == 0 || (errno == ENOENT && unlink(destination) == 0);
+        std::error_code error;
+        rename(oldCopyOf(file), file.destination, error);
+        return !error || (error == std::errc::no_such_file_or_directory && remove(file.destination, error));
     }
 
     Path entry(const char* side, const Replacement& file) const {
@@ -130,7 +132,7 @@ private:
 
     void clear() const {
         for (const Replacement& file : m_files) {
-            for (const Path& path : {oldCopyOf(file), standInFor(file)}) unlink(path.c_str());
+            for (const Path& path : {oldCopyOf(file), placeholderFor(file)}) discard(path);
         }
         discard(m_folder);
     }
@@ -158,16 +160,8 @@ void removeLeftovers(const Path& folder, const std::set<std::string>& keys) {
         const std::vector<std::string> parts = splitList(name.native().substr(hiddenPrefix.size()), '.');
         if (parts.size() < 2 || !keys.contains(parts[1])) continue;
         const int64_t thread = parseInteger(parts[0].substr(0, parts[0].find('-'))).value_or(0);
-        if (thread > 0 && kill(pid_t(thread), 0) != 0 && errno == ESRCH) discard(entry->path());
+        if (thread > 0 && !platform::threadExists(thread)) discard(entry->path());
     }
-}
-
-/// Makes the renames outlast a loss of power. The files are in place by now, so a failure is no reason to report one.
-void flushFolder(const Path& folder) {
-    const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor < 0) return;
-    fsync(descriptor);
-    close(descriptor);
 }
 
 }  // namespace
@@ -196,8 +190,9 @@ bool isTemporary(const Path& path) { return isHidden(path.filename()); }
 
 Path temporaryFor(const Path& destination, const Path& sibling) {
     const auto now = uint32_t(std::chrono::system_clock::now().time_since_epoch().count());
-    const std::string mark =
-        sibling.empty() ? fmt::format("{}{}-{}", hiddenPrefix, gettid(), shortText(now)) : sibling.stem().string();
+    const std::string mark = sibling.empty()
+                                 ? fmt::format("{}{}-{}", hiddenPrefix, platform::threadId(), shortText(now))
+                                 : sibling.stem().string();
     return destination.parent_path() / fmt::format("{}.{}", mark, keyOf(destination));
 }
 
@@ -205,7 +200,7 @@ void replaceTogether(Files files) {
     try {
         if (!moveIntoPlace(files)) return;
     } catch (const fs::filesystem_error& error) {
-        for (const Replacement& file : files) unlink(file.temporary.c_str());
+        for (const Replacement& file : files) discard(file.temporary);
         const auto culprit = std::ranges::find(files, error.path2(), &Replacement::destination);
         fail("cannot write {}: {}", (culprit == files.end() ? files[0] : *culprit).destination.string(),
              error.code().message());
@@ -218,7 +213,7 @@ void replaceTogether(Files files) {
     }
     for (const Path& folder : folders) removeLeftovers(folder, keys);
     // On a file system with a journal, this also flushes all renames before the last.
-    if (!files.empty()) flushFolder(files.back().destination.parent_path());
+    if (!files.empty()) platform::flushFolder(files.back().destination.parent_path());
 }
 
 }  // namespace kerf

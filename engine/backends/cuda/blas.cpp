@@ -10,7 +10,7 @@ using gpu::View;
 
 struct Blas::Api {
     /// cuBLASLt's functions come with it.
-    gpu::SharedLibrary library{fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR), "cuBLAS"};
+    SharedLibrary library{fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR), "cuBLAS"};
     KERF_IMPORT(cublasCreate_v2);
     KERF_IMPORT(cublasDestroy_v2);
     KERF_IMPORT(cublasSetStream_v2);

@@ -3,7 +3,7 @@
 #include <cuda.h>
 #include <nvrtc.h>
 
-#include "engine/backends/gpu/shared_library.h"
+#include "engine/base/platform/shared_library.h"
 
 namespace kerf::cuda {
 namespace {
@@ -55,7 +55,7 @@ std::string sourceOf(const gpu::Kernel& kernel, std::string_view name) {
 }
 
 struct Compiler::Api {
-    gpu::SharedLibrary library{fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000), "NVRTC"};
+    SharedLibrary library{fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000), "NVRTC"};
     KERF_IMPORT(nvrtcVersion);
     KERF_IMPORT(nvrtcGetErrorString);
     KERF_IMPORT(nvrtcCreateProgram);

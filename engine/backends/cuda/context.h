@@ -5,13 +5,13 @@
 #include <functional>
 
 #include "engine/backends/gpu/backend.h"
-#include "engine/backends/gpu/shared_library.h"
+#include "engine/base/platform/shared_library.h"
 
 namespace kerf::cuda {
 
 /// Loading it starts the driver, and throws an Error if that cannot be done.
 struct Driver {
-    gpu::SharedLibrary library{"libcuda.so.1", "the NVIDIA driver"};
+    SharedLibrary library{"libcuda.so.1", "the NVIDIA driver"};
     KERF_IMPORT(cuInit);
     KERF_IMPORT(cuDriverGetVersion);
     KERF_IMPORT(cuGetErrorString);

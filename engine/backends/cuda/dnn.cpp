@@ -7,7 +7,7 @@ namespace kerf::cuda {
 using gpu::View;
 
 struct Dnn::Api {
-    gpu::SharedLibrary library{fmt::format("libcudnn.so.{}", CUDNN_MAJOR), "cuDNN"};
+    SharedLibrary library{fmt::format("libcudnn.so.{}", CUDNN_MAJOR), "cuDNN"};
     KERF_IMPORT(cudnnGetVersion);
     KERF_IMPORT(cudnnGetErrorString);
     KERF_IMPORT(cudnnCreate);

@@ -6,12 +6,12 @@
 #include <memory>
 #include <type_traits>
 
-#include "engine/backends/gpu/shared_library.h"
+#include "engine/base/platform/shared_library.h"
 
 namespace kerf::opencl {
 
 struct Api {
-    gpu::SharedLibrary library{"libOpenCL.so.1", "OpenCL"};
+    SharedLibrary library{"libOpenCL.so.1", "OpenCL"};
     KERF_IMPORT(clGetPlatformIDs);
     KERF_IMPORT(clGetDeviceIDs);
     KERF_IMPORT(clGetDeviceInfo);
@@ -39,7 +39,7 @@ struct Api {
 };
 
 struct BlasApi {
-    gpu::SharedLibrary library{"libclblast.so.1", "CLBlast"};
+    SharedLibrary library{"libclblast.so.1", "CLBlast"};
     KERF_IMPORT(CLBlastSgemmStridedBatched);
     KERF_IMPORT(CLBlastDgemmStridedBatched);
     KERF_IMPORT(CLBlastSgemmWithTempBuffer);

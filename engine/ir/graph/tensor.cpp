@@ -1,38 +1,25 @@
 #include "engine/ir/graph/tensor.h"
 
-#include <sys/mman.h>
-#include <sys/sysinfo.h>
-
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
 
 #include "engine/base/limits.h"
 #include "engine/base/parallel.h"
+#include "engine/base/platform/system.h"
 #include "engine/base/text.h"
 #include "engine/ir/graph/tensor_limit.h"
 
 namespace kerf {
 namespace {
 
-/// Linux grants more memory than it has, and then kills the process, with the user's unsaved work.
-uint64_t memoryForTensors() {
-    struct sysinfo machine{};
-    sysinfo(&machine);
-    return (uint64_t{machine.totalram} + machine.totalswap) * machine.mem_unit / 10 * 9;
-}
-
 std::shared_ptr<void> allocate(size_t bytes) {
-    static const uint64_t most = memoryForTensors();
+    // Linux grants more memory than it has, and then kills the process, with the user's unsaved work.
+    static const uint64_t maxBytes = platform::totalMemory() / 10 * 9;
     static std::atomic<uint64_t> held;
-    // Huge pages spare large tensors most of their page faults and TLB misses.
-    constexpr size_t hugePage = 2 << 20;
-    const size_t alignment = bytes >= hugePage ? hugePage : bytes >= 256 ? 64 : 16;
-    void* memory = nullptr;
-    if (held + bytes > most || posix_memalign(&memory, alignment, std::max<size_t>(bytes, 1)) != 0)
-        fail("out of memory: it needs {}, and {} are in use", formatBytes(bytes), formatBytes(held));
+    void* const memory = held + bytes > maxBytes ? nullptr : platform::allocateAligned(bytes);
+    if (!memory) fail("out of memory: it needs {}, and {} are in use", formatBytes(bytes), formatBytes(held));
     held += bytes;
-    if (alignment == hugePage) madvise(memory, bytes, MADV_HUGEPAGE);
     return {memory, [bytes](void* block) {
                 held -= bytes;
                 std::free(block);

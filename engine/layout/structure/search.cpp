@@ -1,9 +1,8 @@
 #include "engine/layout/structure/search.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
+#include "engine/base/platform/system.h"
 #include "engine/base/text.h"
 
 namespace kerf::layout {
@@ -154,7 +153,7 @@ SearchIndex::Matches SearchIndex::findChain(const std::vector<std::string>& type
                        [&](int maker, int reader) { marks[maker] = marks[maker] || finishes[step + 1][reader]; });
         }
         for (int node = 0; node < marks.size(); ++node) {
-            marks[node] = marks[node] && fnmatch(types[step].c_str(), m_entries[node].type.c_str(), 0) == 0;
+            marks[node] = marks[node] && platform::matchesWildcard(types[step], m_entries[node].type);
         }
     }
     Marks current = finishes.front();

@@ -1,9 +1,9 @@
 #include "engine/runtime/host/cpu_device.h"
 
-#include <fstream>
 #include <thread>
 #include <unordered_map>
 
+#include "engine/base/platform/system.h"
 #include "engine/base/text.h"
 #include "engine/ir/lowering/op_error.h"
 #include "engine/ir/ops/movement.h"
@@ -63,11 +63,7 @@ public:
 DevicePtr makeCpuDevice() { return std::make_shared<CpuDevice>(); }
 
 std::string describeProcessor() {
-    std::ifstream info("/proc/cpuinfo");
-    std::string line;
-    while (std::getline(info, line) && !line.starts_with("model name")) line.clear();
-    const std::string_view name = line.empty() ? "CPU" : trimmed(std::string_view(line).substr(line.find(':') + 1));
-    return fmt::format("{}, {}", name, counted(std::thread::hardware_concurrency(), "core"));
+    return fmt::format("{}, {}", platform::processorName(), counted(std::thread::hardware_concurrency(), "core"));
 }
 
 }  // namespace kerf

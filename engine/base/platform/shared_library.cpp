@@ -1,10 +1,10 @@
-#include "engine/backends/gpu/shared_library.h"
+#include "engine/base/platform/shared_library.h"
 
 #include <dlfcn.h>
 
 #include "engine/base/error.h"
 
-namespace kerf::gpu {
+namespace kerf {
 
 SharedLibrary::SharedLibrary(const std::string& file, std::string_view what)
     : m_file(file), m_handle(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
@@ -17,4 +17,4 @@ void* SharedLibrary::symbol(const char* name) const {
     return address;
 }
 
-}  // namespace kerf::gpu
+}  // namespace kerf

@@ -1,4 +1,4 @@
-#include "app/cli/interrupts.h"
+#include "engine/base/platform/interrupts.h"
 
 #include <unistd.h>
 

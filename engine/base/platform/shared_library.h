@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace kerf::gpu {
+namespace kerf {
 
 /// A library that is loaded at run time, so that Kerf starts without it. It stays loaded: GPU runtimes keep threads.
 class SharedLibrary {
@@ -17,7 +17,7 @@ private:
     void* m_handle;
 };
 
-}  // namespace kerf::gpu
+}  // namespace kerf
 
 #define KERF_NAME_OF(function) #function
 /// Declares a member that points to `function` in the member `library`. Headers may have renamed it with a macro.

@@ -1,6 +1,6 @@
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
-#include "engine/runtime/device.h"
+#include "engine/runtime/backend.h"
 
 namespace kerf {
 namespace {

@@ -1,7 +1,6 @@
 #include "app/cli/prepared_run.h"
 
 #include "app/cli/cut_report.h"
-#include "engine/api/default_device.h"
 #include "engine/partition/placement/partitioner.h"
 #include "engine/runtime/sample_inputs.h"
 

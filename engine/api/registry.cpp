@@ -1,5 +1,10 @@
 #include "engine/base/registry.h"
 
+#include "engine/backends/cpu/cpu_backend.h"
+#include "engine/backends/cuda/cuda_device.h"
+#include "engine/backends/dnnl/dnnl_device.h"
+#include "engine/backends/opencl/opencl_device.h"
+
 namespace kerf {
 
 /// Runs before other files' Registrations, so that Kerf's own come first. The library's link options name it, since
@@ -8,6 +13,8 @@ extern "C" [[gnu::constructor(1000)]] void kerfRegisterBuiltIns() {
     // Dialects
 
     // Backends
+    for (const Backend* backend : {&cpuBackend(), &dnnlBackend(), &cudaBackend(), &openClBackend()})
+        Registry<Backend>::add(*backend);
 }
 
 }  // namespace kerf

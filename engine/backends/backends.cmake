@@ -2,10 +2,16 @@
 option(KERF_CUDA "Build the cuda device, if the CUDA Toolkit and cuDNN are found" ON)
 option(KERF_OPENCL "Build the opencl device, if the OpenCL and CLBlast headers are found" ON)
 
+# All of a backend but FOLDER_backend.cpp, which is always built, so that its targets can be planned for anywhere.
+macro(kerf_device_sources OUT FOLDER)
+    kerf_sources(${OUT} backends/${FOLDER})
+    list(FILTER ${OUT} EXCLUDE REGEX "/${FOLDER}_backend.cpp$")
+endmacro()
+
 # Builds the sources in backends/FOLDER if every one of the following headers is found, and otherwise leaves them out.
 function(kerf_optional_device FOLDER)
     string(TOUPPER ${FOLDER} name)
-    kerf_sources(sources backends/${FOLDER})
+    kerf_device_sources(sources ${FOLDER})
     set(folders)
     foreach(header ${ARGN})
         string(MAKE_C_IDENTIFIER KERF_${header}_DIR found)
@@ -22,7 +28,7 @@ function(kerf_optional_device FOLDER)
     list(REMOVE_ITEM folders ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
     list(TRANSFORM folders PREPEND -isystem)
     set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS ${folders})
-    set_property(SOURCE api/device_list.cpp APPEND PROPERTY COMPILE_DEFINITIONS KERF_WITH_${name})
+    set_property(SOURCE backends/${FOLDER}/${FOLDER}_backend.cpp APPEND PROPERTY COMPILE_DEFINITIONS KERF_WITH_${name})
     set(KERF_WITH_${name} ON CACHE INTERNAL "")
 endfunction()
 
@@ -38,9 +44,10 @@ if(KERF_DNNL)
         set_property(SOURCE ${users} ir/ops/kernels/gemm.cpp APPEND PROPERTY COMPILE_OPTIONS -isystem${DNNL_INCLUDE_DIR})
     endif()
     target_link_libraries(kerf_engine PRIVATE ${DNNL_LIBRARY})
-    set_property(SOURCE ir/ops/kernels/gemm.cpp api/device_list.cpp APPEND PROPERTY COMPILE_DEFINITIONS KERF_WITH_DNNL)
+    set_property(SOURCE ir/ops/kernels/gemm.cpp backends/dnnl/dnnl_backend.cpp APPEND PROPERTY
+                 COMPILE_DEFINITIONS KERF_WITH_DNNL)
 else()
-    kerf_sources(sources backends/dnnl)
+    kerf_device_sources(sources dnnl)
     set_property(SOURCE ${sources} PROPERTY HEADER_FILE_ONLY ON)
 endif()
 

@@ -2,20 +2,18 @@
 
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "engine/base/progress.h"
 #include "engine/base/stopwatch.h"
 #include "engine/ir/lowering/program.h"
+#include "engine/runtime/device_traits.h"
 
 namespace kerf {
 
-/// Anything but Fp32 is used only on request.
-enum class Precision { Fp32, Tf32, Bf16, Fp16 };
-
-std::string_view toString(Precision precision);
+class ScratchPool;
+struct Shapes;
 
 struct RunOptions {
     int threads = 0;  ///< 0 means one for each core.
@@ -25,7 +23,7 @@ struct RunOptions {
 /// Why a device does not take an op, in the user's terms: "oneDNN has no kernel for int64 elements".
 using Refusal = std::optional<std::string>;
 
-/// One timed unit of a run.
+/// One timed unit of a run, in terms of canonical instructions.
 struct Step {
     enum class Kind { Compute, Copy, Layout };
     Kind kind = Kind::Compute;
@@ -35,51 +33,53 @@ struct Step {
     int64_t bytes = 0;  ///< Moved by a copy or layout change.
 };
 
-/// Instructions of a traced program that run together on one device.
-struct Segment {
-    /// In order. None has constant outputs: get those with Program::evaluate() while compiling.
-    std::vector<InstructionId> instructions;
-    std::vector<SlotId> inputs;   ///< Not constant, and made before the segment.
-    std::vector<SlotId> outputs;  ///< Made in it and needed after it.
+/// A step of a timed run, in terms of the user's nodes.
+struct TimedStep {
+    Step::Kind kind = Step::Kind::Compute;
+    std::string label;
+    std::string device;
+    /// The nodes that it served, each with its share of the time by estimated cost. Shares add up to 1.
+    std::vector<std::pair<NodeId, double>> nodes;
+    int64_t bytes = 0;
+    Milliseconds time{};
 };
 
-class CompiledSegment {
+/// Nodes of the user's net that one device runs as a unit.
+struct Subgraph {
+    /// A net of its own, with the nodes' names, attributes and weights. Its inputs and outputs declare the types that
+    /// shape inference found for this run. Of any other input, Value::declaredDType is known.
+    GraphPtr graph;
+    /// Working memory that it may share with the other subgraphs of the run. It outlives the compiled subgraph.
+    ScratchPool* scratch = nullptr;
+};
+
+class CompiledSubgraph {
 public:
-    virtual ~CompiledSegment() = default;
-    virtual const std::vector<Step>& steps() const = 0;
-    /// Inputs and outputs are host tensors in the order of the Segment, allocated by the caller and not overlapping.
-    /// `times` is empty, or has an entry for each step to fill.
-    virtual void run(Inputs inputs, Outputs outputs, std::span<Milliseconds> times) = 0;
+    virtual ~CompiledSubgraph() = default;
+    /// Takes a host tensor for each input of the subgraph, and gives one for each output, which the caller may keep.
+    /// `steps`, if given, is empty. It gets the time of each step, with the subgraph's own NodeIds; where it stays
+    /// empty, the executor times the subgraph as one step. An OpError names a node of the subgraph.
+    virtual Tensors run(Inputs inputs, std::vector<TimedStep>* steps) = 0;
 };
 
+/// Runs nodes of the user's net, which may be ops that Kerf does not know. Any thread may call it.
 class Device {
 public:
     virtual ~Device() = default;
     /// As the user names it: "cpu", "dnnl", "cuda:1".
     virtual std::string name() const = 0;
-    /// Cheap, and works on symbolic dims too. It is not asked about constants, guards or dynamic ops.
-    virtual Refusal refusal(const Program& program, const Instruction& instruction) const = 0;
-    /// Takes whatever refusal() accepted. The result keeps no reference to `program`.
-    virtual std::unique_ptr<CompiledSegment> compile(const Program& program, const Segment& segment,
-                                                     const RunOptions& options, const Progress& progress) const = 0;
+    /// By default, what its backend says of that name.
+    virtual DeviceTraits traits() const;
+    /// By NodeId, why it does not take each node of `shapes.graph`. Dims may be symbolic, and types unknown.
+    virtual std::vector<Refusal> refusals(const Shapes& shapes) const = 0;
+    /// Takes any nodes that refusals() accepted.
+    virtual std::unique_ptr<CompiledSubgraph> compileSubgraph(const Subgraph& subgraph, const RunOptions& options,
+                                                              const Progress& progress) const = 0;
+
+    /// Throws an Error if its traits lack the precision. The reference stands in at any.
+    void requirePrecision(Precision precision) const;
 };
 
 using DevicePtr = std::shared_ptr<const Device>;
-
-struct DeviceInfo {
-    std::string name;
-    bool available = false;
-    std::string reason{};       ///< Why it is not available.
-    std::string description{};  ///< The hardware and library.
-};
-
-/// Every kind of device that Kerf has, present or not.
-std::vector<DeviceInfo> listDevices();
-/// Throws an Error that says why the device cannot be used.
-DevicePtr openDevice(std::string_view name);
-
-struct Shapes;
-/// Why `device` does not take a node of the user's net.
-Refusal refusalOf(const Device& device, const Shapes& shapes, NodeId node);
 
 }  // namespace kerf

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/runtime/device.h"
+#include "engine/runtime/backend.h"
 #include "engine/runtime/workspace.h"
 
 namespace kerf {
@@ -18,19 +18,18 @@ struct Stage {
 using Schedule = std::vector<Stage>;
 
 Schedule scheduleOn(const Graph& graph, DevicePtr device);
+bool isAllOnReference(const Schedule& schedule);
 
-/// A step of a timed run, in terms of the user's net.
-struct TimedStep {
-    Step::Kind kind = Step::Kind::Compute;
-    std::string label;
-    std::string device;
-    /// The nodes that it served, each with its share of the time by estimated cost. Shares add up to 1.
-    std::vector<std::pair<NodeId, double>> nodes;
-    int64_t bytes = 0;
-    Milliseconds time{};
+/// Sees tensors as a run makes them, on any device. The executor holds only a few at a time, so its memory does not
+/// grow with the length of the net. A device cannot fuse an observed tensor away, so such a run is slower.
+struct TensorObserver {
+    /// Called once a run for each value, in run order, on the thread that runs the net. It may keep the tensor.
+    std::function<void(ValueId value, const Tensor& tensor)> onTensor{};
+    /// Inputs and weights may be among them. Empty means all that ops make on the way to the results.
+    std::vector<ValueId> values{};
 };
 
-/// Runs a net. The first run with given input shapes traces and compiles it; later ones reuse that plan.
+/// Runs a net. The first run with given input shapes compiles it, and later ones reuse that.
 /// One thread at a time may use it. Errors name the op.
 class Executor {
 public:
@@ -43,11 +42,11 @@ public:
         /// run().
         std::vector<std::pair<ValueId, WeightPtr>> constants{};
         Progress progress{};
+        TensorObserver observer{};
     };
 
     explicit Executor(GraphPtr graph) : Executor(std::move(graph), Setup{}) {}
     Executor(GraphPtr graph, Setup setup);
-    ~Executor();
 
     /// Takes a tensor for each of Graph::inputs and then Graph::captures, less Setup::constants. An input that has a
     /// default may be no tensor. The results are the caller's to keep. `steps`, if given, gets the time of each step.
@@ -58,8 +57,9 @@ public:
     Tensors inputsFrom(const Workspace& workspace) const;
 
 private:
-    struct State;
-    std::unique_ptr<State> m_state;
+    GraphPtr m_graph;
+    Setup m_setup;
+    std::unique_ptr<CompiledSubgraph> m_run;
 };
 
 }  // namespace kerf

@@ -5,7 +5,7 @@
 namespace kerf {
 
 /// Why a run by `schedule` would not use the precision: `cpu` always computes in the net's own types. The other devices
-/// refuse for themselves a precision that they lack.
+/// refuse a precision that they lack when they compile.
 Refusal precisionRefusal(const Schedule& schedule, Precision precision);
 
 }  // namespace kerf

@@ -33,11 +33,12 @@ double errorAgainstFp32(const GraphPtr& graph, Executor::Setup setup, Inputs inp
     return worst;
 }
 
-/// The name and hardware of each GPU in the schedule.
+/// The name and hardware of each accelerator in the schedule.
 std::vector<std::pair<std::string, std::string>> acceleratorsOf(const Schedule& schedule) {
     std::set<std::string> names;
-    for (const Stage& stage : schedule) names.insert(stage.device->name());
-    std::erase_if(names, [](const std::string& name) { return name == "cpu" || name == "dnnl"; });
+    for (const Stage& stage : schedule) {
+        if (!stage.device->traits().isOnHost) names.insert(stage.device->name());
+    }
     std::vector<std::pair<std::string, std::string>> found;
     // Listing starts every driver, which a run on the CPU should not wait for.
     for (const DeviceInfo& device : names.empty() ? std::vector<DeviceInfo>() : listDevices()) {
@@ -130,7 +131,7 @@ Profile profileNet(const GraphPtr& graph, const Schedule& schedule, const NamedT
     }
     profile.inputShapes = hintsFrom(inputs);
     profile.ops = untimedOps(*inferShapes(graph, profile.inputShapes));
-    for (OpTime& op : profile.ops) op.device = "cpu";
+    for (OpTime& op : profile.ops) op.device = hostDevice;
     for (const Stage& stage : schedule) {
         for (const NodeId node : stage.nodes) profile.ops[node].device = stage.device->name();
     }

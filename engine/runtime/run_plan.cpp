@@ -11,6 +11,7 @@
 #include "engine/runtime/host/cpu_device.h"
 #include "engine/runtime/host/host_plan.h"
 #include "engine/runtime/memory_plan.h"
+#include "engine/runtime/scratch_pool.h"
 #include "engine/runtime/simplify.h"
 
 namespace kerf {
@@ -104,27 +105,33 @@ TimedStep inUserTerms(const Step& step, const Program& program, const std::strin
 
 }  // namespace
 
-RunPlan::RunPlan(Trace& trace, const Executor::Setup& setup) {
+RunPlan::RunPlan(Trace& trace, const Executor::Setup& setup, ScratchPool* scratch) : m_scratch(scratch) {
     Program& program = trace.program;
-    const DevicePtr cpu = makeCpuDevice();
+    const auto cpu = makeCpuDevice();
+    std::vector<const InstructionDevice*> deviceOfStage;
+    std::vector<bool> fuses;
+    for (const Stage& stage : setup.schedule) {
+        deviceOfStage.push_back(asInstructionDevice(*stage.device));
+        fuses.push_back(!stage.device->traits().isReference);
+    }
     const auto stageOf = [&](const Instruction& instruction) { return trace.stageOf[instruction.origin]; };
     const MayFuse mayFuse = [&](const Instruction& earlier, const Instruction& later) {
-        return stageOf(earlier) == stageOf(later) && setup.schedule[stageOf(later)].device->name() != cpu->name();
+        return stageOf(earlier) == stageOf(later) && fuses[stageOf(later)];
     };
     simplify(program, trace.results, mayFuse, [&] { setup.progress.checkCancelled(); });
 
     std::vector<Segment> segments;
-    std::vector<const Device*> devices;  // Null for a checked op.
+    std::vector<const InstructionDevice*> devices;  // Null for a checked op.
     int lastStage = -1;
     for (const InstructionId id : liveInstructions(program, trace.results)) {
         const Instruction& instruction = program.instructions[id];
         if (const auto* opaque = instruction.op.as<Opaque>()) throw OpError(opaque->reason.c_str(), instruction.origin);
         blaming(instruction.origin, [&] { checkOutputSizes(program, instruction); });
-        const Device* device = isChecked(instruction.op) ? nullptr : setup.schedule[stageOf(instruction)].device.get();
+        const InstructionDevice* device = isChecked(instruction.op) ? nullptr : deviceOfStage[stageOf(instruction)];
         if (device && device->refusal(program, instruction)) device = cpu.get();
         if (!device || std::exchange(lastStage, stageOf(instruction)) != stageOf(instruction) ||
             device != devices.back()) {
-            segments.emplace_back();
+            segments.push_back({.scratch = scratch});
             devices.push_back(device);
         }
         segments.back().instructions.push_back(id);
@@ -133,6 +140,7 @@ RunPlan::RunPlan(Trace& trace, const Executor::Setup& setup) {
 
     for (size_t i = 0; i < segments.size(); ++i) {
         setup.progress.report("Compiling", double(i) / double(segments.size()));
+        if (devices[i]) devices[i]->requirePrecision(setup.options.precision);
         Part& part = m_parts.emplace_back();
         part.compiled = devices[i] ? devices[i]->compile(program, segments[i], setup.options, setup.progress)
                                    : std::make_unique<CheckedOp>(program, segments[i]);
@@ -173,7 +181,8 @@ void RunPlan::placeTensors(const Trace& trace, const std::vector<Segment>& segme
         }
     }
     const MemoryPlan plan = planMemory(lives);
-    const Tensor arena(DType::UInt8, {plan.bytes});
+    // It is in use together with the arenas of the segments, so it has another owner than they.
+    const Tensor arena = hostArena(m_scratch, m_scratch, plan.bytes);
     for (size_t i = firstInArena; i < m_tensors.size(); ++i) {
         m_tensors[i] = {m_tensors[i].dtype(), m_tensors[i].dims(),
                         std::shared_ptr<void>(arena.storage(), arena.raw() + plan.offsets[i])};
@@ -212,7 +221,19 @@ Tensors RunPlan::run(Inputs inputs, std::vector<TimedStep>* steps, const Progres
     }
     Tensors results;
     for (const int position : m_results) results.push_back(m_tensors[position]);
+    if (m_scratch) releaseOperands();
     return results;
+}
+
+void RunPlan::releaseOperands() {
+    const auto release = [](Tensor& tensor) { tensor = {tensor.dtype(), tensor.dims(), nullptr}; };
+    for (const int position : m_arguments) {
+        if (position >= 0) release(m_tensors[position]);
+    }
+    for (size_t i = 0; i < m_results.size(); ++i) {
+        if (m_isFresh[i]) release(m_tensors[m_results[i]]);
+    }
+    for (Part& part : m_parts) part.inputs.tensors = part.outputs.tensors = {};
 }
 
 }  // namespace kerf

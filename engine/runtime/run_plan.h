@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/runtime/instruction_device.h"
 #include "engine/runtime/trace.h"
 
 namespace kerf {
@@ -7,7 +8,8 @@ namespace kerf {
 /// A trace, compiled: segments on devices, with guards and dynamic ops on the host between them.
 class RunPlan {
 public:
-    RunPlan(Trace& trace, const Executor::Setup& setup);
+    /// `scratch` is given for a subgraph of a larger net. The plan then holds no tensor of its own between runs.
+    RunPlan(Trace& trace, const Executor::Setup& setup, ScratchPool* scratch);
 
     /// Whether the inputs have the types that it was traced for.
     bool accepts(Inputs inputs) const;
@@ -29,7 +31,9 @@ private:
     };
 
     void placeTensors(const Trace& trace, const std::vector<Segment>& segments);
+    void releaseOperands();
 
+    ScratchPool* m_scratch;
     /// Every tensor that passes between parts. Arguments and results change with each run; the rest share an arena.
     Tensors m_tensors;
     std::vector<int> m_arguments;  ///< -1 where a default stands in.

@@ -6,6 +6,13 @@
 namespace kerf {
 namespace {
 
+bool isStateful(const Program& program) {
+    return std::ranges::any_of(program.instructions, [](const Instruction& i) { return i.op.traits().stateful; }) ||
+           std::ranges::any_of(program.slots, [](const Slot& slot) { return slot.type.dtype == DType::Handle; });
+}
+
+}  // namespace
+
 TensorType checkedType(const Value& input, const Tensor& tensor) {
     TensorType type = tensor.type();
     if (!input.declared) return type;
@@ -15,13 +22,6 @@ TensorType checkedType(const Value& input, const Tensor& tensor) {
     if (input.declared->dtype == type.dtype) type.quantization = input.declared->quantization;
     return type;
 }
-
-bool isStateful(const Program& program) {
-    return std::ranges::any_of(program.instructions, [](const Instruction& i) { return i.op.traits().stateful; }) ||
-           std::ranges::any_of(program.slots, [](const Slot& slot) { return slot.type.dtype == DType::Handle; });
-}
-
-}  // namespace
 
 std::vector<ValueId> argumentsOf(const Graph& graph, const Executor::Setup& setup) {
     std::vector<bool> fixed(graph.values.size());
@@ -69,7 +69,7 @@ std::unique_ptr<Trace> traceNet(const Graph& graph, const Executor::Setup& setup
                 if (output != noValue && lowering.find(output)) program.evaluate(lowering.find(output).slot());
             }
             steps->push_back(
-                {.label = graph.nodes[node].type, .device = "cpu", .nodes = {{node, 1}}, .time = watch.elapsed()});
+                {.label = graph.nodes[node].type, .device = hostDevice, .nodes = {{node, 1}}, .time = watch.elapsed()});
         }
     }
     for (const ValueId value : setup.fetch) trace->results.push_back(lowering.wire(value).slot());

@@ -14,6 +14,9 @@ struct Trace {
     bool stateful = false;
 };
 
+/// The type of a tensor that is fed to `input`. An Error if the net declares another element type or rank.
+TensorType checkedType(const Value& input, const Tensor& tensor);
+
 /// The values that Executor::run() takes, in order.
 std::vector<ValueId> argumentsOf(const Graph& graph, const Executor::Setup& setup);
 

@@ -11,7 +11,7 @@ using namespace kerf;
 
 namespace {
 
-class ReluDevice final : public Device {
+class ReluDevice final : public InstructionDevice {
 public:
     std::string name() const override { return "relu"; }
 

@@ -2,7 +2,7 @@
 
 #include "engine/backends/cuda/compiler.h"
 #include "engine/backends/cuda/disk_cache.h"
-#include "engine/backends/gpu/backend.h"
+#include "engine/backends/gpu/runtime.h"
 #include "engine/runtime/check/device_check.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
@@ -18,7 +18,7 @@ struct Collected {
 };
 
 /// Plans as the cuda device does, with no GPU, and collects the kernels instead of running them.
-class KernelCollector final : public Backend {
+class KernelCollector final : public Runtime {
 public:
     explicit KernelCollector(Collected& collected) : m_collected(collected) {}
 

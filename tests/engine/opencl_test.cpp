@@ -116,7 +116,7 @@ private Q_SLOTS:
 
     void saysWhyItRefuses() {
         const Model model = parseNet("input x int32[4]; y = Pow(x, x); output y");
-        VERIFY_CONTAINS(refusalOf(*m_device, *inferShapes(model.graph, {}), NodeId(0)).value_or(""),
+        VERIFY_CONTAINS(m_device->refusals(*inferShapes(model.graph, {}))[0].value_or(""),
                         "opencl has no kernel for this op on int32 elements");
     }
 

@@ -1,7 +1,6 @@
 #include <QtWidgets>
 
 #include "app/gui/settings.h"
-#include "engine/api/default_device.h"
 #include "engine/api/model_io.h"
 #include "tests/support/programs.h"
 #include "tests/widgets/user.h"

@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/runtime/device.h"
+#include "engine/runtime/backend.h"
 #include "engine/runtime/workspace.h"
 #include "widgets/common/jobs.h"
 #include "widgets/document/snapshot.h"

@@ -4,7 +4,6 @@
 #include <QPushButton>
 #include <QStyle>
 
-#include "engine/api/default_device.h"
 #include "widgets/common/card_list.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "engine/backends/gpu/backend.h"
+#include "engine/backends/gpu/runtime.h"
 #include "engine/base/platform/shared_library.h"
 
 namespace kerf::cuda {

@@ -49,16 +49,16 @@ private:
     std::vector<CUdeviceptr> m_addresses;
 };
 
-class CudaBackend final : public Backend {
+class CudaRuntime final : public Runtime {
 public:
-    CudaBackend(std::string name, int index)
+    CudaRuntime(std::string name, int index)
         : m_context(index),
           m_traits{.name = std::move(name),
                    .groupSize = groupSize,
                    .hasFloat64 = true,
                    .hasHalfProducts = true,
                    .fusesEpilogues = true} {}
-    ~CudaBackend() override { m_context.attachThread(); }
+    ~CudaRuntime() override { m_context.attachThread(); }
 
     const Traits& traits() const override { return m_traits; }
     void attachThread() noexcept override { m_context.attachThread(); }
@@ -161,7 +161,7 @@ std::vector<std::string> describeCudaDevices() {
 }
 
 DevicePtr openCudaDevice(std::string name, int index) {
-    return deviceOn(std::make_unique<CudaBackend>(std::move(name), index));
+    return deviceOn(std::make_unique<CudaRuntime>(std::move(name), index));
 }
 
 }  // namespace kerf

@@ -1,8 +1,10 @@
 #pragma once
 
-#include "engine/runtime/device.h"
+#include "engine/runtime/backend.h"
 
 namespace kerf {
+
+const Backend& cudaBackend();
 
 /// A description of each NVIDIA GPU, in the driver's order. Throws an Error that says why none can be used.
 std::vector<std::string> describeCudaDevices();

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "engine/runtime/device.h"
+#include "engine/runtime/instruction_device.h"
 
 namespace kerf::onednn {
 

@@ -53,7 +53,7 @@ void addUnit(Compiler& compiler, const FusionGroup& unit) {
     }
 }
 
-class DnnlDevice final : public Device {
+class DnnlDevice final : public InstructionDevice {
 public:
     std::string name() const override { return "dnnl"; }
 
@@ -68,8 +68,6 @@ public:
     std::unique_ptr<CompiledSegment> compile(const Program& program, const Segment& segment, const RunOptions& options,
                                              const Progress& progress) const override {
         require(options.precision != Precision::Bf16 || hasBFloat16(), "this processor has no bf16 instructions");
-        require(options.precision == Precision::Fp32 || options.precision == Precision::Bf16,
-                "dnnl computes in fp32 or bf16, not in {}", options.precision);
         auto plan = std::make_unique<NanCheckedSegment>();
         Compiler compiler{program, *plan, options.precision == Precision::Bf16 ? DType::BFloat16 : DType::Float32};
         std::vector<HostPlan::Place> inputs, outputs;

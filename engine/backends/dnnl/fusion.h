@@ -6,7 +6,7 @@
 #include "engine/ir/ops/conv.h"
 #include "engine/ir/ops/elementwise.h"
 #include "engine/ir/patterns/matching.h"
-#include "engine/runtime/device.h"
+#include "engine/runtime/instruction_device.h"
 
 namespace kerf::onednn {
 

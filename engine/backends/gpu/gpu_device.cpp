@@ -4,30 +4,31 @@
 #include "engine/backends/gpu/planner.h"
 #include "engine/ir/lowering/op_error.h"
 #include "engine/runtime/memory_plan.h"
+#include "engine/runtime/scratch_pool.h"
 
 namespace kerf::gpu {
 namespace {
 
 /// What a device and its compiled segments share. They take turns with it.
 struct Accelerator {
-    std::unique_ptr<Backend> backend;
+    std::unique_ptr<Runtime> runtime;
     WeightCache weights{};
     std::mutex mutex{};
 
     std::unique_lock<std::mutex> take() {
         std::unique_lock lock(mutex);
-        backend->attachThread();
+        runtime->attachThread();
         return lock;
     }
 };
 
 /// Where each buffer of a plan lies, and then the workspace of each step.
 struct Placement {
-    std::vector<std::unique_ptr<Memory>> arenas;
+    std::vector<std::shared_ptr<Memory>> arenas;
     std::vector<Address> addresses;
 };
 
-Placement place(const Plan& plan, const Program& program, Backend& backend) {
+Placement place(const Plan& plan, const Program& program, Runtime& runtime, ScratchPool* scratch) {
     const int end = int(plan.work.size()) + 1;
     std::vector<Lifetime> lifetimes(plan.buffers.size(), {0, end, 0});
     std::vector<InstructionId> users;
@@ -47,14 +48,19 @@ Placement place(const Plan& plan, const Program& program, Backend& backend) {
     }
     for (Lifetime& life : lifetimes) life.first = std::min(life.first, life.last);
 
-    const SplitMemoryPlan memory = planSplitMemory(lifetimes, bufferAlignment, backend.traits().maxArenaBytes);
+    const SplitMemoryPlan memory = planSplitMemory(lifetimes, bufferAlignment, runtime.traits().maxArenaBytes);
     const int64_t total = std::accumulate(memory.arenaBytes.begin(), memory.arenaBytes.end(), int64_t{0});
     Placement placement;
+    const auto allocate = [&](int64_t bytes) { return std::shared_ptr<Memory>(runtime.allocate(bytes)); };
+    // The pool may double a size, and has one block of each.
+    const bool shares = scratch && memory.arenaBytes.size() == 1 && total <= runtime.traits().maxArenaBytes / 2;
+    const auto arenaOf = [&](int64_t bytes) {
+        return shares ? std::static_pointer_cast<Memory>(scratch->take(&runtime, bytes, allocate)) : allocate(bytes);
+    };
     for (const int64_t bytes : memory.arenaBytes) {
-        if (placement.arenas.emplace_back(total > backend.traits().memoryBytes ? nullptr : backend.allocate(bytes)))
-            continue;
+        if (placement.arenas.emplace_back(total > runtime.traits().memoryBytes ? nullptr : arenaOf(bytes))) continue;
         const auto largest = std::ranges::max_element(lifetimes, {}, &Lifetime::bytes) - lifetimes.begin();
-        failOutOfMemory(backend, program.instructions[users[largest]], total);
+        failOutOfMemory(runtime, program.instructions[users[largest]], total);
     }
     for (size_t i = 0; i < lifetimes.size(); ++i) {
         const Memory* constant = i < plan.buffers.size() ? plan.buffers[i].constant.get() : nullptr;
@@ -67,7 +73,7 @@ Placement place(const Plan& plan, const Program& program, Backend& backend) {
 /// A plan with its memory. It is made and destroyed while the accelerator is taken.
 class LoadedPlan {
 public:
-    LoadedPlan(Plan plan, const Program& program, Backend& backend, const Progress& progress)
+    LoadedPlan(Plan plan, const Program& program, Runtime& runtime, ScratchPool* scratch, const Progress& progress)
         : m_plan(std::move(plan)) {
         if (!m_plan.checks.empty()) {
             // They start each run cleared, and are read back with the outputs.
@@ -76,12 +82,12 @@ public:
             m_plan.inputs.push_back(View::dense(m_plan.faults, DType::Int64, m_faults.dims(), {0}));
             m_plan.outputs.push_back(m_plan.inputs.back());
         }
-        m_placement = place(m_plan, program, backend);
+        m_placement = place(m_plan, program, runtime, scratch);
         Script script;
         script.uploads = transfers(m_plan.inputs, "to device");
-        script.commands = commands(program, backend, progress);
+        script.commands = commands(program, runtime, progress);
         script.downloads = transfers(m_plan.outputs, "to host");
-        m_player = backend.player(std::move(script));
+        m_player = runtime.player(std::move(script));
     }
 
     const std::vector<Step>& steps() const { return m_steps; }
@@ -116,13 +122,13 @@ private:
         return result;
     }
 
-    std::vector<CommandPtr> commands(const Program& program, Backend& backend, const Progress& progress) {
+    std::vector<CommandPtr> commands(const Program& program, Runtime& runtime, const Progress& progress) {
         progress.report("Compiling kernels");
         std::vector<Kernel> kernels;
         for (Plan::Work& work : m_plan.work) {
             if (work.kernel) kernels.push_back(std::move(*work.kernel));
         }
-        std::vector<CommandPtr> launches = backend.launches(kernels), result;
+        std::vector<CommandPtr> launches = runtime.launches(kernels), result;
         auto launch = launches.begin();
         const std::span<const Address> addresses = m_placement.addresses;
         for (Plan::Work& work : m_plan.work) {
@@ -150,13 +156,14 @@ public:
                Precision precision, const Progress& progress)
         : m_accelerator(std::move(accelerator)) {
         const auto lock = m_accelerator->take();
-        PlanBuilder builder(program, segment, precision, *m_accelerator->backend, m_accelerator->weights);
+        PlanBuilder builder(program, segment, precision, *m_accelerator->runtime, m_accelerator->weights);
         for (size_t i = 0; i < segment.instructions.size(); ++i) {
             progress.report("Uploading weights", double(i) / double(segment.instructions.size()));
             const InstructionId id = segment.instructions[i];
             if (builder.begin(id)) blaming(builder.current().origin, [&] { planInstruction(builder); });
         }
-        m_plan = std::make_unique<LoadedPlan>(builder.finish(), program, *m_accelerator->backend, progress);
+        m_plan =
+            std::make_unique<LoadedPlan>(builder.finish(), program, *m_accelerator->runtime, segment.scratch, progress);
     }
 
     ~GpuSegment() override {
@@ -176,20 +183,18 @@ private:
     std::unique_ptr<LoadedPlan> m_plan;
 };
 
-class GpuDevice final : public Device {
+class GpuDevice final : public InstructionDevice {
 public:
-    explicit GpuDevice(std::unique_ptr<Backend> backend) { m_accelerator->backend = std::move(backend); }
+    explicit GpuDevice(std::unique_ptr<Runtime> runtime) { m_accelerator->runtime = std::move(runtime); }
 
-    std::string name() const override { return m_accelerator->backend->traits().name; }
+    std::string name() const override { return m_accelerator->runtime->traits().name; }
 
     Refusal refusal(const Program& program, const Instruction& instruction) const override {
-        return refusalOn(m_accelerator->backend->traits(), program, instruction);
+        return refusalOn(m_accelerator->runtime->traits(), program, instruction);
     }
 
     std::unique_ptr<CompiledSegment> compile(const Program& program, const Segment& segment, const RunOptions& options,
                                              const Progress& progress) const override {
-        require(options.precision == Precision::Fp32 || m_accelerator->backend->traits().hasHalfProducts,
-                "{} computes in fp32, not in {}", name(), options.precision);
         return std::make_unique<GpuSegment>(m_accelerator, program, segment, options.precision, progress);
     }
 
@@ -199,6 +204,8 @@ private:
 
 }  // namespace
 
-DevicePtr deviceOn(std::unique_ptr<Backend> backend) { return std::make_shared<GpuDevice>(std::move(backend)); }
+std::shared_ptr<const InstructionDevice> deviceOn(std::unique_ptr<Runtime> runtime) {
+    return std::make_shared<GpuDevice>(std::move(runtime));
+}
 
 }  // namespace kerf::gpu

@@ -24,8 +24,8 @@ bool needsWideIndices(const Kernel& kernel, int groupSize, const std::vector<Pla
 
 }  // namespace
 
-void failOutOfMemory(const Backend& backend, const Instruction& instruction, int64_t bytes) {
-    const std::string message = fmt::format("{} is out of memory: it cannot give another {}", backend.traits().name,
+void failOutOfMemory(const Runtime& runtime, const Instruction& instruction, int64_t bytes) {
+    const std::string message = fmt::format("{} is out of memory: it cannot give another {}", runtime.traits().name,
                                             formatBytes(double(bytes)));
     throw OpError(message.c_str(), instruction.origin);
 }
@@ -39,12 +39,12 @@ void WeightCache::add(const WeightPtr& weight, const View& layout, const std::sh
     if (weight) m_entries[{weight.get(), layout.storage, layout.at.strides}] = {weight, memory};
 }
 
-PlanBuilder::PlanBuilder(const Program& program, const Segment& segment, Precision precision, Backend& backend,
+PlanBuilder::PlanBuilder(const Program& program, const Segment& segment, Precision precision, Runtime& runtime,
                          WeightCache& weights)
     : m_program(program),
       m_segment(segment),
       m_precision(precision),
-      m_backend(backend),
+      m_runtime(runtime),
       m_weights(weights),
       m_readers(program, segment),
       m_current(segment.instructions.front()) {
@@ -64,7 +64,7 @@ bool PlanBuilder::begin(InstructionId id) {
 DType PlanBuilder::productStorage(DType type) const {
     if (type == DType::Float64) return type;
     if (!isFloat(type)) return DType::Unknown;
-    if (!m_backend.traits().hasHalfProducts) return DType::Float32;
+    if (!m_runtime.traits().hasHalfProducts) return DType::Float32;
     if (type != DType::Float32) return type;
     return m_precision == Precision::Fp16 ? DType::Float16 : m_precision == Precision::Bf16 ? DType::BFloat16 : type;
 }
@@ -107,9 +107,9 @@ View PlanBuilder::inMemory(SlotId slot, DType storage, const AxisOrder& order) {
 }
 
 std::shared_ptr<Memory> PlanBuilder::copyToDevice(const Tensor& tensor) const {
-    std::shared_ptr<Memory> memory = m_backend.allocate(tensor.bytes());
-    if (!memory) failOutOfMemory(m_backend, current(), tensor.bytes());
-    if (tensor.size() > 0) m_backend.write(*memory, tensor);
+    std::shared_ptr<Memory> memory = m_runtime.allocate(tensor.bytes());
+    if (!memory) failOutOfMemory(m_runtime, current(), tensor.bytes());
+    if (tensor.size() > 0) m_runtime.write(*memory, tensor);
     return memory;
 }
 
@@ -177,7 +177,7 @@ void PlanBuilder::store(const Expression& expression, const View& target, const 
                      target.bytes()};
     }
     if (target.bytes() > 0) {
-        const int groupSize = m_backend.traits().groupSize;
+        const int groupSize = m_runtime.traits().groupSize;
         work.kernel = writeKernel(expression, target, groupSize);
         if (needsWideIndices(*work.kernel, groupSize, m_plan.buffers)) work.kernel->indexType = "i64";
         for (const Pointer& pointer : work.kernel->pointers) work.buffers.push_back(pointer.buffer);

@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "engine/backends/gpu/backend.h"
 #include "engine/backends/gpu/fusion.h"
+#include "engine/backends/gpu/runtime.h"
 
 namespace kerf::gpu {
 
@@ -54,11 +54,11 @@ private:
 /// when something needs it in memory.
 class PlanBuilder {
 public:
-    PlanBuilder(const Program& program, const Segment& segment, Precision precision, Backend& backend,
+    PlanBuilder(const Program& program, const Segment& segment, Precision precision, Runtime& runtime,
                 WeightCache& weights);
 
     const Program& program() const { return m_program; }
-    Backend& backend() const { return m_backend; }
+    Runtime& runtime() const { return m_runtime; }
     Precision precision() const { return m_precision; }
     const Readers& readers() const { return m_readers; }
 
@@ -105,7 +105,7 @@ private:
     const Program& m_program;
     const Segment& m_segment;
     Precision m_precision;
-    Backend& m_backend;
+    Runtime& m_runtime;
     WeightCache& m_weights;
     Readers m_readers;
     Plan m_plan;
@@ -116,6 +116,6 @@ private:
 };
 
 /// Throws the Error for a device that cannot give `bytes` more.
-[[noreturn]] void failOutOfMemory(const Backend& backend, const Instruction& instruction, int64_t bytes);
+[[noreturn]] void failOutOfMemory(const Runtime& runtime, const Instruction& instruction, int64_t bytes);
 
 }  // namespace kerf::gpu

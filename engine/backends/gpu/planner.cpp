@@ -225,13 +225,13 @@ bool callLibrary(PlanBuilder& builder, const View& x, const std::function<Comman
 
 void plan(PlanBuilder& builder, const Pool& op) {
     const View x = builder.inMemory(builder.input(0));
-    if (callLibrary(builder, x, [&](const View& y) { return builder.backend().pool(op, x, y); })) return;
+    if (callLibrary(builder, x, [&](const View& y) { return builder.runtime().pool(op, x, y); })) return;
     builder.finishWith(pool(op, x, builder.resultDims()));
 }
 
 void plan(PlanBuilder& builder, const Lrn& op) {
     const View x = builder.inMemory(builder.input(0));
-    if (callLibrary(builder, x, [&](const View& y) { return builder.backend().lrn(op, x, y); })) return;
+    if (callLibrary(builder, x, [&](const View& y) { return builder.runtime().lrn(op, x, y); })) return;
     builder.finishWith(lrn(op, x));
 }
 
@@ -278,7 +278,7 @@ bool takes(const Rule& rule, const Op& op, DType type) {
 
 /// Refuses a tensor for which the device has the memory, but not in one buffer. One that is larger than the whole
 /// device is left to fail as out of memory.
-Refusal refusalOfSize(const Backend::Traits& traits, const Op& op, const TensorType& type) {
+Refusal refusalOfSize(const Runtime::Traits& traits, const Op& op, const TensorType& type) {
     if (traits.maxBufferBytes >= traits.memoryBytes) return std::nullopt;
     const bool widens = !traits.hasHalfProducts && (op.is<MatMul>() || op.is<Conv>());
     double bytes = elementSize(widens ? registerType(type.dtype) : type.dtype);
@@ -292,7 +292,7 @@ Refusal refusalOfSize(const Backend::Traits& traits, const Op& op, const TensorT
 
 }  // namespace
 
-Refusal refusalOn(const Backend::Traits& traits, const Program& program, const Instruction& instruction) {
+Refusal refusalOn(const Runtime::Traits& traits, const Program& program, const Instruction& instruction) {
     const Op& op = instruction.op;
     const Rule* rule = ruleOf(op);
     if (!rule) return fmt::format("{} has no kernel for {}", traits.name, op.name());

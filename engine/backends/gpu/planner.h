@@ -5,7 +5,7 @@
 namespace kerf::gpu {
 
 /// Why the planner has no way to carry out `instruction`.
-Refusal refusalOn(const Backend::Traits& traits, const Program& program, const Instruction& instruction);
+Refusal refusalOn(const Runtime::Traits& traits, const Program& program, const Instruction& instruction);
 
 /// Plans the builder's current instruction.
 void planInstruction(PlanBuilder& builder);

@@ -85,7 +85,7 @@ Expression withBias(PlanBuilder& builder, Expression result) {
 
 /// Tries with the longest tail, and then with none.
 bool planWithTail(PlanBuilder& builder, const View& result, int biasAxis, const Attempt& attempt) {
-    if (builder.backend().traits().fusesEpilogues) {
+    if (builder.runtime().traits().fusesEpilogues) {
         const Tail tail = findTail(builder, result, biasAxis);
         if (!tail.epilogue.empty() && attempt(tail)) {
             for (const InstructionId id : tail.instructions) builder.absorb(id);
@@ -207,7 +207,7 @@ bool planUnfolded(PlanBuilder& builder, const Conv& op, DType storage, const Int
     const Expression taps = unfold(op, x);
     const bool readsInPlace = taps.view() && asRows(*taps.view());
     const int64_t bytesPerImage = product(taps.dims) / dims[0] * elementSize(storage);
-    const int64_t maxBufferBytes = builder.backend().traits().maxBufferBytes;
+    const int64_t maxBufferBytes = builder.runtime().traits().maxBufferBytes;
     if (!readsInPlace && bytesPerImage > maxBufferBytes) return false;
     Ints chunk = taps.dims;
     if (!readsInPlace)
@@ -224,7 +224,7 @@ bool planUnfolded(PlanBuilder& builder, const Conv& op, DType storage, const Int
             Product part{
                 *asRows(buffer.narrowed(0, 0, count)), filters, rowsOf(y), 1, tail.epilogue, builder.precision()};
             if (part.epilogue.residual) part.epilogue.residual = rowsOf(*part.epilogue.residual);
-            if (!calls.emplace_back(part, builder.backend().product(part)).second) return false;
+            if (!calls.emplace_back(part, builder.runtime().product(part)).second) return false;
         }
         int64_t first = 0;
         for (auto& [part, call] : calls) {
@@ -256,7 +256,7 @@ bool planInLibrary(PlanBuilder& builder, const Conv& op, bool transposed, DType 
     const auto shapeOf = [&](SlotId slot) { return View{noBuffer, storage, builder.program().dims(slot)}; };
     Convolution call{op, shapeOf(input), shapeOf(weight), shapeOf(builder.output()), {}, builder.precision()};
     call.transposed = transposed;
-    const std::optional<AxisOrder> order = builder.backend().convolutionOrder(call);
+    const std::optional<AxisOrder> order = builder.runtime().convolutionOrder(call);
     if (!order) return false;
     call.x = transposed || padsEvenly(op.window, call.x.dims) ? builder.inMemory(input, storage, *order)
                                                               : padded(builder, call.op.window, storage, *order);
@@ -264,7 +264,7 @@ bool planInLibrary(PlanBuilder& builder, const Conv& op, bool transposed, DType 
     call.y = builder.allocate(storage, dims, *order);
     return planWithTail(builder, call.y, 1, [&](const Tail& tail) {
         call.epilogue = tail.epilogue;
-        CommandPtr command = builder.backend().convolution(call);
+        CommandPtr command = builder.runtime().convolution(call);
         if (!command) return false;
         builder.call(std::move(command), viewsOf({call.x, call.weight, call.y}, call.epilogue), tail.instructions);
         return true;
@@ -305,7 +305,7 @@ bool planInLibrary(PlanBuilder& builder, const MatMul& op, DType storage, const 
     product.c = builder.allocate(storage, dims, resultOrder(builder, int(dims.size())));
     return planWithTail(builder, product.c, product.c.rank() - 1, [&](Tail tail) {
         product.epilogue = tail.epilogue;
-        CommandPtr call = builder.backend().product(simplified(product));
+        CommandPtr call = builder.runtime().product(simplified(product));
         if (!call) return false;
         tail.instructions.insert(tail.instructions.end(), scalings.begin(), scalings.end());
         builder.call(std::move(call), viewsOf({product.a, product.b, product.c}, tail.epilogue), tail.instructions);

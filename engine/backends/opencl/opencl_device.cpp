@@ -159,9 +159,9 @@ private:
     std::vector<Marker> m_markers;  ///< Before the first step, and after each.
 };
 
-class OpenClBackend final : public Backend {
+class OpenClRuntime final : public Runtime {
 public:
-    OpenClBackend(std::string name, int index)
+    OpenClRuntime(std::string name, int index)
         : m_queue(index),
           m_traits{.name = std::move(name),
                    .groupSize = groupSize,
@@ -273,7 +273,7 @@ std::vector<std::string> describeOpenClDevices() {
 }
 
 DevicePtr openOpenClDevice(std::string name, int index) {
-    return deviceOn(std::make_unique<OpenClBackend>(std::move(name), index));
+    return deviceOn(std::make_unique<OpenClRuntime>(std::move(name), index));
 }
 
 }  // namespace kerf

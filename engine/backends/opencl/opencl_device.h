@@ -1,8 +1,10 @@
 #pragma once
 
-#include "engine/runtime/device.h"
+#include "engine/runtime/backend.h"
 
 namespace kerf {
+
+const Backend& openClBackend();
 
 /// A description of each OpenCL device, GPUs first. Throws an Error that says why there is none.
 std::vector<std::string> describeOpenClDevices();

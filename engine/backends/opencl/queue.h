@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/backends/gpu/backend.h"
+#include "engine/backends/gpu/runtime.h"
 #include "engine/backends/opencl/api.h"
 
 namespace kerf::opencl {

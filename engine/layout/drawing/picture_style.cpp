@@ -117,7 +117,7 @@ private:
 
     void colorByDevice() {
         const Cut* cut = m_options.cut;
-        std::vector<std::string> devices{"cpu"};
+        std::vector<std::string> devices{hostDevice};
         std::vector<int> deviceOf;
         for (int group = 0; cut && group < cut->groups.size(); ++group) {
             const std::string& device = cut->groups[group].device;

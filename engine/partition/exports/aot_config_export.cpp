@@ -24,7 +24,7 @@ void exportAOTConfig(const Partition& partition, const Path& path) {
     std::vector<std::string> blocked = splitList(config.blockedOps, ',');
     const size_t lifted = std::erase_if(blocked, [&](const std::string& type) {
         return std::ranges::any_of(partition.plan.pins, [&](const auto& pin) {
-            return pin.second != "cpu" && lowercase(pin.first.type) == lowercase(type);
+            return pin.second != hostDevice && lowercase(pin.first.type) == lowercase(type);
         });
     });
     if (lifted > 0) config.blockedOps = fmt::to_string(fmt::join(blocked, ","));

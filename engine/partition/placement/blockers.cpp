@@ -14,39 +14,41 @@ using Cause = Fallback::Cause;
 constexpr int64_t trialBatch = 1;
 constexpr int64_t trialSequence = 128;
 
-struct Remedy {
+/// A change of the plan that would let blocked ops onto the target.
+struct Suggestion {
     std::string action;  ///< "Allowing Resize"
     Edit edit;
 };
 
 /// Nothing where no change of the plan would help.
-std::optional<Remedy> remedyFor(const Partitioner& net, Plan plan, Cause cause, const std::vector<NodeId>& ops) {
+std::optional<Suggestion> suggestionFor(const Partitioner& net, Plan plan, Cause cause,
+                                        const std::vector<NodeId>& ops) {
     const std::string& type = net.graph().nodes[ops[0]].type;
     switch (cause) {
     case Cause::BlockedType: {
         const TypeSet blocked = blockedTypesOf(plan.config);
         const Node* inner = blocked.contains(type) ? nullptr : blocked.nestedIn(net.graph().nodes[ops[0]]);
         const std::string& lifted = inner ? inner->type : type;
-        return Remedy{"Allowing " + lifted, allowType(net, std::move(plan), lifted)};
+        return Suggestion{"Allowing " + lifted, allowType(net, std::move(plan), lifted)};
     }
     case Cause::Unsupported:
         if (plan.allowedTypes.contains(type) || !net.refusal(plan.target, ops[0])) return std::nullopt;
         if (net.refusal(plan.target, ops[0])->cause != cause) return std::nullopt;
-        return Remedy{"Allowing " + type, allowType(net, std::move(plan), type)};
+        return Suggestion{"Allowing " + type, allowType(net, std::move(plan), type)};
     case Cause::BlockedPosition: {
         for (const NodeId op : ops) plan.blockedPositions.erase(op);
         const std::string what = fmt::format("{} of {}", counted(ops.size(), "position"), type);
-        return Remedy{"Unblocking " + what, {std::move(plan), "Unblock " + what}};
+        return Suggestion{"Unblocking " + what, {std::move(plan), "Unblock " + what}};
     }
     case Cause::Pinned:
-        return Remedy{fmt::format("Unpinning {} of type {}", counted(ops.size(), "op"), type),
-                      unpinOps(net, std::move(plan), ops)};
+        return Suggestion{fmt::format("Unpinning {} of type {}", counted(ops.size(), "op"), type),
+                          unpinOps(net, std::move(plan), ops)};
     case Cause::SmallGroup:
         plan.config.minOps = 0;
-        return Remedy{"Dropping min ops", {std::move(plan), "Drop min ops"}};
+        return Suggestion{"Dropping min ops", {std::move(plan), "Drop min ops"}};
     case Cause::Memory:
         plan.target.hardware.memoryBytes = 0;
-        return Remedy{"Lifting the memory limit", {std::move(plan), "Lift the memory limit"}};
+        return Suggestion{"Lifting the memory limit", {std::move(plan), "Lift the memory limit"}};
     case Cause::UnboundedShape: {
         std::vector<std::string> bounds;
         if (plan.config.maxBatchSize == 0)
@@ -55,7 +57,7 @@ std::optional<Remedy> remedyFor(const Partitioner& net, Plan plan, Cause cause, 
             bounds.push_back(fmt::format("max sequence to {}", plan.config.maxSeqSize = trialSequence));
         if (bounds.empty()) return std::nullopt;
         const std::string what = fmt::to_string(fmt::join(bounds, " and "));
-        return Remedy{"Setting " + what, {std::move(plan), "Set " + what}};
+        return Suggestion{"Setting " + what, {std::move(plan), "Set " + what}};
     }
     case Cause::Tuned:
     case Cause::WithReader: break;
@@ -97,17 +99,17 @@ std::vector<Blocker> rankBlockers(const Partitioner& net, const Plan& plan, cons
     int tried = 0;
     for (auto& [key, ops] : causes) {
         progress.report("Ranking blockers", double(tried++) / causes.size());
-        std::optional<Remedy> remedy = remedyFor(net, plan, key.first, ops);
-        if (!remedy) continue;
-        const Plan& lifted = remedy->edit.plan;
+        std::optional<Suggestion> suggestion = suggestionFor(net, plan, key.first, ops);
+        if (!suggestion) continue;
+        const Plan& lifted = suggestion->edit.plan;
         const bool sameShapes = lifted.bounds() == plan.bounds();
         const Partitioner other =
             sameShapes ? net
                        : Partitioner(inferShapes(net.shapes()->graph, lifted.shapes, lifted.bounds(), {progress.stop}));
         CutSummary after = other.summarize(lifted, other.cut(lifted));
         if (after.fallbacks >= before.fallbacks) continue;
-        blockers.push_back({fmt::format("{} would {}", remedy->action, gainText(before, after, sameShapes)),
-                            std::move(remedy->edit), std::move(ops), std::move(after)});
+        blockers.push_back({fmt::format("{} would {}", suggestion->action, gainText(before, after, sameShapes)),
+                            std::move(suggestion->edit), std::move(ops), std::move(after)});
     }
     // Missing bounds come first, since until they are set no figure means much.
     std::ranges::stable_sort(blockers, {}, [&](const Blocker& blocker) {

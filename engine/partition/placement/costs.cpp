@@ -8,10 +8,9 @@ namespace {
 
 /// The target's figures, with nominal ones in place of those that it leaves out.
 Hardware hardwareOf(const Target& target) {
-    constexpr Hardware host{.peakFlops = 250e9, .bandwidth = 40e9, .linkSpeed = 10e9};
-    constexpr Hardware accelerator{.peakFlops = 10e12, .bandwidth = 500e9, .linkSpeed = 16e9};
-    const bool isHost = target.name == "cpu" || target.device == "dnnl";
-    const Hardware& nominal = isHost ? host : accelerator;
+    const std::optional<DeviceTraits> traits = traitsOf(target.isHost() ? target.name : target.device);
+    // Another target that runs on the reference kernels describes hardware that is not here.
+    const Hardware nominal = (traits && traits->isReference == target.isHost() ? *traits : DeviceTraits()).hardware;
     Hardware hardware = target.hardware;
     for (const auto figure : {&Hardware::peakFlops, &Hardware::bandwidth, &Hardware::linkSpeed}) {
         if (hardware.*figure == 0) hardware.*figure = nominal.*figure;
@@ -41,7 +40,7 @@ DeviceCosts rooflineCosts(const NetFacts& net, const Plan& plan, const Target& t
         const Cost& cost = net.cost(op);
         costs.ops[op] = std::max(cost.flops.value / hardware.peakFlops, cost.bytes.value / hardware.bandwidth);
     }
-    if (target.name == "cpu") return costs;
+    if (target.isHost()) return costs;
     costs.launch = hardware.launchSeconds;
     for (int index = 0; index < costs.copies.size(); ++index) {
         const auto value = ValueId(index);

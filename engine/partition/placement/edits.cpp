@@ -142,7 +142,7 @@ Edit blockType(Plan plan, const std::string& type) {
     plan.config.blockedOps = fmt::to_string(fmt::join(blocked, ","));
     eraseType(plan.allowedTypes, type);
     const int64_t pins = std::ranges::count_if(
-        plan.pins, [&](const auto& pin) { return pin.first.type == type && pin.second != "cpu"; });
+        plan.pins, [&](const auto& pin) { return pin.first.type == type && pin.second != hostDevice; });
     return {std::move(plan), "Block " + type,
             pins == 0 ? "" : fmt::format("Pins still hold {} of that type", counted(pins, "op"))};
 }
@@ -185,7 +185,7 @@ Edit mergeGroups(const Partitioner& net, Plan plan, const Cut& cut, std::span<co
     if (chosen.size() < 2) throw EditRefused("Select two groups or more to merge", {});
     if (plan.pipeline.stages > 0) throw EditRefused("To merge the stages of a pipeline, ask for fewer stages", {});
     const auto offloaded = std::ranges::find_if(chosen, [&](int group) { return cut.groups.at(group).needed; });
-    const std::string device = offloaded == chosen.end() ? "cpu" : cut.groups[*offloaded].device;
+    const std::string device = offloaded == chosen.end() ? hostDevice : cut.groups[*offloaded].device;
     std::vector<NodeId> ops;
     for (const int group : chosen)
         ops.insert(ops.end(), cut.groups.at(group).nodes.begin(), cut.groups[group].nodes.end());

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/base/text.h"
+#include "engine/ir/graph/nested.h"
 #include "engine/ir/graph/weights.h"
 
 namespace kerf {
@@ -112,6 +113,10 @@ void NetFacts::measureOps() {
         m_liveBytes[last + 1] -= m_bytes[id].value;
     }
     std::partial_sum(m_liveBytes.begin(), m_liveBytes.end(), m_liveBytes.begin());
+}
+
+bool NetFacts::isUnknownOp(int op) const {
+    return findWithin(graph().nodes[op], [](const Node& node) { return !node.row; }) != nullptr;
 }
 
 bool NetFacts::widensOneRow(int op) const {

@@ -39,6 +39,8 @@ public:
     bool isConstant(ValueId value) const { return m_kinds[value] != Kind::Data; }
     /// It reads and writes only constants.
     bool isConstantOp(int op) const { return m_constantOps[op]; }
+    /// Kerf does not know it, or an op in its nested nets.
+    bool isUnknownOp(int op) const;
     /// A Tile or Expand that repeats one row along the batch.
     bool widensOneRow(int op) const;
 

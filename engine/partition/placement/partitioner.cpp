@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/api/default_device.h"
 #include "engine/base/text.h"
 #include "engine/partition/placement/costs.h"
 #include "engine/partition/placement/cut_assembly.h"

@@ -61,7 +61,7 @@ private:
     std::shared_ptr<const NetFacts> m_facts;
 };
 
-/// Each group on its device. A target that is not on this machine runs on `cpu`, and `notes` gets a line that says so.
+/// Each group on its device. A target that is not on this machine runs on the default device, and `notes` says so.
 Schedule scheduleOf(const Plan& plan, const Cut& cut, std::vector<std::string>* notes = nullptr);
 
 /// The ops whose device differs between two cuts of one graph.

@@ -202,7 +202,7 @@ Grouping splitIntoStages(const Placer& placer, const Plan& plan) {
         if (stage + 1 < stages && index == starts[stage + 1]) ++stage;
         grouping.groupOf[ops[index]] = stage;
     }
-    placer.placeFollowers(grouping.groupOf);
+    placer.placeFloatingOps(grouping.groupOf);
     return grouping;
 }
 

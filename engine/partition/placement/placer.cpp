@@ -28,7 +28,7 @@ Placer::Placer(const NetFacts& net, const Plan& plan, std::span<const Target> mo
       m_allowedTypes(typesAmong(net, TypeSet(plan.allowedTypes))),
       m_roles(net.opCount(), Role::Free),
       m_fallbacks(net.opCount()) {
-    listDevices(more);
+    collectDevices(more);
     for (const std::string& name : plan.cutEdges) {
         m_isCut.resize(net.graph().values.size());
         if (const ValueId value = net.findValue(name); value != noValue) m_isCut[value] = true;
@@ -61,10 +61,10 @@ Placer::Placer(const NetFacts& net, const Plan& plan, std::span<const Target> mo
         place(op, indexOf(device), Cause::Pinned, "it is pinned to");
         m_roles[op] = Role::Pinned;
     }
-    chooseFollowers(blockedTypes);
+    findFloatingOps(blockedTypes);
 }
 
-void Placer::listDevices(std::span<const Target> more) {
+void Placer::collectDevices(std::span<const Target> more) {
     std::map<std::string, Target> others;
     for (const Target& device : more) others.emplace(device.name, device);
     for (const Placement* placement : {&m_plan.pins, &m_plan.tuned}) {
@@ -72,11 +72,11 @@ void Placer::listDevices(std::span<const Target> more) {
             if (!others.contains(name)) others.emplace(name, m_plan.targetNamed(name));
         }
     }
-    m_devices.push_back(m_plan.targetNamed("cpu"));
-    if (m_plan.target.name != "cpu") m_devices.push_back(m_plan.target);
+    m_devices.push_back(m_plan.targetNamed(hostDevice));
+    if (!m_plan.target.isHost()) m_devices.push_back(m_plan.target);
     m_target = int(m_devices.size()) - 1;
     for (auto& [name, device] : others) {
-        if (name != "cpu" && name != m_plan.target.name) m_devices.push_back(std::move(device));
+        if (name != hostDevice && name != m_plan.target.name) m_devices.push_back(std::move(device));
     }
     for (const Target& device : m_devices) m_support.push_back(m_net.supportOf(device));
 }
@@ -104,7 +104,7 @@ void Placer::block(int op, Fallback why) {
     if (m_target != cpu) m_fallbacks[op] = std::move(why);
 }
 
-void Placer::chooseFollowers(const std::vector<bool>& blockedTypes) {
+void Placer::findFloatingOps(const std::vector<bool>& blockedTypes) {
     // A target that knows no shapes folds no constants, so there the cut is exactly Caffe2's.
     const bool foldsConstants = m_plan.target.shapes != Target::ShapeNeed::None;
     const auto isCut = [&](ValueId value) { return !m_isCut.empty() && m_isCut[value]; };
@@ -123,7 +123,7 @@ void Placer::chooseFollowers(const std::vector<bool>& blockedTypes) {
             canMove = canMove && !isCut(output);
         }
         for (int device = 0; device < m_devices.size(); ++device) canMove = canMove && takes(device, op);
-        if (isRead && canMove) m_roles[op] = Role::Follower;
+        if (isRead && canMove) m_roles[op] = Role::Floating;
     }
 }
 
@@ -191,7 +191,7 @@ Grouping Placer::groupByPhase(const DeviceChoice& choice) const {
         phases[op] = phase;
         count = std::max(count, phase + 1);
     }
-    placeFollowers(phases);
+    placeFloatingOps(phases);
     if (devices > 2) joinLaterPhases(phases, count);
 
     std::vector<int> groupOfPhase(count, -1);
@@ -206,7 +206,7 @@ Grouping Placer::groupByPhase(const DeviceChoice& choice) const {
     return grouping;
 }
 
-void Placer::placeFollowers(std::vector<int>& groupOf) const {
+void Placer::placeFloatingOps(std::vector<int>& groupOf) const {
     for (int op = 0; op < m_net.opCount(); ++op) {
         if (followsReader(op)) groupOf[op] = INT_MAX;
     }

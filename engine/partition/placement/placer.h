@@ -40,21 +40,21 @@ public:
     const Fallbacks& fallbacks() const { return m_fallbacks; }
     /// Pinned or blocked.
     bool isFixed(int op) const { return m_roles[op] == Role::Pinned || m_roles[op] == Role::Blocked; }
-    /// It has no place of its own, and goes into the group of its first reader.
-    bool followsReader(int op) const { return m_roles[op] == Role::Follower; }
+    /// A floating op, such as a constant, has no device of its own, and goes into the group of its first reader.
+    bool followsReader(int op) const { return m_roles[op] == Role::Floating; }
 
     /// Ops that do not fit a device's memory, and groups under min ops, go to the CPU. `fallbacks` is told why.
     Grouping group(DeviceChoice choice, Fallbacks* fallbacks = nullptr) const;
-    /// Moves each follower into the earliest group that needs it.
-    void placeFollowers(std::vector<int>& groupOf) const;
+    /// Moves each op that follows its reader into the earliest group that needs it.
+    void placeFloatingOps(std::vector<int>& groupOf) const;
 
 private:
-    enum class Role : uint8_t { Free, Pinned, Blocked, Follower };
+    enum class Role : uint8_t { Free, Pinned, Blocked, Floating };
 
-    void listDevices(std::span<const Target> more);
+    void collectDevices(std::span<const Target> more);
     void place(int op, int device, Fallback::Cause cause, std::string_view verb);
     void block(int op, Fallback why);
-    void chooseFollowers(const std::vector<bool>& blockedTypes);
+    void findFloatingOps(const std::vector<bool>& blockedTypes);
     bool isAllowed(int device, int op) const { return device == m_target && m_allowedTypes[m_net.typeOf(op)]; }
 
     void fitMemory(int device, DeviceChoice& choice, Fallbacks* fallbacks) const;

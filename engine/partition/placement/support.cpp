@@ -209,21 +209,22 @@ Support::Support(const NetFacts& net, const Target& target) : m_unsupported(net.
         m_reasons.push_back(std::move(*refusal));
         return int(m_reasons.size()) - 1;
     };
-    if (target.name == "cpu") return;
+    if (target.isHost()) return;
     const DevicePtr device = deviceOf(target);
     // A device on this machine gets its shapes when it runs, and so needs no bounds.
     const bool needsShapes =
         target.shapes == Target::ShapeNeed::Fixed || (target.shapes != Target::ShapeNeed::None && !device);
     ShapeCheck shapes(net, target.shapes);
     const RuleCheck rules(net, target);
+    std::vector<Refusal> ofDevice = device ? device->refusals(*net.shapes()) : std::vector<Refusal>(net.opCount());
+    require(ofDevice.size() == net.opCount(), "{} did not answer for every op", target.device);
     std::vector<ValueId> tensors;
     for (int op = 0; op < net.opCount(); ++op) {
         RunningJob::checkCancelled();
         collectTensors(net, op, tensors);
         if (needsShapes) m_unbounded[op] = indexOf(shapes.refusal(op, tensors));
         Refusal refusal = rules.refusal(op, tensors);
-        if (!refusal && device) refusal = refusalOf(*device, *net.shapes(), NodeId(op));
-        m_unsupported[op] = indexOf(std::move(refusal));
+        m_unsupported[op] = indexOf(std::move(refusal ? refusal : ofDevice[op]));
     }
 }
 

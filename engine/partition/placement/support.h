@@ -6,7 +6,7 @@
 
 #include "engine/partition/cut.h"
 #include "engine/partition/targets/target.h"
-#include "engine/runtime/device.h"
+#include "engine/runtime/backend.h"
 
 namespace kerf {
 

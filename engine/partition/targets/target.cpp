@@ -10,6 +10,7 @@
 #include "engine/base/text.h"
 #include "engine/base/text_message.h"
 #include "engine/partition/targets/target_message.h"
+#include "engine/runtime/backend.h"
 
 namespace kerf {
 namespace {
@@ -26,46 +27,50 @@ constexpr RuleFile ruleFiles[] = {
 #include "rule_files.inc"
 };
 
-struct DeviceTypeRow {
-    std::string_view name;
-    std::string_view device;  ///< The one of Kerf's that runs it.
-};
-
 /// By number.
-constexpr std::array<DeviceTypeRow, 11> deviceTypes{{{"CPU", "cpu"},
-                                                     {"CUDA", "cuda"},
-                                                     {"MKLDNN", "dnnl"},
-                                                     {"OPENGL", ""},
-                                                     {"OPENCL", "opencl"},
-                                                     {"IDEEP", "dnnl"},
-                                                     {"HIP", ""},
-                                                     {"FPGA", ""},
-                                                     {"MSNPU", ""},
-                                                     {"XLA", ""},
-                                                     {"MLC", ""}}};
+constexpr std::array<std::string_view, 11> deviceTypes{"CPU", "CUDA", "MKLDNN", "OPENGL", "OPENCL", "IDEEP",
+                                                       "HIP", "FPGA", "MSNPU",  "XLA",    "MLC"};
 
 constexpr std::array<std::string_view, 3> shapeNeeds = {"any", "bounded", "fixed"};
 
-/// Takes "cuda", "PROTO_CUDA" and "1".
+/// Takes a name in any letter case, with or without PROTO_, or a number.
 std::optional<DeviceTypeProto> parseDeviceType(std::string_view text) {
     std::string name = lowercase(trimmed(text));
     if (name.starts_with("proto_")) name.erase(0, 6);
     if (name == "ort") return DeviceTypeProto::MSNPU;
     for (int number = 0; number < deviceTypes.size(); ++number) {
-        if (name == lowercase(deviceTypes[number].name) || parseInteger(name) == number) return DeviceTypeProto(number);
+        if (name == lowercase(deviceTypes[number]) || parseInteger(name) == number) return DeviceTypeProto(number);
     }
     return std::nullopt;
 }
 
-Target deviceTarget(std::string name, DeviceTypeProto type) {
-    const std::string_view device = deviceTypes[int(type)].device;
-    const bool isHost = device == "cpu" || device == "dnnl";
-    Target target{.deviceType = type,
-                  .device = name.starts_with(device) && !device.empty() ? name : std::string(device)};
-    target.description = device.empty() ? fmt::format("Takes every op with bounded shapes, as device type {}", type)
-                                        : fmt::format("Kerf's {} device", target.device);
-    target.hardware.launchSeconds = device == "cpu" ? 0 : isHost ? 1e-6 : 20e-6;
-    target.name = std::move(name);
+/// It states only the time of a launch. Estimates take the other figures from the device's traits.
+Target deviceTarget(const std::string& device, const DeviceTraits& traits) {
+    const auto type = traits.deviceTypes.empty() ? std::nullopt : parseDeviceType(traits.deviceTypes[0]);
+    return {.name = device,
+            .description = fmt::format("Kerf's {} device", device),
+            .deviceType = type.value_or(DeviceTypeProto::CPU),
+            .device = device,
+            .hardware = {.launchSeconds = traits.hardware.launchSeconds}};
+}
+
+/// For hardware of which nothing is known.
+Target nominalTarget(const std::string& name, std::string description) {
+    return {.name = name,
+            .description = std::move(description),
+            .hardware = {.launchSeconds = DeviceTraits().hardware.launchSeconds}};
+}
+
+/// It runs on the backend that claims the device type, if one does.
+Target deviceTypeTarget(DeviceTypeProto type) {
+    Target target = nominalTarget("", fmt::format("Takes every op with bounded shapes, as device type {}", type));
+    for (const Backend* backend : Registry<Backend>::all()) {
+        const std::optional<DeviceTraits> traits = backend->traits("");
+        if (target.device.empty() && traits && std::ranges::count(traits->deviceTypes, toString(type)) > 0)
+            target = deviceTarget(backend->name(), *traits);
+    }
+    target.name = lowercase(toString(type));
+    target.deviceType = type;
     return target;
 }
 
@@ -209,33 +214,31 @@ pb::Target toMessage(const Target& target) {
     return message;
 }
 
-std::string_view toString(DeviceTypeProto type) { return deviceTypes[int(type)].name; }
+std::string_view toString(DeviceTypeProto type) { return deviceTypes[int(type)]; }
 
 std::vector<std::string> targetNames() {
-    std::vector<std::string> names = {"generic", "any", "cpu", "dnnl", "cuda", "opencl"};
-    for (const RuleFile& file : ruleFiles) names.emplace_back(file.name);
-    for (const DeviceTypeRow& type : deviceTypes) {
-        if (lowercase(type.name) != type.device) names.push_back(lowercase(type.name));
+    std::vector<std::string> names = {"generic", "any"};
+    const auto add = [&](std::string_view name) {
+        if (std::ranges::count(names, name) == 0) names.emplace_back(name);
+    };
+    for (const Backend* backend : Registry<Backend>::all()) {
+        if (backend->traits("")) add(backend->name());
     }
+    for (const RuleFile& file : ruleFiles) add(file.name);
+    for (const std::string_view type : deviceTypes) add(lowercase(type));
     return names;
 }
 
 std::optional<Target> builtInTarget(std::string_view spelling) {
     const std::string name = lowercase(trimmed(spelling));
-    constexpr Hardware nominal{.launchSeconds = 20e-6};
-    if (name == "generic")
-        return Target{.name = name, .description = "Takes every op with bounded shapes", .hardware = nominal};
+    if (name == "generic") return nominalTarget(name, "Takes every op with bounded shapes");
     if (name == "any") {
-        return Target{
-            .name = name, .description = "Takes every op", .shapes = Target::ShapeNeed::None, .hardware = nominal};
+        Target target = nominalTarget(name, "Takes every op");
+        target.shapes = Target::ShapeNeed::None;
+        return target;
     }
-    if (name == "dnnl") return deviceTarget(name, DeviceTypeProto::IDEEP);
-    if (const auto type = parseDeviceType(name)) return deviceTarget(lowercase(toString(*type)), *type);
-    for (const DeviceTypeProto type : {DeviceTypeProto::CUDA, DeviceTypeProto::OPENCL}) {
-        const std::string prefix = lowercase(toString(type)) + ":";
-        if (name.starts_with(prefix) && parseInteger(name.substr(prefix.size())).value_or(-1) >= 0)
-            return deviceTarget(name, type);
-    }
+    if (const std::optional<DeviceTraits> traits = traitsOf(name)) return deviceTarget(name, *traits);
+    if (const auto type = parseDeviceType(name)) return deviceTypeTarget(*type);
     for (const RuleFile& file : ruleFiles) {
         if (file.name == name) return parseTarget(file.text);
     }

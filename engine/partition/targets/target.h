@@ -8,6 +8,7 @@
 #include "engine/base/files.h"
 #include "engine/ir/graph/dtype.h"
 #include "engine/partition/targets/device_type.h"
+#include "engine/runtime/device_traits.h"
 
 namespace kerf {
 
@@ -36,17 +37,6 @@ struct OpRule {
     bool operator==(const OpRule&) const = default;
 };
 
-/// The figures of a roofline estimate. 0 means unknown, or for memory no limit.
-struct Hardware {
-    double memoryBytes = 0;
-    double peakFlops = 0;      ///< A second.
-    double bandwidth = 0;      ///< Bytes a second, to its own memory.
-    double linkSpeed = 0;      ///< Bytes a second, to and from the host.
-    double launchSeconds = 0;  ///< For each group.
-
-    bool operator==(const Hardware&) const = default;
-};
-
 /// Where a cut sends ops: a device that Kerf runs, or a description of one that is not here.
 struct Target {
     enum class ShapeNeed { None, Bounded, Fixed };
@@ -63,15 +53,16 @@ struct Target {
     std::vector<OpRule> rules{};        ///< Empty takes every type.
     Hardware hardware{};
 
+    bool isHost() const { return name == hostDevice; }
     bool operator==(const Target&) const = default;
 };
 
 /// "CUDA"
 std::string_view toString(DeviceTypeProto type);
 
-/// `generic`, `any`, Kerf's devices, the built-in rule files and the other device types, in that order.
+/// `generic`, `any`, the registered backends, the built-in rule files and the other device types, in that order.
 std::vector<std::string> targetNames();
-/// One of targetNames() in any letter case, or a numbered device such as "cuda:1".
+/// One of targetNames() in any letter case, or another device of a backend, such as "cuda:1".
 std::optional<Target> builtInTarget(std::string_view name);
 /// A built-in target, or else a rule file. The Error for a slip suggests a name.
 Target findTarget(std::string_view nameOrFile);

@@ -44,8 +44,14 @@ std::vector<double> fusedSeconds(const NetFacts& net, const Profile& profile) {
 
 }  // namespace
 
-Profile profileOn(const Bench& bench, const Target& device) {
-    const Plan plan{.target = device};
+Profile profileOn(const Bench& bench, const Plan& base, const Target& device) {
+    Plan plan{.target = device};
+    for (const auto& [ref, name] : base.pins) {
+        const NodeId op = bench.net.facts().find(ref);
+        if (op == noNode || !bench.net.facts().isUnknownOp(op)) continue;
+        plan.addTarget(base.targetNamed(name));
+        plan.pins[ref] = name;
+    }
     return profileNet(bench.net.shapes()->graph, scheduleOf(plan, bench.net.cut(plan)), bench.inputs,
                       {.run = bench.run}, bench.progress);
 }

@@ -21,8 +21,8 @@ struct MeasuredCosts {
     std::vector<double> fusedSeconds;
 };
 
-/// With all that `device` takes on it.
-Profile profileOn(const Bench& bench, const Target& device);
+/// With all that `device` takes on it. Ops that Kerf does not know stay where `base` pins them.
+Profile profileOn(const Bench& bench, const Plan& base, const Target& device);
 /// From such a profile. Ops are scaled so that the costs add up to the whole run.
 MeasuredCosts costsFrom(const NetFacts& net, const Target& device, const Profile& profile);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/base/text.h"
 #include "engine/partition/tuning/measured_costs.h"
 #include "engine/partition/tuning/placement_search.h"
 #include "engine/runtime/sample_inputs.h"
@@ -15,9 +16,9 @@ Plan greedyPlan(Plan plan, const std::vector<Target>& devices) {
     std::set<std::string> names;
     for (const Target& device : devices) names.insert(device.name);
     require(names.size() >= 2 && names.size() == devices.size(), "tuning needs two devices or more, each named once");
-    const bool keepsTarget = plan.target.name != "cpu" && names.contains(plan.target.name);
+    const bool keepsTarget = !plan.target.isHost() && names.contains(plan.target.name);
     plan.setTarget(*std::ranges::find_if(devices, [&](const Target& device) {
-        return keepsTarget ? device.name == plan.target.name : device.name != "cpu";
+        return keepsTarget ? device.name == plan.target.name : !device.isHost();
     }));
     for (const Target& device : devices) plan.addTarget(device);
     plan.tuned.clear();
@@ -25,11 +26,29 @@ Plan greedyPlan(Plan plan, const std::vector<Target>& devices) {
     return plan;
 }
 
+/// Pins each op that Kerf cannot run to the first of the devices that can, since every trial must run it.
+Plan withUnknownOpsPinned(const NetFacts& net, Plan plan, const std::vector<Target>& devices,
+                          std::vector<std::string>& notes) {
+    const Plan given = plan;
+    const Placer placer(net, given, devices);
+    for (const Target& device : devices) {
+        if (device.isHost() || !deviceOf(device)) continue;
+        int pinned = 0;
+        for (int op = 0; op < net.opCount(); ++op) {
+            if (net.isUnknownOp(op) && !placer.isFixed(op) && net.supportOf(device)->takes(op))
+                pinned += plan.pins.emplace(refTo(net.graph(), NodeId(op)), device.name).second;
+        }
+        if (pinned > 0)
+            notes.push_back(fmt::format("pinned {} that Kerf does not know to {}", counted(pinned, "op"), device.name));
+    }
+    return plan;
+}
+
 class Tuner {
 public:
     Tuner(const Partitioner& net, const Plan& plan, const TuneOptions& options, const Progress& progress)
         : m_options(options),
-          m_greedy(greedyPlan(plan, options.devices)),
+          m_greedy(withUnknownOpsPinned(net.facts(), greedyPlan(plan, options.devices), options.devices, m_notes)),
           m_placer(net.facts(), m_greedy, options.devices),
           m_bench{net, {}, options.run, progress} {
         for (const Target& device : options.devices) m_devices.push_back(m_placer.indexOf(device.name));
@@ -82,9 +101,9 @@ private:
                 found = costsFrom(net, device, saved->second);
             } else if (isHere) {
                 if (m_bench.inputs.empty()) m_bench.inputs = drawInputs(*net.shapes(), m_options.inputs);
-                found =
-                    costsFrom(net, device,
-                              withContext("measuring on " + device.name, [&] { return profileOn(m_bench, device); }));
+                found = costsFrom(net, device, withContext("measuring on " + device.name, [&] {
+                                      return profileOn(m_bench, m_greedy, device);
+                                  }));
             } else if (m_options.measure) {
                 m_notes.push_back(
                     fmt::format("{} is not on this machine, so its costs are roofline estimates", device.name));
@@ -119,6 +138,7 @@ private:
     }
 
     const TuneOptions& m_options;
+    std::vector<std::string> m_notes;
     const Plan m_greedy;
     const Placer m_placer;
     Bench m_bench;
@@ -127,7 +147,6 @@ private:
     std::vector<DeviceCosts> m_searchCosts;  ///< These also charge for parting the ops of a fused step.
     std::vector<Plan> m_plans;
     std::vector<Candidate> m_candidates;
-    std::vector<std::string> m_notes;
 };
 
 }  // namespace

@@ -23,18 +23,21 @@ void compare(CheckResult& result, const Tensor& actual, const Tensor& expected, 
 
 CheckResult checkKernels(const KernelCase& sample, const Device& device, const RunOptions& options) {
     CheckResult result{std::string(sample.name)};
+    const InstructionDevice* kernels = asInstructionDevice(device);
+    if (!kernels) return {.name = result.name, .refusal = "it runs only whole ops, so check it on a net"};
     SampleProgram built;
     const Segment segment = built.segmentFor(sample.build(built));
     const Program& program = built.program();
     for (const InstructionId id : segment.instructions) {
-        result.refusal = device.refusal(program, program.instructions[id]);
+        result.refusal = kernels->refusal(program, program.instructions[id]);
         if (result.refusal) return result;
     }
     Tensors inputs, outputs;
     for (const SlotId slot : segment.inputs) inputs.push_back(program.evaluate(slot));
     for (const SlotId slot : segment.outputs) outputs.emplace_back(program.type(slot).dtype, program.dims(slot));
     try {
-        const std::unique_ptr<CompiledSegment> compiled = device.compile(program, segment, options, {});
+        device.requirePrecision(options.precision);
+        const std::unique_ptr<CompiledSegment> compiled = kernels->compile(program, segment, options, {});
         // A second run meets what the first left in memory, and a timed one takes another path.
         for (const size_t timedSteps : {size_t{0}, compiled->steps().size()}) {
             for (const Tensor& output : outputs) std::fill_n(output.raw(), output.bytes(), std::byte{0x7B});

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "engine/ir/lowering/builder.h"
-#include "engine/runtime/device.h"
+#include "engine/runtime/instruction_device.h"
 
 namespace kerf {
 

@@ -12,9 +12,16 @@
 namespace kerf {
 namespace {
 
-class CpuDevice final : public Device {
+class CpuDevice final : public InstructionDevice {
 public:
-    std::string name() const override { return "cpu"; }
+    std::string name() const override { return hostDevice; }
+
+    DeviceTraits traits() const override {
+        return {.isReference = true,
+                .isOnHost = true,
+                .hardware = {.peakFlops = 250e9, .bandwidth = 40e9, .linkSpeed = 10e9},
+                .deviceTypes = {"CPU"}};
+    }
 
     Refusal refusal(const Program& /*program*/, const Instruction& /*instruction*/) const override { return {}; }
 
@@ -60,7 +67,7 @@ public:
 
 }  // namespace
 
-DevicePtr makeCpuDevice() { return std::make_shared<CpuDevice>(); }
+std::shared_ptr<const InstructionDevice> makeCpuDevice() { return std::make_shared<CpuDevice>(); }
 
 std::string describeProcessor() {
     return fmt::format("{}, {}", platform::processorName(), counted(std::thread::hardware_concurrency(), "core"));

@@ -6,6 +6,7 @@
 #include "engine/base/running_job.h"
 #include "engine/ir/lowering/op_error.h"
 #include "engine/ir/ops/elementwise.h"
+#include "engine/runtime/scratch_pool.h"
 
 namespace kerf {
 
@@ -91,7 +92,7 @@ void HostPlan::finish(const Program& program, const Segment& segment, std::vecto
         lives.push_back(isUsed && buffer.movedTo.buffer < 0 ? buffer.life : Lifetime{});
     }
     const MemoryPlan plan = planMemory(lives);
-    m_arena = Tensor(DType::UInt8, {plan.bytes});
+    m_arena = hostArena(segment.scratch, nullptr, plan.bytes);
     for (size_t i = m_buffers.size(); i-- > 0;) {
         Buffer& buffer = m_buffers[i];
         buffer.start = buffer.constant              ? buffer.constant.raw()

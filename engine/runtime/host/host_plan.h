@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "engine/runtime/device.h"
+#include "engine/runtime/instruction_device.h"
 #include "engine/runtime/memory_plan.h"
 
 namespace kerf {

@@ -1,4 +1,3 @@
-#include "engine/api/default_device.h"
 #include "engine/partition/placement/edits.h"
 #include "tests/support/cuts.h"
 #include "tests/support/nets.h"

@@ -1,4 +1,4 @@
-#include "engine/backends/gpu/backend.h"
+#include "engine/backends/gpu/runtime.h"
 
 namespace kerf::gpu {
 

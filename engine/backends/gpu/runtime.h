@@ -9,14 +9,14 @@
 #include "engine/ir/ops/conv.h"
 #include "engine/ir/ops/normalize.h"
 #include "engine/ir/ops/pool.h"
-#include "engine/runtime/device.h"
+#include "engine/runtime/instruction_device.h"
 
 namespace kerf::gpu {
 
 /// Every buffer starts at a multiple of this many bytes.
 constexpr int64_t bufferAlignment = 256;
 
-/// An allocation on the device. It must not outlive its Backend.
+/// An allocation on the device. It must not outlive its Runtime.
 class Memory {
 public:
     virtual ~Memory() = default;
@@ -101,7 +101,7 @@ struct Convolution {
 };
 
 /// What differs between CUDA and OpenCL. One thread at a time uses it. Failures are Errors.
-class Backend {
+class Runtime {
 public:
     struct Traits {
         std::string name;
@@ -116,7 +116,7 @@ public:
         int64_t maxArenaBytes = INT64_MAX;
     };
 
-    virtual ~Backend() = default;
+    virtual ~Runtime() = default;
     virtual const Traits& traits() const = 0;
     /// Comes before any other call, and before memory and commands are freed, on each thread that does so.
     virtual void attachThread() noexcept {}
@@ -138,7 +138,7 @@ public:
     virtual CommandPtr lrn(const Lrn& /*op*/, const View& /*x*/, const View& /*y*/) { return nullptr; }
 };
 
-/// A Device that plans, fuses and runs segments on `backend`.
-DevicePtr deviceOn(std::unique_ptr<Backend> backend);
+/// A Device that plans, fuses and runs segments on `runtime`.
+std::shared_ptr<const InstructionDevice> deviceOn(std::unique_ptr<Runtime> runtime);
 
 }  // namespace kerf::gpu

@@ -10,6 +10,7 @@ option(KERF_FUZZ "Build the fuzzers; needs Clang" OFF)
 set(KERF_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize= takes them")
 
 include(cmake/Toolchain.cmake)
+include(cmake/Plugins.cmake)
 if(KERF_STATIC)
     include(cmake/Static.cmake)
 endif()

@@ -9,6 +9,7 @@ kerf_optimize(-O0 options/command_line.cpp)
 kerf_sources(sources cli)
 add_executable(kerf ${sources})
 target_link_libraries(kerf PRIVATE kerf_options)
+kerf_accept_plugins(kerf)
 target_precompile_headers(kerf PRIVATE ${KERF_STD_HEADERS} <nlohmann/json.hpp>)
 
 if(KERF_GUI)

@@ -1,4 +1,4 @@
-# Gives the target Kerf::engine.
+# Gives the targets Kerf::engine, for programs, and Kerf::plugin, for plugins.
 include(CMakeFindDependencyMacro)
 find_dependency(Eigen3)
 find_dependency(fmt)

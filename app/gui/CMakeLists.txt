@@ -9,5 +9,6 @@ target_precompile_headers(kerf_window REUSE_FROM kerf_widgets)
 
 add_executable(kerf-gui main.cpp)
 target_link_libraries(kerf-gui PRIVATE kerf_window)
+kerf_accept_plugins(kerf-gui)
 target_precompile_headers(kerf-gui REUSE_FROM kerf_widgets)
 target_compile_definitions(kerf-gui PRIVATE KERF_VERSION="${PROJECT_VERSION}")

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "app/options/manual.h"
+#include "engine/api/plugins.h"
 #include "engine/base/json.h"
 #include "engine/base/system_error.h"
 #include "engine/base/text.h"
@@ -45,6 +46,7 @@ int run(const Command& command, const CLI::App& app, const std::string& program,
         return code;
     };
     try {
+        loadPlugins();
         const int code = command.run(arguments);
         if (fflush(stdout) != 0) fail("cannot write the result: {}", lastSystemError());
         return code;

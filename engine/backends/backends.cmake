@@ -53,3 +53,7 @@ endif()
 
 # These only describe work for the GPU, and are slow to optimize.
 kerf_optimize(-O0 backends/cuda/blas.cpp backends/cuda/dnn.cpp runtime/check/kernel_cases.cpp)
+
+if(KERF_STATIC)
+    set_property(SOURCE api/plugins.cpp APPEND PROPERTY COMPILE_DEFINITIONS KERF_STATIC)
+endif()

@@ -46,7 +46,7 @@ DevicePtr openDevice(std::string_view name) {
     }
     std::vector<std::string> known;
     for (const Backend* backend : Registry<Backend>::all()) known.push_back(backend->name());
-    fail("there is no device \"{}\"; the devices are {}", name, fmt::join(known, ", "));
+    fail("there is no device \"{}\"; the devices are {}", name, fmt::to_string(fmt::join(known, ", ")));
 }
 
 DevicePtr defaultDevice() {

@@ -14,7 +14,7 @@ DeviceTraits Device::traits() const { return traitsOf(name()).value_or(DeviceTra
 void Device::requirePrecision(Precision precision) const {
     const DeviceTraits own = traits();
     require(own.isReference || std::ranges::count(own.precisions, precision) > 0, "{} computes in {}, not in {}",
-            name(), fmt::join(own.precisions, " or "), precision);
+            name(), fmt::format("{}", fmt::join(own.precisions, " or ")), precision);
 }
 
 }  // namespace kerf

@@ -1,11 +1,11 @@
-// Adds a device that runs Relu and nothing else, and profiles a net on it. Every other op falls back to `cpu`.
-// Usage: relu_device MODEL
+// A plugin that adds a device which runs Relu and nothing else. Every other op falls back to `cpu`.
+// Usage: KERF_PLUGINS=build/librelu_device.so kerf profile MODEL --device relu
 
-#include "engine/api/model_io.h"
+#include <map>
+
 #include "engine/ir/ops/elementwise.h"
+#include "engine/runtime/backend.h"
 #include "engine/runtime/host/host_plan.h"
-#include "engine/runtime/profile.h"
-#include "engine/runtime/sample_inputs.h"
 
 using namespace kerf;
 
@@ -48,17 +48,17 @@ public:
     }
 };
 
-}  // namespace
+class ReluBackend final : public Backend {
+public:
+    std::string name() const override { return "relu"; }
+    std::optional<DeviceTraits> traits(std::string_view suffix) const override {
+        if (!suffix.empty()) return std::nullopt;
+        return DeviceTraits{.isOnHost = true};
+    }
+    std::vector<DeviceInfo> devices() const override { return {{"relu", true, "", "The example plugin"}}; }
+    DevicePtr open(std::string_view /*suffix*/) const override { return std::make_shared<ReluDevice>(); }
+};
 
-int main(int argc, char** argv) try {
-    require(argc == 2, "usage: relu_device MODEL");
-    const GraphPtr graph = loadModel(argv[1]).graph;
-    const Profile profile = profileNet(graph, scheduleOn(*graph, std::make_shared<ReluDevice>()),
-                                       drawInputs(*inferShapes(graph)), {.runs = 3});
-    for (const TimedStep& step : profile.steps)
-        fmt::print("{:8.4f} ms  {:5} {}\n", step.time.count(), step.device, step.label);
-    return 0;
-} catch (const Error& error) {
-    fmt::print(stderr, "{}\n", error.what());
-    return 1;
-}
+const Registration<Backend, ReluBackend> registration;
+
+}  // namespace

@@ -6,9 +6,9 @@
 
 namespace kerf {
 
-SharedLibrary::SharedLibrary(const std::string& file, std::string_view what)
+SharedLibrary::SharedLibrary(const std::string& file, std::string_view what, std::string_view failure)
     : m_file(file), m_handle(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-    if (!m_handle) fail("{} is not installed ({})", what, dlerror());
+    if (!m_handle) fail("{} {} ({})", what, failure, dlerror());
 }
 
 void* SharedLibrary::symbol(const char* name) const {

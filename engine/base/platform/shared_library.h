@@ -7,8 +7,8 @@ namespace kerf {
 /// A library that is loaded at run time, so that Kerf starts without it. It stays loaded: GPU runtimes keep threads.
 class SharedLibrary {
 public:
-    /// Throws an Error that says `what` is missing, and why.
-    SharedLibrary(const std::string& file, std::string_view what);
+    /// Throws an Error that gives `what`, `failure` and the loader's reason.
+    SharedLibrary(const std::string& file, std::string_view what, std::string_view failure = "is not installed");
     /// Throws an Error if the library lacks it.
     void* symbol(const char* name) const;
 

@@ -9,6 +9,7 @@
 #include "engine/layout/geometry/cards.h"
 #include "engine/layout/geometry/text_metrics.h"
 #include "engine/partition/cut.h"
+#include "engine/runtime/device_traits.h"
 
 namespace kerf::layout {
 namespace {

@@ -3,7 +3,7 @@
 #include "app/options/net_options.h"
 #include "engine/base/parallel.h"
 #include "engine/base/text.h"
-#include "engine/dialects/conversion/convert.h"
+#include "engine/transform/converter.h"
 
 namespace kerf {
 namespace {
@@ -22,8 +22,8 @@ int convertNet(const Arguments& arguments) {
     const ThreadLimit threads(options.run.threads);
     const Path output = arguments.text("output");
     const Model model = loadFedModel(arguments, options);
-    if (model.format != Format::Caffe2 || lowercase(output.extension().string()) != ".onnx")
-        return saveInOwnFormat(arguments, model);
+    const Dialect* target = conversionTargetOf(model, output);
+    if (!target) return saveInOwnFormat(arguments, model);
     if (!options.isOn) arguments.refuse({"max-batch", "max-seq"}, "with --no-verify");
 
     const NamedTensors sample = options.samples.empty() ? NamedTensors() : options.samples[0];
@@ -31,9 +31,9 @@ int convertNet(const Arguments& arguments) {
     const auto isTyped = [&](ValueId input) { return model.graph->values[input].declared.has_value(); };
     ShapeHints shapes = options.shapes;
     if (!std::ranges::all_of(model.graph->inputs, isTyped)) shapes.merge(hintsFrom(sample));
-    const Conversion conversion = convertToOnnx(model, shapes, arguments.progress());
+    const Conversion conversion = target->find<Converter>()->convert(model, shapes, arguments.progress());
     const Verification verification = verifyNets(model, conversion.model, options, arguments.progress());
-    require(verification.outcome != Verification::Outcome::Failed, "nothing is written, since in ONNX {}",
+    require(verification.outcome != Verification::Outcome::Failed, "nothing is written, since in {} {}", target->name(),
             verification.reason);
     const Path saved = saveResult(arguments, model, conversion.model, verification);
     if (arguments.has("json")) {

@@ -4,6 +4,7 @@
 #include "app/cli/output.h"
 #include "app/options/net_options.h"
 #include "engine/base/text.h"
+#include "engine/ir/dialect.h"
 #include "engine/ir/graph/nested.h"
 #include "engine/ir/graph/weights.h"
 #include "engine/transform/net_totals.h"
@@ -82,7 +83,7 @@ Json toJson(const Model& model, const Shapes& shapes) {
     for (const Problem& problem : shapes.problems) {
         problems.push_back({{"op", problem.node}, {"message", problem.message}, {"advice", problem.advice}});
     }
-    return {{"format", lowercase(toString(model.format))},
+    return {{"format", lowercase(model.dialect->name())},
             {"name", graph.name},
             {"ops", graph.nodes.size()},
             {"inputs", namesOf(graph, inputs)},
@@ -142,7 +143,7 @@ void printReport(const Model& model, const Shapes& shapes) {
     printTotals(graph, shapes);
     printAssumedSizes(shapes.assumedSizes);
     fmt::print("\n");
-    std::vector<std::vector<std::string>> rows{{"Format", std::string(toString(model.format))}};
+    std::vector<std::vector<std::string>> rows{{"Format", std::string(model.dialect->name())}};
     for (const auto& [key, text] : model.properties) rows.push_back({key, text});
     rows.push_back({"Parameters", formatCount(parameterCountOf(graph))});
     rows.push_back({"Weights", formatBytes(double(weightBytesOf(graph)))});

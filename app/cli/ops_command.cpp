@@ -1,6 +1,6 @@
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
-#include "engine/dialects/dialects.h"
+#include "engine/ir/dialect.h"
 
 namespace kerf {
 namespace {
@@ -16,11 +16,13 @@ struct Section {
 
 std::vector<Section> allSections() {
     std::vector<Section> sections;
-    for (const auto& [domain, row] : onnx::allRows()) {
-        if (sections.empty() || sections.back().domain != domain) sections.push_back({"ONNX", domain, {}});
-        sections.back().rows.push_back(row);
+    for (const Dialect* dialect : Registry<Dialect>::all()) {
+        for (const auto& [domain, row] : dialect->ops()) {
+            if (sections.empty() || sections.back().format != dialect->name() || sections.back().domain != domain)
+                sections.push_back({dialect->name(), domain, {}});
+            sections.back().rows.push_back(row);
+        }
     }
-    sections.push_back({"Caffe2", "", caffe2::allRows()});
     return sections;
 }
 

@@ -129,7 +129,7 @@ int optimizeNet(const Arguments& arguments) {
     timings["optimize"] = watch.lap().count();
     // The passes take an input's rank from the samples only where the file has none.
     const auto isTyped = [&](ValueId input) { return model.graph->values[input].declared.has_value(); };
-    if (!verification.isOn && !hasPass(options, "fix-shapes") && model.format == Format::Onnx &&
+    if (!verification.isOn && !hasPass(options, "fix-shapes") && model.dialect->traits().declaresTypes &&
         std::ranges::all_of(model.graph->inputs, isTyped))
         arguments.refuse({"inputs"}, "with --no-verify, unless --fix-shapes is given");
 

@@ -59,7 +59,7 @@ Model loadFedModel(const Arguments& arguments, const VerifyOptions& options) {
     for (const NamedTensors& sample : options.samples) {
         shapeHintsFrom(arguments, sample);
         const Model fed = withFedWeightsAsInputs(model, sample);
-        if (model.format == Format::Caffe2) model = fed;
+        if (model.dialect->traits().hasInitNet) model = fed;
         require(fed.graph == model.graph, "--inputs has no effect on \"{}\", which is a weight and not an input",
                 fed.graph == model.graph ? "" : fed.graph->values[fed.graph->inputs.back()].source);
     }

@@ -9,6 +9,7 @@
 #include "app/gui/settings.h"
 #include "app/gui/status_bar.h"
 #include "app/gui/welcome_page.h"
+#include "engine/ir/dialect.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"
@@ -93,7 +94,7 @@ void MainWindow::addFileMenu(QToolBar* tools) {
                           [](Workbench& workbench) {
                               if (mayDropNetEdits(workbench)) loadInitNetInto(workbench.document(), &workbench);
                           },
-                          [](const Document& document) { return document.now().model.format == Format::Caffe2; }});
+                          [](const Document& document) { return document.now().model.dialect->traits().hasInitNet; }});
     m_commands.add(menu, {"Re&load", Qt::Key_F5, [](Workbench& workbench) {
                               if (mayDropNetEdits(workbench)) workbench.document().reload();
                           }});

@@ -4,7 +4,7 @@
 
 #include "app/gui/commands.h"
 #include "engine/api/model_io.h"
-#include "engine/dialects/conversion/convert.h"
+#include "engine/transform/converter.h"
 #include "engine/transform/diff_runs.h"
 #include "engine/transform/save_gate.h"
 #include "engine/transform/surgery.h"
@@ -108,7 +108,9 @@ void convert(Workbench& workbench) {
         path,
         [path, notes, snapshot = document.snapshot(),
          threads = document.runSettings().options.threads](const Progress& progress) {
-            const Conversion conversion = convertToOnnx(snapshot->model, snapshot->plan.shapes, progress);
+            const Conversion conversion = conversionTargetOf(snapshot->model)
+                                              ->find<Converter>()
+                                              ->convert(snapshot->model, snapshot->plan.shapes, progress);
             const Verification verification = verifyNets(snapshot->model, conversion.model,
                                                          {.shapes = snapshot->plan.shapes, .run = {threads}}, progress);
             require(verification.outcome != Verification::Outcome::Failed, "Nothing was written. {}",
@@ -159,7 +161,7 @@ void addWholeNetCommands(NetCommands& commands, QMenu* menu) {
                        [](const Snapshot& now, const Document&) { return setInputShapes(now.model, now.plan.shapes); }),
                [](const Document& document) { return !document.now().plan.shapes.empty(); }});
     commands.add(menu, {"Convert to ONNX…", {}, convert, [](const Document& document) {
-                            return document.now().model.format == Format::Caffe2;
+                            return conversionTargetOf(document.now().model) != nullptr;
                         }});
 }
 

@@ -92,7 +92,7 @@ void StatusBar::showNet() {
     m_problems->setVisible(m_workbench);
     if (!m_workbench) return;
     const Snapshot& now = m_workbench->document().now();
-    QString text = shown(toString(now.model.format)) + " · " + countText(std::ssize(now.graph().nodes), "op");
+    QString text = shown(now.model.dialect->name()) + " · " + countText(std::ssize(now.graph().nodes), "op");
     if (const auto selected = std::ssize(m_workbench->document().selection().ops))
         text += QString(", %1 selected").arg(selected);
     m_net->setText(text);

@@ -1,7 +1,6 @@
 #include "app/options/net_options.h"
 
 #include "engine/base/text.h"
-#include "engine/dialects/caffe2/annotations.h"
 #include "engine/runtime/npy.h"
 #include "engine/runtime/precision.h"
 #include "engine/runtime/sample_inputs.h"
@@ -83,7 +82,7 @@ NamedTensors givenInputsFrom(const Arguments& arguments) {
 ShapeHints shapeHintsFrom(const Arguments& arguments, const NamedTensors& givenInputs) {
     ShapeHints hints = hintsFrom(givenInputs);
     if (namesShapesFile(arguments)) {
-        hints.merge(caffe2::loadBoundShapes(arguments.text("shapes")));
+        hints.merge(loadShapes(arguments.text("shapes")));
         return hints;
     }
     for (const auto& [name, type] : typedShapes(arguments)) {
@@ -103,7 +102,7 @@ void requireShapesOfInputs(const Arguments& arguments, const Model& model) {
     ShapeHints hints = typedShapes(arguments);
     for (const ValueId input : graph.inputs) hints.erase(graph.values[input].source);
     for (const Value& value : graph.values) {
-        if (value.weight && model.format == Format::Caffe2) hints.erase(value.source);  // It may be fed.
+        if (value.weight && model.dialect->traits().hasInitNet) hints.erase(value.source);  // It may be fed.
     }
     for (const auto& [name, type] : hints)
         require(graph.findValue(name) == noValue, "--shapes has no effect on \"{}\", which is not an input of the net",

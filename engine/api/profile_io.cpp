@@ -6,9 +6,9 @@
 #include "engine/base/format_version.h"
 #include "engine/base/running_job.h"
 #include "engine/base/text.h"
-#include "engine/dialects/profile_importers.h"
 #include "engine/ir/files/nearby_models.h"
 #include "engine/ir/shapes/shape_inference.h"
+#include "engine/runtime/profile_importer.h"
 
 namespace kerf {
 namespace {
@@ -127,7 +127,6 @@ ShapeHints inputShapesIn(const Json& conditions, const Graph& graph) {
 }
 
 Profile readOwnFile(const Json& json, const Graph& graph) {
-    require(json.contains("kerf_profile"), "it is JSON, but no profile of Kerf or of ONNX Runtime");
     requireKnownVersion("profile", int64_t(amountAt(json, "kerf_profile")), fileVersion);
     Profile profile{.total = {timeAt(json, "total_ms"), timeAt(json, "p95_ms"), timeAt(json, "spread_ms"),
                               int(amountAt(json, "runs", INT_MAX))},
@@ -159,16 +158,19 @@ bool isJson(std::string_view bytes) {
            (!mayBeBinary || Json::accept(text));
 }
 
-Profile readJsonProfile(std::string_view text, const GraphPtr& graph, const ShapeHints& givenShapes) {
-    const Json json = parseJson(text);
-    return withJsonErrors([&] {
-        return json.is_array() ? importOnnxRuntimeProfile(json, graph, givenShapes) : readOwnFile(json, *graph);
-    });
+Profile importProfile(const ProfileImporter::File& file, const GraphPtr& graph, const ShapeHints& givenShapes) {
+    if (file.json && file.json->contains("kerf_profile")) return readOwnFile(*file.json, *graph);
+    for (const ProfileImporter* importer : Registry<ProfileImporter>::all()) {
+        if (std::optional<Profile> profile = importer->read(file, graph, givenShapes)) return std::move(*profile);
+    }
+    fail("it is {}no profile of {}", file.json ? "JSON, but " : "", profileSources());
 }
 
 Profile readAnyProfile(std::string_view bytes, const GraphPtr& graph, const ShapeHints& givenShapes) {
     require(!trimmed(withoutByteOrderMark(bytes)).empty(), "it is empty");
-    Profile profile = isJson(bytes) ? readJsonProfile(bytes, graph, givenShapes) : importProfDag(bytes, *graph);
+    const std::optional<Json> json = isJson(bytes) ? std::optional(parseJson(bytes)) : std::nullopt;
+    Profile profile =
+        withJsonErrors([&] { return importProfile({bytes, json ? &*json : nullptr}, graph, givenShapes); });
     if (profile.ops.empty()) profile.ops = untimedOps(*inferShapes(graph, givenShapes));
     profile.inputShapes.insert(givenShapes.begin(), givenShapes.end());
     addStepTimes(profile.steps, profile.ops);
@@ -221,6 +223,13 @@ std::string profileText(const Profile& profile) {
     for (const auto& [name, time] : profile.unmatched)
         json["unmatched"].push_back({{"name", name}, {"ms", time.count()}});
     return jsonText(json);
+}
+
+std::string profileSources() {
+    std::string names = "Kerf";
+    for (const ProfileImporter* importer : Registry<ProfileImporter>::all())
+        names.append(importer == Registry<ProfileImporter>::all().back() ? " or " : ", ").append(importer->runtime());
+    return names;
 }
 
 void saveProfile(const Profile& profile, const Path& path) {

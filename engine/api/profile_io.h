@@ -11,7 +11,10 @@ void saveProfile(const Profile& profile, const Path& path);
 /// The text of Kerf's own file, which is JSON.
 std::string profileText(const Profile& profile);
 
-/// Opens Kerf's own file, ONNX Runtime's profile JSON or Caffe2's ProfDAG statistics, known by content, and lays its
+/// "Kerf, ONNX Runtime or Caffe2"
+std::string profileSources();
+
+/// Opens Kerf's own file or that of another runtime, known by content, and lays its
 /// times on the nodes of `graph`. Entries that fit no node are in Profile::unmatched; if none fits, that is an Error.
 /// `givenShapes` are for the inputs whose shapes the file does not tell.
 Profile loadProfile(const Path& path, const GraphPtr& graph, const ShapeHints& givenShapes = {});

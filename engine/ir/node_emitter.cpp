@@ -1,6 +1,5 @@
 #include "engine/ir/node_emitter.h"
 
-#include "engine/dialects/onnx/records.h"
 #include "engine/ir/lowering/node_reader.h"
 
 namespace kerf {
@@ -47,15 +46,6 @@ std::optional<int64_t> fixedPosition(const Dim& position, const Dim& size) {
 
 }  // namespace
 
-TargetOpset targetOpsetOf(const Model& model) {
-    return {model.format, model.format == Format::Onnx ? onnx::opsetOf(model) : 0};
-}
-
-std::unique_ptr<NodeEmitter> makeEmitter(const TargetOpset& targetOpset, Graph& graph) {
-    return targetOpset.format == Format::Onnx ? onnx::makeEmitter(graph, targetOpset.opset)
-                                              : caffe2::makeEmitter(graph);
-}
-
 void putAttribute(Node& node, const std::string& name, Attribute::Data data) {
     const auto found = std::ranges::find(node.attributes, name, &Attribute::name);
     (found == node.attributes.end() ? node.attributes.emplace_back() : *found) = {name, std::move(data)};
@@ -98,7 +88,7 @@ ValueId NodeEmitter::repeat(Node node, Values inputs) {
 
 ValueId NodeEmitter::reshape(ValueId x, const Shape& from, const Shape& to, std::optional<size_t> rest) {
     if (from == to) return x;
-    // Caffe2 cannot reshape to a scalar.
+    // Not every format can reshape to a scalar.
     if (const std::optional<Ints> dims = reshapeArgument(from, to, rest); dims && !dims->empty())
         return reshapeTo(x, *dims);
     if (const std::optional<Ints> axes = extraAxes(from, to)) return squeeze(x, *axes, false);

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "engine/ir/graph/model.h"
+#include "engine/ir/graph/graph.h"
 #include "engine/ir/ops/elementwise.h"
 #include "engine/ir/ops/matmul.h"
 #include "engine/ir/ops/movement.h"
@@ -11,20 +11,12 @@
 
 namespace kerf {
 
-/// The ops that a net may use.
-struct TargetOpset {
-    Format format;
-    int opset = 0;  ///< ONNX only.
-};
-
-TargetOpset targetOpsetOf(const Model& model);
-
 /// Replaces the attribute of that name, or adds it.
 void putAttribute(Node& node, const std::string& name, Attribute::Data data);
 void eraseAttributes(Node& node, std::initializer_list<std::string_view> names);
 
-/// Adds canonical ops to a graph as the nodes of one format: the reverse of a dialect row. A call gives noValue where
-/// the vocabulary cannot say it in one node. The values that it makes are for the caller to name.
+/// Adds canonical ops to a graph as the nodes of one format: the reverse of an OpDefinition. A call gives noValue where
+/// the opset cannot say it in one node. The values that it makes are for the caller to name.
 class NodeEmitter {
 public:
     using Values = std::vector<ValueId>;
@@ -84,14 +76,5 @@ protected:
 private:
     Graph& m_graph;
 };
-
-std::unique_ptr<NodeEmitter> makeEmitter(const TargetOpset& targetOpset, Graph& graph);
-
-namespace caffe2 {
-std::unique_ptr<NodeEmitter> makeEmitter(Graph& graph);
-}
-namespace onnx {
-std::unique_ptr<NodeEmitter> makeEmitter(Graph& graph, int opset);
-}
 
 }  // namespace kerf

@@ -3,7 +3,6 @@
 #include "engine/ir/graph/missing_weight.h"
 #include "engine/ir/graph/nested.h"
 #include "engine/runtime/sample_inputs.h"
-#include "engine/transform/rewrite/format_rules.h"
 
 namespace kerf {
 namespace {

@@ -1,6 +1,6 @@
 #include "engine/transform/net_totals.h"
 
-#include "engine/dialects/onnx/records.h"
+#include "engine/ir/graph/nested.h"
 #include "engine/ir/graph/weights.h"
 
 namespace kerf {
@@ -11,7 +11,7 @@ int64_t opCountOf(const Graph& graph) {
     for (const Node& node : graph.nodes) {
         for (const Attribute& attribute : node.attributes) {
             const GraphPtr* nested = attribute.as<GraphPtr>();
-            if (nested && !onnx::functionBodyOf(node)) count += opCountOf(**nested);
+            if (nested && !functionBodyOf(node)) count += opCountOf(**nested);
         }
     }
     return count;

@@ -4,7 +4,6 @@
 
 #include "engine/base/text.h"
 #include "engine/transform/passes/passes.h"
-#include "engine/transform/rewrite/format_rules.h"
 #include "engine/transform/rewrite/shadowing.h"
 
 namespace kerf {
@@ -125,7 +124,7 @@ Optimization Optimization::upTo(size_t count) const {
     if (count >= rewrites.size()) return *this;
     Optimization earlier{source, source, {}, {rewrites.begin(), rewrites.begin() + int64_t(count)}, notes, history};
     const History::Round& round = *std::ranges::upper_bound(history->rounds, count, {}, &History::Round::end);
-    setNet(earlier, applyPatches(round.before, round.patches, targetOpsetOf(source), count));
+    setNet(earlier, applyPatches(round.before, round.patches, TargetOpset(source), count));
     return earlier;
 }
 
@@ -135,7 +134,8 @@ Optimization optimize(const Model& model, const OptimizeOptions& options, const 
     PatchedNet net{model.graph, ownOrigins(*model.graph)};
     Optimization result{model, model, net.origins};
     if (options.passes.empty()) return result;
-    if (const std::optional<std::string> reason = reasonToLeaveAlone(model)) {
+    const TargetOpset targetOpset(model);
+    if (const std::optional<std::string> reason = targetOpset.rules->reasonToLeaveAlone(model)) {
         result.notes.push_back(*reason);
         return result;
     }
@@ -144,10 +144,9 @@ Optimization optimize(const Model& model, const OptimizeOptions& options, const 
     std::erase_if(early, [](const Pass& pass) { return pass.stage == Stage::Late; });
     std::erase_if(late, [](const Pass& pass) { return pass.stage == Stage::Main; });
 
-    const TargetOpset targetOpset = targetOpsetOf(model);
     CertainInputs inputs = certainInputsOf(model, options.shapes);
     RewriteSession session{options, Names(model.graph)};
-    if (model.format == Format::Onnx) net.graph = withoutShadowedNames(net.graph, session.names);
+    if (!model.dialect->traits().overwritesNames) net.graph = withoutShadowedNames(net.graph, session.names);
     const auto history = std::make_shared<Optimization::History>();
     while (history->rounds.size() < maxRounds) {
         progress.report("Optimizing");
@@ -163,7 +162,7 @@ Optimization optimize(const Model& model, const OptimizeOptions& options, const 
         if (isLast) addNotes(scope, result);
         PatchedNet next = applyPatches(net, tree, targetOpset);
         if (std::ranges::any_of(tree.patches, [](const Patch& patch) { return bool(patch.edit); }))
-            inputs = certainInputsOf({model.format, next.graph}, options.shapes);
+            inputs = certainInputsOf({model.dialect, next.graph}, options.shapes);
         history->rounds.push_back({std::exchange(net, std::move(next)), std::move(tree), session.rewrites.size()});
         if (isLast) break;
     }

@@ -1,9 +1,8 @@
 #include "engine/transform/parameters.h"
 
-#include "engine/dialects/onnx/records.h"
+#include "engine/ir/dialect.h"
 #include "engine/ir/graph/captures.h"
-#include "engine/ir/lowering/op_definition.h"
-#include "engine/ir/ops/fixed_point.h"
+#include "engine/ir/graph/nested.h"
 
 namespace kerf {
 namespace {
@@ -14,22 +13,9 @@ struct Use {
     int input = 0;
 };
 
-std::optional<int64_t> integerOf(const Node& node, std::string_view name) {
-    const Attribute* attribute = node.attribute(name);
-    return attribute && attribute->as<int64_t>() ? std::optional(*attribute->as<int64_t>()) : std::nullopt;
-}
-
 bool isScaleOrZeroPoint(const Use& use) {
     const std::string_view name = use.node->row ? inputName(*use.node->row, use.input) : "";
     return name.ends_with("_scale") || name.starts_with("scales") || name.find("zero_point") != name.npos;
-}
-
-/// Of the table that a Caffe2 op reads, which its type spells out.
-std::optional<FusedRowLayout> rowLayoutOf(std::string_view type) {
-    const auto has = [&](std::string_view word) { return type.find(word) != type.npos; };
-    if (!has("BitRowwise")) return std::nullopt;
-    if (!has("8Bit")) return FusedRowLayout{has("4Bit") ? 4 : 2, DType::Float16};
-    return FusedRowLayout{8, has("HalfScaleBias") ? DType::Float16 : DType::Float32};
 }
 
 double parametersIn(const TensorType& type, const Use& use) {
@@ -37,18 +23,10 @@ double parametersIn(const TensorType& type, const Use& use) {
     if (!use.node) return elements;
     if (isScaleOrZeroPoint(use)) return 0;
     if (type.dtype != DType::UInt8 || elements == 0 || type.rank() == 0) return elements;
-    const Node& node = *use.node;
-    if ((node.type == "MatMulNBits" || node.type == "MatMulBnb4") && use.input == 1) {
-        // The last block of each column is padded, so the weight's own size may be larger.
-        return double(integerOf(node, "K").value_or(0)) * double(integerOf(node, "N").value_or(0));
+    for (const Dialect* dialect : Registry<Dialect>::all()) {
+        if (const std::optional<double> packed = dialect->packedParameters(*use.node, use.input, type)) return *packed;
     }
-    if (use.input != 0) return elements;
-    if (node.type == "GatherBlockQuantized")
-        return elements * 8 / double(std::clamp<int64_t>(integerOf(node, "bits").value_or(4), 1, 8));
-    const std::optional<FusedRowLayout> layout = rowLayoutOf(node.type);
-    if (!layout) return elements;
-    const auto rowBytes = double(type.shape.back().value());
-    return elements / rowBytes * std::max(rowBytes - layout->parameterBytes(), 0.0) * layout->perByte();
+    return elements;
 }
 
 /// Adds the parameters of `graph` to `count`, and gives the use of each of its values. A value that passes into a
@@ -72,7 +50,7 @@ std::vector<Use> addParameters(const Graph& graph, double& count) {
             if (!nested) continue;
             const std::vector<Use> inner = addParameters(**nested, count);
             for (const auto& [capture, outer] : capturedValues(graph, *node, **nested)) useAs(outer, inner[capture]);
-            if (!onnx::functionBodyOf(*node)) continue;
+            if (!functionBodyOf(*node)) continue;
             const std::vector<ValueId> arguments = node->reads();
             for (size_t i = 0; i < std::min(arguments.size(), (*nested)->inputs.size()); ++i)
                 useAs(arguments[i], inner[(*nested)->inputs[i]]);

@@ -3,8 +3,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "engine/ir/graph/nested.h"
 #include "engine/ir/ops/sources.h"
-#include "engine/transform/rewrite/format_rules.h"
 
 namespace kerf {
 

@@ -1,25 +1,9 @@
 #include "engine/transform/save_gate.h"
 
-#include "engine/api/readers.h"
-#include "engine/base/text.h"
-#include "engine/dialects/caffe2/records.h"
-#include "engine/dialects/onnx/misinferred_ops.h"
-#include "engine/dialects/onnx/value_types.h"
-#include "engine/transform/stored_shapes.h"
+#include "engine/transform/stored_types.h"
 
 namespace kerf {
 namespace {
-
-/// The net as it was read. Null for a model made in memory.
-GraphPtr originalGraphOf(const Model& model, const Progress& progress) {
-    if (model.format == Format::Onnx) return onnx::originalGraphOf(model, progress);
-    const auto* record = recordOf<caffe2::ModelRecord>(model);
-    return record ? record->untouched : nullptr;
-}
-
-bool isAsRead(const Model& model) {
-    return model.format == Format::Onnx ? onnx::isAsRead(model) : originalGraphOf(model, {}) == model.graph;
-}
 
 /// Otherwise inference guesses their types from the ops that read them.
 bool declaresItsInputs(const Graph& graph) {
@@ -58,11 +42,6 @@ bool failsAtEverySize(std::span<const ShapesPtr> trials, NodeId node) {
     return std::ranges::any_of(trials, fails) && std::ranges::none_of(trials, fits);
 }
 
-bool hasElementType(const Value& value) {
-    const DType dtype = value.declared ? value.declared->dtype : value.declaredDType;
-    return value.weight || (dtype != DType::Unknown && dtype != DType::Handle);
-}
-
 }  // namespace
 
 SaveGate::SaveGate(Model source) : m_source(std::move(source)) {
@@ -75,16 +54,12 @@ SaveGate::SaveGate(Model source) : m_source(std::move(source)) {
 
 Model SaveGate::pass(const Model& model, const Progress& progress) {
     const bool isSourceInMemory = !model.record && model.graph == m_source.graph;
-    if (isSourceInMemory || isAsRead(model)) return model;
+    if (isSourceInMemory || model.dialect->isAsRead(model)) return model;
     const ShapesPtr shapes = inferShapes(model.graph, {}, {}, progress);
     const bool trustsShapes = declaresItsInputs(*model.graph);
     if (trustsShapes) requireNoNewProblem(*shapes, progress);
-    if (model.format == Format::Caffe2) return model;
-    Graph graph = trustsShapes ? withoutWrongShapes(*shapes) : *model.graph;
-    typeBoundary(graph, *shapes, trustsShapes);
-    onnx::respellMisinferredOps(graph, *shapes);
     Model passed = model;
-    passed.graph = std::make_shared<const Graph>(std::move(graph));
+    passed.graph = StoredTypes::of(model.dialect).forSaving(*shapes, trustsShapes, m_untypedInSource);
     return passed;
 }
 
@@ -104,7 +79,7 @@ void SaveGate::requireNoNewProblem(const Shapes& shapes, const Progress& progres
 bool SaveGate::fittedInFile(const Graph& graph, NodeId node, const Progress& progress) {
     if (!m_fitted) {
         m_fitted.emplace();
-        const GraphPtr original = originalGraphOf(m_source, progress);
+        const GraphPtr original = m_source.dialect->originalGraphOf(m_source, progress);
         const ShapesPtr shapes = original ? inferShapes(original, {}, {}, progress) : nullptr;
         m_allFitted = original != nullptr;
         for (size_t id = 0; original && id < original->nodes.size(); ++id) {
@@ -118,36 +93,8 @@ bool SaveGate::fittedInFile(const Graph& graph, NodeId node, const Progress& pro
     return found == m_fitted->end() ? m_allFitted : found->second;
 }
 
-void SaveGate::typeBoundary(Graph& graph, const Shapes& shapes, bool trustsShapes) const {
-    std::vector<onnx::ValueType> types;
-    for (const auto* values : {&graph.inputs, &graph.outputs}) {
-        for (const ValueId id : *values) {
-            Value& value = graph.values[id];
-            if (onnx::hasTypeEntry(value) || m_untypedInSource.contains(value.source)) continue;
-            if (hasElementType(value) && (value.declared || value.weight)) continue;
-            if (types.empty()) types = onnx::valueTypesOf(shapes);
-            onnx::declareType(value, types[id], trustsShapes ? shapes.type(id) : nullptr);
-            if (hasElementType(value) || onnx::isDeclaredAsContainer(value)) continue;
-            fail("the type of \"{}\" is not known, so it cannot be an {}; cut elsewhere, or store its type in the net",
-                 printable(value.source), values == &graph.inputs ? "input" : "output");
-        }
-    }
-}
-
 std::vector<std::string> unknownRankWarnings(const Model& model) {
-    std::vector<std::string> warnings;
-    if (model.format != Format::Onnx) return warnings;
-    for (const auto* values : {&model.graph->inputs, &model.graph->outputs}) {
-        for (const ValueId id : *values) {
-            const Value& value = model.graph->values[id];
-            if (value.declared || value.weight || value.declaredDType == DType::Unknown) continue;
-            warnings.push_back(
-                fmt::format("the rank of \"{}\" is not known, so it is declared only as {}. ONNX Runtime takes that, "
-                            "and onnx.checker does not; cut elsewhere, or give fixed input shapes",
-                            printable(value.source), value.declaredDType));
-        }
-    }
-    return warnings;
+    return StoredTypes::of(model.dialect).warnings(*model.graph);
 }
 
 }  // namespace kerf

@@ -20,7 +20,6 @@ public:
 
 private:
     void requireNoNewProblem(const Shapes& shapes, const Progress& progress);
-    void typeBoundary(Graph& graph, const Shapes& shapes, bool trustsShapes) const;
     bool fittedInFile(const Graph& graph, NodeId node, const Progress& progress);
 
     Model m_source;
@@ -30,7 +29,7 @@ private:
     bool m_allFitted = true;
 };
 
-/// A line for each input or output of an ONNX net that has an element type but no rank.
+/// A line for each input or output that has an element type but no rank, in a format that wants one.
 std::vector<std::string> unknownRankWarnings(const Model& model);
 
 }  // namespace kerf

@@ -5,11 +5,9 @@
 
 #include "engine/base/real_number.h"
 #include "engine/base/text.h"
-#include "engine/dialects/onnx/value_types.h"
 #include "engine/ir/graph/names.h"
-#include "engine/transform/rewrite/format_rules.h"
 #include "engine/transform/rewrite/patch.h"
-#include "engine/transform/stored_shapes.h"
+#include "engine/transform/stored_types.h"
 
 namespace kerf {
 namespace {
@@ -29,7 +27,7 @@ void setName(Graph& graph, ValueId id, const std::string& name) {
     graph.values[id].name = graph.values[id].source = name;
 }
 
-/// Callers tell inputs and outputs apart by name, and versions of a Caffe2 blob share theirs.
+/// Callers tell inputs and outputs apart by name, and versions of a blob share theirs.
 void separateBoundaryNames(Graph& graph) {
     std::unordered_map<std::string, ValueId> owners;
     for (const auto* values : {&graph.inputs, &graph.outputs}) {
@@ -38,11 +36,6 @@ void separateBoundaryNames(Graph& graph) {
             if (owners.try_emplace(value.source, id).first->second != id) setName(graph, id, std::string(value.name));
         }
     }
-}
-
-TensorType withUnknownDims(TensorType type) {
-    std::ranges::fill(type.shape, Dim::symbol("?"));
-    return type;
 }
 
 bool haveOneRankAndType(const TensorType* a, const TensorType* b) {
@@ -57,7 +50,7 @@ bool areInterchangeable(const TensorType* a, const TensorType* b) {
 /// For a graph in which only the attributes of `node` have changed.
 Model withEditedOp(const Model& model, Graph graph, NodeId node) {
     Model edited = withGraph(model, graph);
-    if (model.format == Format::Caffe2) return edited;
+    if (!model.dialect->traits().declaresTypes) return edited;
     const ShapesPtr before = inferShapes(model.graph);
     const ShapesPtr after = inferShapes(edited.graph);
     const auto allOutputs = [&](auto compare) {
@@ -67,15 +60,16 @@ Model withEditedOp(const Model& model, Graph graph, NodeId node) {
     };
     if (after->nodes[node].isLowered() && allOutputs(areInterchangeable)) return edited;
     const bool keepsRanks = allOutputs(haveOneRankAndType);
-    return withGraph(model, withShapesFollowing(std::move(graph), *before, std::array{node}, keepsRanks));
+    return withGraph(model,
+                     StoredTypes::of(model.dialect).afterEdit(std::move(graph), *before, std::array{node}, keepsRanks));
 }
 
 Model extract(const Model& model, const Shapes& shapes, const std::vector<NodeId>& nodes, std::span<const ValueId> from,
               std::span<const ValueId> outputs) {
     require(!nodes.empty(), "there is no op between those tensors");
-    const bool isOnnx = model.format == Format::Onnx;
-    const std::vector<onnx::ValueType> types = isOnnx ? onnx::valueTypesOf(shapes) : std::vector<onnx::ValueType>();
-    Graph whole = isOnnx ? *graphForParts(shapes) : *model.graph;
+    const std::unique_ptr<BoundaryTypes> types = StoredTypes::of(model.dialect).boundaryTypes(shapes);
+    const bool declaresTypes = model.dialect->traits().declaresTypes;
+    Graph whole = *types->graph();
     for (const ValueId input : from) whole.values[input].weight = nullptr;
     Graph part = extractGraph(whole, nodes, outputs);
     std::unordered_map<std::string_view, ValueId> originals;
@@ -93,14 +87,12 @@ Model extract(const Model& model, const Shapes& shapes, const std::vector<NodeId
         for (const ValueId id : *values) {
             Value& value = part.values[id];
             const ValueId original = originalOf(id);
-            if (isOnnx) {
-                require(types[original].isKnown() || onnx::hasTypeEntry(value) || values == &part.outputs,
-                        "the type of \"{}\" is not known, so it cannot be an input", value.name);
-                onnx::declareType(value, types[original], shapes.type(original));
-            } else if (values == &part.inputs) {
-                if (shapes.type(original)) value.declared = *shapes.type(original);
-                value.declaredIsExample = true;
-            }
+            const bool isInput = values == &part.inputs;
+            require(!isInput || types->canDeclare(original),
+                    "the type of \"{}\" is not known, so it cannot be an input", value.name);
+            if (!isInput && !declaresTypes) continue;
+            types->declare(value, original, shapes.type(original));
+            value.declaredIsExample = !declaresTypes;
         }
     }
     separateBoundaryNames(part);
@@ -176,14 +168,16 @@ Model markOutput(const Model& model, const Shapes& shapes, ValueId value) {
     require(!contains(graph.outputs, value), "\"{}\" is an output already", graph.values[value].name);
     graph.outputs.push_back(value);
     separateBoundaryNames(graph);
-    if (model.format == Format::Onnx && !graph.values[value].declared) {
+    if (model.dialect->traits().declaresTypes && !graph.values[value].declared) {
         // The caller's shapes may follow from hints, which the net does not store.
         const ShapesPtr stored = inferShapes(model.graph);
         const std::optional<TensorType> type = stored->type(value) ? std::optional(*stored->type(value))
                                                : shapes.type(value)
                                                    ? std::optional(withUnknownDims(*shapes.type(value)))
                                                    : std::nullopt;
-        onnx::declareType(graph.values[value], onnx::valueTypesOf(shapes)[value], type ? &*type : nullptr);
+        StoredTypes::of(model.dialect)
+            .boundaryTypes(shapes)
+            ->declare(graph.values[value], value, type ? &*type : nullptr);
     }
     return withGraph(model, std::move(graph));
 }
@@ -234,7 +228,7 @@ Model removeAttribute(const Model& model, NodeId node, const std::string& name) 
 }
 
 Model setInputShapes(const Model& model, const ShapeHints& types) {
-    Graph graph = *model.graph;
+    const Graph& graph = *model.graph;
     const ShapesPtr shapes = inferShapes(model.graph, types);
     std::vector<ValueId> inputs;
     for (const auto& [name, type] : types) {
@@ -243,16 +237,7 @@ Model setInputShapes(const Model& model, const ShapeHints& types) {
         require(input != graph.inputs.end(), "\"{}\" is not an input of the net", printable(name));
         inputs.push_back(*input);
     }
-    if (model.format == Format::Onnx) return withGraph(model, withInputTypesStored(*shapes, inputs));
-    for (const ValueId input : inputs) {
-        graph.values[input].declared = *shapes->type(input);
-        graph.values[input].declaredIsExample = true;
-    }
-    // Caffe2 has these from `shape_info`.
-    for (Value& value : graph.values) {
-        if (value.declared && value.producer != noNode) value.declared = withUnknownDims(*value.declared);
-    }
-    return withGraph(model, std::move(graph));
+    return withGraph(model, StoredTypes::of(model.dialect).withInputTypes(*shapes, inputs));
 }
 
 Model bypassOp(const Model& model, NodeId node) {
@@ -270,11 +255,12 @@ Model bypassOp(const Model& model, NodeId node) {
             "{} cannot be bypassed: the net needs several of its outputs", graph.describe(node));
     const auto data = std::ranges::find_if(reads, [&](ValueId value) { return !shapes->isConstant(value); });
 
+    const TargetOpset opset(model);
     PatchTree tree;
     std::vector<bool> isPinned(graph.values.size());
     for (const Node& other : graph.nodes) {
-        tree.stays.push_back(hasEffects(model.format, graph, other) || std::ranges::none_of(other.outputs, isUsed));
-        for (const ValueId value : pinsReads(model.format, other) ? other.reads() : std::vector<ValueId>())
+        tree.stays.push_back(opset.rules->hasEffects(graph, other) || std::ranges::none_of(other.outputs, isUsed));
+        for (const ValueId value : opset.rules->pinsReads(other) ? other.reads() : std::vector<ValueId>())
             isPinned[value] = true;
     }
     for (size_t value = 0; value < isPinned.size(); ++value)
@@ -285,15 +271,14 @@ Model bypassOp(const Model& model, NodeId node) {
     patch.homes = {passed};
     ValueId result = patch.body.addValue({});
     if (isPinned[op.outputs[0]]) {
-        result = makeEmitter(targetOpsetOf(model), patch.body)->copy(result);
+        result = opset.makeEmitter(patch.body)->copy(result);
         patch.homes.push_back(op.outputs[0]);
     }
     patch.replacements = {{op.outputs[0], result}};
-    Graph edited = *applyPatches({model.graph, Origins(graph.nodes.size())}, tree, targetOpsetOf(model)).graph;
+    Graph edited = *applyPatches({model.graph, Origins(graph.nodes.size())}, tree, opset).graph;
     const TensorType* given = shapes->type(passed);
     const TensorType* replaced = shapes->type(op.outputs[0]);
-    if (model.format == Format::Caffe2 || areInterchangeable(given, replaced))
-        return withGraph(model, std::move(edited));
+    if (areInterchangeable(given, replaced)) return withGraph(model, std::move(edited));
 
     // If the op made an output of the net, another op now makes that.
     std::set<std::string_view> affected{graph.values[op.outputs[0]].name};
@@ -306,7 +291,9 @@ Model bypassOp(const Model& model, NodeId node) {
     for (const Value& value : edited.values) {
         if (value.producer != noNode && affected.contains(value.name)) ops.push_back(value.producer);
     }
-    return withGraph(model, withShapesFollowing(std::move(edited), *shapes, ops, haveOneRankAndType(given, replaced)));
+    return withGraph(
+        model,
+        StoredTypes::of(model.dialect).afterEdit(std::move(edited), *shapes, ops, haveOneRankAndType(given, replaced)));
 }
 
 }  // namespace kerf

@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <utility>
 
+#include "engine/ir/graph/nested.h"
 #include "engine/ir/lowering/graph_lowering.h"
 #include "engine/transform/given_inputs.h"
-#include "engine/transform/rewrite/format_rules.h"
 #include "engine/transform/runnable_net.h"
 
 namespace kerf {

@@ -1,7 +1,8 @@
 #include <random>
 
 #include "engine/api/model_io.h"
-#include "engine/dialects/dialects.h"
+#include "engine/dialects/caffe2/dialect.h"
+#include "engine/dialects/onnx/dialect.h"
 #include "engine/ir/shapes/shape_inference.h"
 #include "proto/caffe2.pb.h"
 #include "tests/engine/dialects/caffe2_nets.h"

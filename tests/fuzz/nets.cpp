@@ -4,10 +4,11 @@
 #include <cstring>
 #include <thread>
 
-#include "engine/api/readers.h"
+#include "engine/api/model_io.h"
 #include "engine/base/running_job.h"
-#include "engine/dialects/dialects.h"
-#include "engine/partition/exports/exports.h"
+#include "engine/dialects/caffe2/dialect.h"
+#include "engine/dialects/onnx/dialect.h"
+#include "engine/partition/exports/cut_transformer.h"
 #include "engine/runtime/sample_inputs.h"
 #include "engine/transform/optimize.h"
 #include "proto/caffe2.pb.h"
@@ -37,7 +38,7 @@ void cutAndExport(const Model& model, const ShapesPtr& shapes, const std::string
     const Partitioner partitioner(shapes);
     const Partition partition{model, shapes, plan, partitioner.cut(plan)};
     toString(partitioner.summarize(plan, partition.cut));
-    if (!partition.cut.groups.empty()) partOf(partition, 0);
+    CutTransformer(partition).transform({});
     plan.pipeline.stages = 2;
     partitioner.cut(plan);
 }

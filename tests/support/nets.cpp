@@ -5,7 +5,8 @@
 #include <random>
 
 #include "engine/base/text.h"
-#include "engine/dialects/dialects.h"
+#include "engine/dialects/caffe2/dialect.h"
+#include "engine/dialects/onnx/dialect.h"
 #include "engine/runtime/executor.h"
 #include "engine/runtime/sample_inputs.h"
 
@@ -70,7 +71,7 @@ private:
         require(match.hasMatch(), "cannot parse \"{}\"", line.toStdString());
         Node node{.type = match.captured(3).toStdString(), .domain = match.captured(2).toStdString()};
         if (m_format == Format::Onnx) node.opset = node.domain.empty() ? m_opset : 1;
-        node.row = m_format == Format::Onnx ? onnx::findRow(node.domain, node.type) : caffe2::findRow(node.type);
+        node.row = dialectFor(m_format)->findOp(node.domain, node.type);
         for (const QRegularExpressionMatch& attribute : attributePattern.globalMatch(match.captured(4))) {
             node.attributes.push_back({attribute.captured(1).toStdString(), parseAttribute(attribute.captured(2))});
         }
@@ -102,12 +103,14 @@ private:
 
 }  // namespace
 
+const Dialect* dialectFor(Format format) { return format == Format::Onnx ? &onnx::dialect() : &caffe2::dialect(); }
+
 Model parseNet(std::string_view text, Format format, int opset) {
     NetParser parser(format, opset);
     for (const std::string& line : splitList(text, '\n')) {
         for (const std::string& statement : splitList(line, ';')) parser.parseStatement(statement);
     }
-    return {.format = format, .graph = parser.finish()};
+    return {.dialect = dialectFor(format), .graph = parser.finish()};
 }
 
 Tensor parseTensor(std::string_view text, uint64_t seed) {

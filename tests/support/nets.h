@@ -2,10 +2,14 @@
 
 #include <string_view>
 
-#include "engine/ir/graph/model.h"
+#include "engine/ir/dialect.h"
 #include "engine/runtime/workspace.h"
 
 namespace kerf::test {
+
+enum class Format { Caffe2, Onnx };
+
+const Dialect* dialectFor(Format format);
 
 /// Builds a net from lines, or from statements separated by semicolons:
 ///

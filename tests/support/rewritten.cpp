@@ -33,7 +33,7 @@ Model savedAndLoaded(const Model& model) {
 Model withNestedNet(const Model& model, const std::string& output, const std::string& attribute,
                     std::string_view text) {
     Graph graph = *model.graph;
-    Graph nested = *parseNet(text, model.format).graph;
+    Graph nested = *parseNet(text, model.dialect == dialectFor(Format::Onnx) ? Format::Onnx : Format::Caffe2).graph;
     nested.record = std::make_shared<SourceRecord>();
     Node& owner = graph.nodes[graph.values[graph.findValue(output)].producer];
     for (const ValueId input : std::exchange(nested.inputs, {})) {
@@ -42,7 +42,7 @@ Model withNestedNet(const Model& model, const std::string& output, const std::st
         if (outer != noValue && std::ranges::count(owner.captures, outer) == 0) owner.captures.push_back(outer);
     }
     owner.attributes.push_back({attribute, std::make_shared<const Graph>(std::move(nested))});
-    return {.format = model.format, .graph = std::make_shared<const Graph>(std::move(graph))};
+    return {.dialect = model.dialect, .graph = std::make_shared<const Graph>(std::move(graph))};
 }
 
 }  // namespace kerf::test

@@ -135,7 +135,7 @@ private Q_SLOTS:
         user.willChooseFile(scratch / "net.onnx");
         user.command("convert to onnx");
         VERIFY_CONTAINS(user.message(), "Verified");
-        QVERIFY(loadModel(scratch / "net.onnx").format == Format::Onnx);
+        QVERIFY(loadModel(scratch / "net.onnx").dialect->name() == "ONNX");
     }
 
     void renamesAndMarksATensor() {

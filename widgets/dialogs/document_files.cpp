@@ -27,9 +27,9 @@ QString besideNet(const Document& document, const QString& name) {
 }
 
 Path askNetToSave(const Document& document, QWidget* parent, const QString& title, const QString& suffix) {
-    const bool isOnnx = document.now().model.format == Format::Onnx;
-    return askFileToSave(parent, title, isOnnx ? "ONNX (*.onnx)" : "Caffe2 (*.pb *.pbtxt)",
-                         besideNet(document, document.name() + suffix + (isOnnx ? ".onnx" : ".pb")));
+    const Dialect::Traits& format = document.now().model.dialect->traits();
+    return askFileToSave(parent, title, shown(fmt::format("{} (*{})", format.name, fmt::join(format.extensions, " *"))),
+                         besideNet(document, document.name() + suffix + shown(format.extensions.front())));
 }
 
 void saveNetOf(Document& document, QWidget* parent) {

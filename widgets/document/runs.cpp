@@ -2,9 +2,9 @@
 
 #include "engine/api/profile_io.h"
 #include "engine/base/text.h"
-#include "engine/dialects/caffe2/scope.h"
 #include "engine/runtime/precision.h"
 #include "engine/runtime/sample_inputs.h"
+#include "engine/runtime/scope.h"
 #include "widgets/common/strings.h"
 
 namespace kerf {
@@ -114,7 +114,7 @@ std::vector<ScopeBlob> blobsInScope(const Tensor& handle) {
     for (size_t next = 0; next < scopes.size(); ++next) {
         const ScopeBlob scope = scopes[next];
         const WorkspaceStack* stack = nullptr;
-        failureOf([&] { stack = &caffe2::scopeIn(scope.tensor).stack; });
+        failureOf([&] { stack = &scopeIn(scope.tensor).stack; });
         if (!stack || !seen.insert(scope.tensor.raw()).second) continue;
         for (size_t depth = 0; depth < stack->deepest() && blobs.size() < maxBlobs; ++depth) {
             for (const auto& [name, tensor] : stack->at(depth).localBlobs()) {

@@ -3,6 +3,7 @@
 #include <QFontMetrics>
 
 #include "engine/base/text.h"
+#include "engine/ir/dialect.h"
 #include "engine/ir/graph/weights.h"
 #include "engine/transform/parameters.h"
 #include "widgets/canvas/graph_view.h"
@@ -144,7 +145,7 @@ private:
     void writeModel() {
         const Model& model = m_now.model;
         m_page.title(m_document.name(),
-                     shown(toString(model.format)) + " net of " + countText(std::ssize(m_graph.nodes), "op"));
+                     shown(model.dialect->name()) + " net of " + countText(std::ssize(m_graph.nodes), "op"));
         std::vector<NodeId> all;
         for (int node = 0; node < std::ssize(m_graph.nodes); ++node) all.push_back(NodeId(node));
         m_page.row("Parameters", amountText({parameterCountOf(m_graph)}) +

@@ -1,7 +1,7 @@
 #include "widgets/profile/experiments.h"
 
 #include "engine/base/parallel.h"
-#include "engine/dialects/dialects.h"
+#include "engine/ir/dialect.h"
 #include "engine/runtime/sample_inputs.h"
 
 namespace kerf {
@@ -22,7 +22,7 @@ double secondsFor(const std::string& type, int64_t side, const std::string& devi
                     .opset = 17,
                     .inputs = graph->inputs,
                     .outputs = graph->outputs,
-                    .row = onnx::findRow("", type)});
+                    .row = Registry<Dialect>::all().front()->findOp("", type)});
     const Profile profile = profileNet(graph, scheduleOn(*graph, openDevice(device)), inputs, {options, 3}, progress);
     return profile.ops[0].time.count() / 1000;
 }

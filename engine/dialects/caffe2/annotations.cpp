@@ -23,11 +23,6 @@ Model withShapeInfo(const Model& model, const Shapes& shapes) {
 
 std::string netText(const Model& model) { return textOf(writeNet(model).net); }
 
-Milliseconds ssaTime(const Model& model) {
-    const auto* record = recordOf<ModelRecord>(model);
-    return record ? record->ssaTime : Milliseconds();
-}
-
 ShapeHints loadBoundShapes(const Path& path) {
     return withContext(path.string(), [&] {
         NetSource source;

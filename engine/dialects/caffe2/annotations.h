@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "engine/base/stopwatch.h"
 #include "engine/ir/graph/model.h"
 #include "engine/ir/shapes/shape_inference.h"
 #include "engine/partition/targets/device_type.h"
@@ -17,9 +16,6 @@ Model withShapeInfo(const Model& model, const Shapes& shapes);
 
 /// The net in protobuf's text format, without its init net.
 std::string netText(const Model& model);
-
-/// How long the reader took to turn the NetDef into an SSA graph. Zero for a model that was not read from a file.
-Milliseconds ssaTime(const Model& model);
 
 /// A TensorBoundShapes file, binary or text. Dims that are not CONSTANT become symbols with the stored bound.
 ShapeHints loadBoundShapes(const Path& path);

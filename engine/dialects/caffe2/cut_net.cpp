@@ -1,10 +1,9 @@
-#include "engine/dialects/cut_net.h"
-
 #include <unordered_set>
 
+#include "engine/dialects/caffe2/cut_format.h"
+#include "engine/dialects/caffe2/dialect.h"
 #include "engine/dialects/caffe2/net_writer.h"
 #include "engine/dialects/caffe2/shape_info.h"
-#include "engine/dialects/dialects.h"
 #include "engine/ir/graph/graph_copy.h"
 
 namespace kerf::caffe2 {

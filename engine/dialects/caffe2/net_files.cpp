@@ -2,8 +2,8 @@
 
 #include <cctype>
 
-#include "engine/api/readers.h"
 #include "engine/base/text.h"
+#include "engine/dialects/caffe2/dialect.h"
 #include "engine/dialects/caffe2/messages.h"
 
 namespace kerf::caffe2 {

@@ -1,7 +1,7 @@
-#include "engine/ir/node_emitter.h"
+#include "engine/dialects/caffe2/node_emitter.h"
 
 #include "engine/dialects/caffe2/data_types.h"
-#include "engine/dialects/dialects.h"
+#include "engine/dialects/caffe2/dialect.h"
 
 namespace kerf::caffe2 {
 namespace {

@@ -2,18 +2,20 @@
 
 #include "engine/base/text.h"
 #include "engine/base/text_message.h"
-#include "engine/dialects/profile_importers.h"
+#include "engine/dialects/caffe2/dialect.h"
+#include "engine/runtime/profile_importer.h"
 #include "proto/prof_dag.pb.h"
 
-namespace kerf {
+namespace kerf::caffe2 {
+namespace {
 
-Profile importProfDag(std::string_view bytes, const Graph& graph) {
+/// ProfDAGProtos, binary or text, with one entry for each op.
+std::optional<Profile> importProfDag(std::string_view bytes, const Graph& graph) {
     pb::caffe2::ProfDAGProtos message;
     if (looksLikeText(bytes)) {
         parseTextMessage(bytes, message);
-    } else {
-        require(message.ParseFromArray(bytes.begin(), int(bytes.size())),
-                "it is no profile of Kerf, ONNX Runtime or Caffe2");
+    } else if (!message.ParseFromArray(bytes.begin(), int(bytes.size()))) {
+        return std::nullopt;
     }
     Profile profile{.conditions = {{"runtime", "Caffe2"}, {"total", "the sum of the ops' means"}}};
     const auto add = [&](const std::string& label, std::string_view position, std::string_view type,
@@ -44,9 +46,25 @@ Profile importProfDag(std::string_view bytes, const Graph& graph) {
     }
     require(!profile.steps.empty() || message.stats().empty(),
             "it has totals by op type only; save GetPerOperatorCost() instead");
-    require(!profile.steps.empty(), "it is no profile of Kerf, ONNX Runtime or Caffe2");
+    if (profile.steps.empty()) return std::nullopt;
     profile.total.p95 = profile.total.median;
     return profile;
 }
 
-}  // namespace kerf
+class ProfDagImporter final : public ProfileImporter {
+public:
+    std::string_view runtime() const override { return "Caffe2"; }
+    std::optional<Profile> read(const File& file, const GraphPtr& graph,
+                                const ShapeHints& /*givenShapes*/) const override {
+        return file.json ? std::nullopt : importProfDag(file.bytes, *graph);
+    }
+};
+
+}  // namespace
+
+const ProfileImporter& profileImporter() {
+    static const ProfDagImporter importer;
+    return importer;
+}
+
+}  // namespace kerf::caffe2

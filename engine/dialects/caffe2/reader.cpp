@@ -1,8 +1,8 @@
 #include <unordered_set>
 #include <utility>
 
-#include "engine/api/readers.h"
 #include "engine/base/text.h"
+#include "engine/dialects/caffe2/dialect.h"
 #include "engine/dialects/caffe2/given_blobs.h"
 #include "engine/dialects/caffe2/shape_info.h"
 #include "engine/dialects/caffe2/ssa.h"
@@ -155,7 +155,7 @@ private:
         };
         m_graph =
             rewriteToSsa(m_file.source, net, {holds, [&](const std::string& blob) { return outputs.contains(blob); }});
-        m_record->ssaTime = stopwatch.elapsed();
+        m_model.ssaTime = stopwatch.elapsed();
     }
 
     void readValueInfo() {
@@ -349,7 +349,7 @@ private:
     std::string m_initName;
     InputTypes m_inputTypes;
     Graph m_graph;
-    Model m_model{.format = Format::Caffe2};
+    Model m_model{.dialect = &dialect()};
     std::shared_ptr<ModelRecord> m_record = std::make_shared<ModelRecord>();
 };
 

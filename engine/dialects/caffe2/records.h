@@ -9,6 +9,10 @@
 #include "engine/dialects/caffe2/annotations.h"
 #include "engine/ir/graph/record.h"
 
+namespace kerf {
+class ScopePool;
+}
+
 namespace kerf::pb::caffe2 {
 class NetDef;
 class OperatorDef;
@@ -21,7 +25,6 @@ namespace kerf::caffe2 {
 using pb::caffe2::NetDef;
 using pb::caffe2::OperatorDef;
 
-class ScopePool;
 /// Owns the messages of one file.
 struct NetSource;
 using SourcePtr = std::shared_ptr<NetSource>;
@@ -83,7 +86,6 @@ struct ModelRecord : SourceRecord {
     GraphPtr untouched{};
     std::vector<BoundShape> shapeInfo{};                     ///< By SSA name.
     std::optional<std::vector<PartitionInfo>> partitions{};  ///< Replaces those in `def`.
-    Milliseconds ssaTime{};
 };
 
 /// The seed of a random op: that of its `device_option`, or else one that follows from the name of its blob.

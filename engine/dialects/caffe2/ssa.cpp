@@ -7,10 +7,10 @@
 #include "engine/base/limits.h"
 #include "engine/base/text_message.h"
 #include "engine/dialects/caffe2/data_types.h"
+#include "engine/dialects/caffe2/dialect.h"
 #include "engine/dialects/caffe2/in_place.h"
 #include "engine/dialects/caffe2/messages.h"
-#include "engine/dialects/caffe2/scope.h"
-#include "engine/dialects/dialects.h"
+#include "engine/runtime/scope.h"
 
 namespace kerf::caffe2 {
 namespace {

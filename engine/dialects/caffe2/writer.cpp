@@ -1,10 +1,12 @@
 #include <climits>
 
-#include "engine/api/readers.h"
+#include "engine/base/replacement.h"
 #include "engine/base/text.h"
 #include "engine/base/text_message.h"
+#include "engine/dialects/caffe2/dialect.h"
 #include "engine/dialects/caffe2/net_files.h"
 #include "engine/dialects/caffe2/net_writer.h"
+#include "engine/ir/files/model_transaction.h"
 
 namespace kerf::caffe2 {
 namespace {
@@ -106,8 +108,12 @@ void requireWeightsFound(const Path& net, bool hasWeights, NearbyModels& nearby)
     require(!hasWeights || !isNamedAsInit(net),
             "cannot write {}: the name is that of an init net, so the weights would not be found; choose another name",
             net.string());
-    if (const std::optional<Path> other = nearby.netMisledBy(net)) {
-        fail("saving {} would keep {} from finding its weights; choose another folder", net.string(), other->string());
+    for (const Path& other : nearby.netsIn(locationOf(net).parent_path(), dialect())) {
+        if (other.filename() == net.filename()) continue;
+        const Path init = findInitFile(other).path;
+        require(
+            std::ranges::count(nearby.filesOf(other, dialect()), init) == 0 || findInitFile(other, net).path == init,
+            "saving {} would keep {} from finding its weights; choose another folder", net.string(), other.string());
     }
 }
 
@@ -164,7 +170,7 @@ void write(const Model& model, const Path& net, bool hasOwnFolder, ModelTransact
     const bool hasOwnText = isUntouched && !record->valueInfo.empty();
     if (!hasOwnText && types.empty() && (!hasOwnFolder || isUntouched) && !exists(infoPath, unreadable)) return;
     const std::string text = hasOwnText ? record->valueInfo : valueInfoText(types);
-    if (!files.isFree(infoPath, Format::Caffe2) && holdsTypes(infoPath, text)) return;
+    if (!files.isFree(infoPath, dialect()) && holdsTypes(infoPath, text)) return;
     files.claim(infoPath, net);
     files.append(infoPath, text);
 }

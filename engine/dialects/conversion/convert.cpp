@@ -1,8 +1,9 @@
-#include "engine/dialects/conversion/convert.h"
-
+#include "engine/dialects/caffe2/dialect.h"
 #include "engine/dialects/conversion/net_converter.h"
+#include "engine/dialects/onnx/dialect.h"
+#include "engine/transform/converter.h"
 #include "engine/transform/optimize.h"
-#include "engine/transform/rewrite/format_rules.h"
+#include "engine/transform/rewrite/rewrite_rules.h"
 
 namespace kerf {
 namespace {
@@ -85,27 +86,37 @@ Conversion convertWith(const Model& model, const ShapeHints& inputs, const Progr
         block.addOutput(block.valueOf(blobs.at(name).slot()), blobs.at(name).type());
         block.graph().values.back().name = block.graph().values.back().source = outputNames[i];
     }
-    conversion.model = tidied({.format = Format::Onnx, .graph = block.finish()}, progress);
+    conversion.model = tidied({.dialect = &onnx::dialect(), .graph = block.finish()}, progress);
     return conversion;
 }
 
+class FromCaffe2 final : public Converter {
+public:
+    bool takes(const Dialect& source) const override { return &source == &caffe2::dialect(); }
+
+    Conversion convert(const Model& model, const ShapeHints& shapes, const Progress& progress) const override {
+        require(!model.graph->outputs.empty(), "the net has no outputs");
+        require(!TargetOpset(model).rules->reasonToLeaveAlone(model),
+                "the net has no ONNX form: it changes its own weights, as nets for training do");
+        const ShapeHints dynamic = inputTypesOf(model, shapes, true);
+        const ShapeHints fixed = inputTypesOf(model, shapes, false);
+        try {
+            return convertWith(model, dynamic, progress);
+        } catch (const Error& error) {
+            if (fixed == dynamic) throw;
+            Conversion conversion = convertWith(model, fixed, progress);
+            conversion.notes.push_back(
+                fmt::format("The input shapes are fixed. With a dynamic batch, {}", error.what()));
+            return conversion;
+        }
+    }
+};
+
 }  // namespace
 
-Conversion convertToOnnx(const Model& model, const ShapeHints& shapes, const Progress& progress) {
-    if (model.format == Format::Onnx) return {model, {}};
-    require(!model.graph->outputs.empty(), "the net has no outputs");
-    require(!reasonToLeaveAlone(model),
-            "the net has no ONNX form: it changes its own weights, as nets for training do");
-    const ShapeHints dynamic = inputTypesOf(model, shapes, true);
-    const ShapeHints fixed = inputTypesOf(model, shapes, false);
-    try {
-        return convertWith(model, dynamic, progress);
-    } catch (const Error& error) {
-        if (fixed == dynamic) throw;
-        Conversion conversion = convertWith(model, fixed, progress);
-        conversion.notes.push_back(fmt::format("The input shapes are fixed. With a dynamic batch, {}", error.what()));
-        return conversion;
-    }
+const DialectPart* onnx::converter() {
+    static const FromCaffe2 converter;
+    return &converter;
 }
 
 }  // namespace kerf

@@ -5,7 +5,7 @@
 
 #include "engine/dialects/caffe2/bindings.h"
 #include "engine/dialects/caffe2/rows/rows.h"
-#include "engine/transform/rewrite/format_rules.h"
+#include "engine/transform/rewrite/rewrite_rules.h"
 
 namespace kerf {
 namespace {

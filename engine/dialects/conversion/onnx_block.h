@@ -2,9 +2,9 @@
 
 #include <unordered_map>
 
+#include "engine/dialects/onnx/node_emitter.h"
 #include "engine/ir/graph/names.h"
 #include "engine/ir/lowering/builder.h"
-#include "engine/ir/node_emitter.h"
 
 namespace kerf {
 

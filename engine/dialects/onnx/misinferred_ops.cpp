@@ -1,7 +1,7 @@
 #include "engine/dialects/onnx/misinferred_ops.h"
 
+#include "engine/dialects/onnx/node_emitter.h"
 #include "engine/ir/lowering/node_reader.h"
-#include "engine/ir/node_emitter.h"
 #include "engine/partition/exports/new_nodes.h"
 
 namespace kerf::onnx {

@@ -1,8 +1,8 @@
-#include "engine/ir/node_emitter.h"
+#include "engine/dialects/onnx/node_emitter.h"
 
 #include <limits>
 
-#include "engine/dialects/dialects.h"
+#include "engine/dialects/onnx/dialect.h"
 
 namespace kerf::onnx {
 namespace {

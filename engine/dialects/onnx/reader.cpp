@@ -4,10 +4,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "engine/api/readers.h"
 #include "engine/base/limits.h"
 #include "engine/base/text.h"
-#include "engine/dialects/dialects.h"
+#include "engine/dialects/onnx/dialect.h"
 #include "engine/dialects/onnx/functions.h"
 #include "engine/dialects/onnx/records.h"
 #include "engine/dialects/onnx/tensors.h"
@@ -376,7 +375,7 @@ Model read(const Path& path, const LoadOptions& options) {
     options.progress.report("Reading");
     FileContext file{openSource(path), options.progress};
     const ModelProto& message = file.source->model;
-    Model model{.format = Format::Onnx,
+    Model model{.dialect = &dialect(),
                 .graph = readMainGraph(file),
                 .files = {path},
                 .properties = propertiesOf(message, file.opsets),

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "engine/ir/graph/model.h"
+#include "engine/ir/graph/nested.h"
 
 /// What ONNX files hold beyond the neutral graph, for code that includes no protobuf.
 namespace kerf::onnx {
@@ -35,8 +36,5 @@ Tensor loadTensorFile(const Path& path);
 /// has the call's attributes filled in, and an input for each one that the call gives. A body that was made or changed
 /// in memory is saved as a new function.
 const OpDefinition& functionCallRow();
-constexpr std::string_view bodyAttribute = "function body";
-/// Null unless the node calls a model-local function.
-GraphPtr functionBodyOf(const Node& node);
 
 }  // namespace kerf::onnx

@@ -152,9 +152,4 @@ Model withNodeMetadata(const Model& model, const std::string& key, const std::ve
     return marked;
 }
 
-GraphPtr functionBodyOf(const Node& node) {
-    const Attribute* body = node.row == &functionCallRow() ? node.attribute(bodyAttribute) : nullptr;
-    return body ? std::get<GraphPtr>(body->data) : nullptr;
-}
-
 }  // namespace kerf::onnx

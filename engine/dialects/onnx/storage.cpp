@@ -5,10 +5,11 @@
 
 #include <limits>
 
-#include "engine/api/readers.h"
 #include "engine/base/replacement.h"
 #include "engine/base/text.h"
+#include "engine/dialects/onnx/dialect.h"
 #include "engine/dialects/onnx/tensors.h"
+#include "engine/ir/files/model_transaction.h"
 
 namespace kerf::onnx {
 namespace {

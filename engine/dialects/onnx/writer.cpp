@@ -1,9 +1,10 @@
 #include <set>
 #include <unordered_set>
 
-#include "engine/api/readers.h"
+#include "engine/dialects/onnx/dialect.h"
 #include "engine/dialects/onnx/records.h"
 #include "engine/dialects/onnx/storage.h"
+#include "engine/ir/files/model_transaction.h"
 
 namespace kerf::onnx {
 namespace {

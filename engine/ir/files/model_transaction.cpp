@@ -5,7 +5,7 @@
 namespace kerf {
 
 ModelTransaction::ModelTransaction(const Model& source, const std::vector<Path>& replacedNets)
-    : m_sourceNet(source.files.empty() ? Path() : locationOf(source.files[0])) {
+    : m_dialect(*source.dialect), m_sourceNet(source.files.empty() ? Path() : locationOf(source.files[0])) {
     for (const Path& file : source.files) m_sourceFiles.insert({locationOf(file), linkTargetOf(file)});
     for (const Path& net : replacedNets) m_replacedNets.insert(locationOf(net));
 }
@@ -14,25 +14,25 @@ bool ModelTransaction::isReplaced(const Path& net) const {
     return m_replacedNets.contains(net) || m_replacedNets.contains(linkTargetOf(net));
 }
 
-std::optional<Path> ModelTransaction::otherReaderOf(const Path& file, Format format) {
+std::optional<Path> ModelTransaction::otherReaderOf(const Path& file, const Dialect& dialect) {
     if (m_sourceFiles.contains(locationOf(file)) && !isReplaced(m_sourceNet)) return m_sourceNet;
-    for (const Path& net : m_nearby.readersOf(file, format)) {
+    for (const Path& net : m_nearby.readersOf(file, dialect)) {
         if (!isReplaced(net)) return net;
     }
     return std::nullopt;
 }
 
-bool ModelTransaction::isFree(const Path& file, Format format) {
+bool ModelTransaction::isFree(const Path& file, const Dialect& dialect) {
     if (std::error_code missing; !exists(file, missing)) return true;
     // A file that no net here reads may belong to one elsewhere.
-    const bool isOwn = m_sourceFiles.contains(locationOf(file)) || !m_nearby.readersOf(file, format).empty();
-    return isOwn && !otherReaderOf(file, format);
+    const bool isOwn = m_sourceFiles.contains(locationOf(file)) || !m_nearby.readersOf(file, dialect).empty();
+    return isOwn && !otherReaderOf(file, dialect);
 }
 
 void ModelTransaction::claim(const Path& file, const Path& net) {
     std::error_code missing;
     if (!exists(file, missing)) return;
-    const std::optional<Path> reader = otherReaderOf(file, Format::Caffe2);
+    const std::optional<Path> reader = otherReaderOf(file, m_dialect);
     if (!reader && exists(net, missing)) return;
     m_refusals[file] = fmt::format("saving {} would replace {}, which {}; choose another name", net.string(),
                                    file.string(), reader ? reader->string() + " needs" : "another net may need");

@@ -19,9 +19,9 @@ public:
 
     /// No file that exists may change. `refusal` is the Error if one would.
     void keepExistingFiles(std::string refusal) { m_refusal = std::move(refusal); }
-    /// Whether nothing is there, or only the replaced nets read it. Nets of `format` are searched.
-    bool isFree(const Path& file, Format format);
-    /// For a file that the Caffe2 `net` needs under just this name: it must stay as it is unless it goes with
+    /// Whether nothing is there, or only the replaced nets read it. Nets of `dialect` are searched.
+    bool isFree(const Path& file, const Dialect& dialect);
+    /// For a file that `net` needs under just this name: it must stay as it is unless it goes with
     /// the net that is there now, and with no other.
     void claim(const Path& file, const Path& net);
     NearbyModels& nearby() { return m_nearby; }
@@ -40,8 +40,9 @@ private:
 
     bool isReplaced(const Path& net) const;
     /// A net that reads the file and stays.
-    std::optional<Path> otherReaderOf(const Path& file, Format format);
+    std::optional<Path> otherReaderOf(const Path& file, const Dialect& dialect);
 
+    const Dialect& m_dialect;
     Path m_sourceNet;
     std::set<Path> m_sourceFiles;
     std::set<Path> m_replacedNets;

@@ -1,45 +1,27 @@
 #include "engine/ir/files/nearby_models.h"
 
-#include "engine/api/readers.h"
 #include "engine/base/replacement.h"
-#include "engine/base/text.h"
 #include "engine/base/text_message.h"
-#include "engine/dialects/caffe2/net_files.h"
 
 namespace kerf {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Reading every file as a Caffe2 net would take too long, since any text may be one.
-bool isNamedAsCaffe2Net(const Path& path) {
-    const std::string name = lowercase(path.filename().string());
-    const auto isInName = [&](const char* part) { return name.find(part) != std::string::npos; };
-    return std::ranges::any_of(std::array{".pb", ".prototxt", ".model", ".mdl", "net", "predict"}, isInName) &&
-           !caffe2::isNamedAsInit(path);
-}
-
-/// Empty also for a file that is no net of that format.
-std::vector<Path> filesReadBy(const Path& net, Format format) {
-    if (format == Format::Caffe2 && !isNamedAsCaffe2Net(net)) return {};
+/// Empty also for a file that is no net of that dialect.
+std::vector<Path> filesReadBy(const Path& net, const Dialect& dialect) {
     try {
-        if (formatOf(net) != format) return {};
-        if (format == Format::Onnx) return onnx::dataFilesOf(net);
-        const Model model = loadModel(net);
-        if (model.graph->nodes.empty()) return {};
-        return {model.files.begin() + 1, model.files.end()};
+        return dialect.sideFilesOf(net);
     } catch (const Error&) {
         return {};
     }
 }
 
-bool holdsNet(const Path& path) {
+/// With `mayBeNet`, only weights count.
+bool holdsModel(const Path& path, bool mayBeNet) {
     try {
-        if (formatOf(path) == Format::Onnx) {
-            onnx::dataFilesOf(path);
-            return true;
-        }
-        return caffe2::holdsOpsOrWeights(path);
+        const Dialect& dialect = dialectOfFile(path);
+        return (!mayBeNet || dialect.isNamedAsWeights(path)) && dialect.holdsModel(path);
     } catch (const Error&) {
         return false;
     }
@@ -52,43 +34,40 @@ bool holdsText(const Path& path) {
 
 }  // namespace
 
-void NearbyModels::scan(const Path& folder, Format format) {
-    if (!m_scanned.emplace(folder, format).second) return;
+void NearbyModels::scan(const Path& folder, const Dialect& dialect) {
+    if (!m_scanned.emplace(folder, &dialect).second) return;
     std::error_code error;
     for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator(); entry.increment(error)) {
         const Path& net = entry->path();
         if (std::error_code unreadable; !entry->is_regular_file(unreadable) || isTemporary(net)) continue;
-        for (const Path& file : filesReadBy(net, format)) {
+        for (const Path& file : filesReadBy(net, dialect)) {
             m_files[net].push_back(locationOf(file));
             for (const Path& name : std::set{locationOf(file), linkTargetOf(file)}) m_readers[name].push_back(net);
         }
     }
 }
 
-std::vector<Path> NearbyModels::readersOf(const Path& file, Format format) {
+std::vector<Path> NearbyModels::readersOf(const Path& file, const Dialect& dialect) {
     const Path location = locationOf(file);
-    scan(location.parent_path(), format);
-    if (format == Format::Onnx) scan(location.parent_path().parent_path(), format);
+    scan(location.parent_path(), dialect);
+    if (!dialect.traits().hasInitNet) scan(location.parent_path().parent_path(), dialect);
     return m_readers[location];
 }
 
-std::vector<Path> NearbyModels::filesOf(const Path& net, Format format) {
+std::vector<Path> NearbyModels::filesOf(const Path& net, const Dialect& dialect) {
     const Path location = locationOf(net);
-    scan(location.parent_path(), format);
+    scan(location.parent_path(), dialect);
     return m_files[location];
 }
 
-std::optional<Path> NearbyModels::netMisledBy(const Path& net) {
-    const Path folder = locationOf(net).parent_path();
-    scan(folder, Format::Caffe2);
+std::vector<Path> NearbyModels::netsIn(const Path& folder, const Dialect& dialect) {
+    scan(folder, dialect);
+    std::vector<Path> nets;
     for (auto entry = m_files.upper_bound(folder); entry != m_files.end(); ++entry) {
-        const auto& [other, files] = *entry;
-        if (*other.lexically_relative(folder).begin() == "..") break;
-        if (other.parent_path() != folder || other.filename() == net.filename()) continue;
-        const Path init = caffe2::findInitFile(other).path;
-        if (std::ranges::count(files, init) > 0 && caffe2::findInitFile(other, net).path != init) return other;
+        if (*entry->first.lexically_relative(folder).begin() == "..") break;
+        if (entry->first.parent_path() == folder) nets.push_back(entry->first);
     }
-    return std::nullopt;
+    return nets;
 }
 
 void requireNoModelAt(const std::vector<Path>& paths, bool mayBeTextNet) {
@@ -96,14 +75,16 @@ void requireNoModelAt(const std::vector<Path>& paths, bool mayBeTextNet) {
     for (const Path& path : paths) {
         if (std::error_code missing; !is_regular_file(path, missing)) continue;
         const bool isText = holdsText(path);
-        const bool isNetAllowed = mayBeTextNet && isText && !caffe2::isNamedAsInit(path);
-        require(isNetAllowed || !holdsNet(path), "saving {} would replace a net or its weights; choose another name",
-                path.string());
-        // This saves reading the nets around a plan or a profile each time that it is saved again.
-        if (isText && !path.filename().string().ends_with("value_info.json")) continue;
-        for (const Path& name : std::set{locationOf(path), linkTargetOf(path)}) {
-            for (const Path& net : nearby.readersOf(name, isText ? Format::Caffe2 : Format::Onnx))
-                fail("saving {} would replace a file that {} needs; choose another name", path.string(), net.string());
+        require(!holdsModel(path, mayBeTextNet && isText),
+                "saving {} would replace a net or its weights; choose another name", path.string());
+        for (const Dialect* dialect : Registry<Dialect>::all()) {
+            // This saves reading the nets around a plan or a profile each time that it is saved again.
+            if (!dialect->mayBeSideFile(path, isText)) continue;
+            for (const Path& name : std::set{locationOf(path), linkTargetOf(path)}) {
+                for (const Path& net : nearby.readersOf(name, *dialect))
+                    fail("saving {} would replace a file that {} needs; choose another name", path.string(),
+                         net.string());
+            }
         }
     }
 }

@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "engine/ir/graph/model.h"
+#include "engine/ir/dialect.h"
 
 /// Which files on disk belong to a model, so that saving something else does not change them.
 namespace kerf {
@@ -14,18 +14,18 @@ namespace kerf {
 /// as from locationOf().
 class NearbyModels {
 public:
-    /// The nets of that format that take weights or input types from `file`. ONNX nets are looked for in its folder and
-    /// the one above, and Caffe2 nets in its folder.
-    std::vector<Path> readersOf(const Path& file, Format format);
+    /// The nets of that dialect that take weights or input types from `file`. They are looked for in its folder and,
+    /// since a net without an init net names its files by a relative path, for those also in the folder above.
+    std::vector<Path> readersOf(const Path& file, const Dialect& dialect);
     /// The files, other than itself, that the net reads.
-    std::vector<Path> filesOf(const Path& net, Format format);
-    /// A Caffe2 net that would no longer find its weights once `net` is saved beside it with an init net.
-    std::optional<Path> netMisledBy(const Path& net);
+    std::vector<Path> filesOf(const Path& net, const Dialect& dialect);
+    /// The nets in the folder that read other files.
+    std::vector<Path> netsIn(const Path& folder, const Dialect& dialect);
 
 private:
-    void scan(const Path& folder, Format format);
+    void scan(const Path& folder, const Dialect& dialect);
 
-    std::set<std::pair<Path, Format>> m_scanned;
+    std::set<std::pair<Path, const Dialect*>> m_scanned;
     std::map<Path, std::vector<Path>> m_files;  ///< By net.
     std::map<Path, std::vector<Path>> m_readers;
 };

@@ -2,16 +2,16 @@
 
 #include "engine/base/text.h"
 #include "engine/ir/files/nearby_models.h"
+#include "engine/partition/exports/backend_transformer_base.h"
 #include "engine/partition/exports/exports.h"
 #include "engine/partition/plan/aot_config_file.h"
-#include "engine/transform/backend_transformer_base.h"
 
 namespace kerf {
 
 Path blockedPositionsPath(const Path& aotConfig) { return Path(aotConfig).replace_extension(".blocked_positions.txt"); }
 
 void exportAOTConfig(const Partition& partition, const Path& path) {
-    // Caffe2 goes by `net_pos`, which is the position unless the net came with its own.
+    // The runtime goes by `net_pos`, which is the position unless the net came with its own.
     const Model annotated = BackendTransformerBase::annotateOpIndex(partition.model);
     std::set<int> positions;
     for (int op = 0; op < partition.cut.groupOf.size(); ++op) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/partition/exports/new_nodes.h"
+#include "engine/partition/exports/cut_format.h"
 #include "engine/partition/placement/cut_assembly.h"
 
 namespace kerf {
@@ -61,17 +61,6 @@ private:
         require(!m_inputs.contains(value), "\"{}\" cannot be broadcast, as {}", m_graph.values[value].source, reason);
     }
 
-    ValueId addOp(const std::string& type, const std::string& output, std::vector<ValueId> inputs,
-                  std::vector<Attribute> attributes = {}) {
-        const ValueId value = addFreshValue(m_graph, m_names, output);
-        m_graph.addNode(newNode(m_from.model, type, std::move(inputs), value, std::move(attributes)));
-        return value;
-    }
-
-    ValueId addInts(const std::string& name, const Ints& values) {
-        return addFreshValue(m_graph, m_names, name, std::make_shared<Weight>(Tensor::of(values)));
-    }
-
     /// An input of the group that has as many rows as `input` had.
     ValueId companionOf(ValueId input, const TransformSubgraph& group) const {
         const auto found = std::ranges::find_if(group.input_nodes, [&](ValueId other) {
@@ -86,30 +75,15 @@ private:
     }
 
     ValueId addTile(ValueId input, const TransformSubgraph& group) {
-        const std::string name = m_graph.values[input].name;
         const TensorType& type = *m_from.shapes->type(input);
-        const Dim& rows = type.shape[0];
-        const Attribute firstAxis{"axis", int64_t{0}};
-        if (m_from.model.format == Format::Caffe2) {
-            if (rows.isConstant()) return addOp("Tile", name + "_tile", {input}, {{"tiles", rows.value()}, firstAxis});
-            const ValueId count = addOp("Shape", name + "_rows", {companionOf(input, group)}, {{"axes", Ints{0}}});
-            return addOp("Tile", name + "_tile", {input, count}, {firstAxis});
-        }
-        ValueId repeats =
-            rows.isConstant()
-                ? addInts(name + "_rows", {rows.value()})
-                : addOp("Gather", name + "_rows",
-                        {addOp("Shape", name + "_like", {companionOf(input, group)}), addInts(name + "_axis", {0})});
-        if (type.rank() > 1) {
-            repeats = addOp("Concat", name + "_repeats", {repeats, addInts(name + "_once", Ints(type.rank() - 1, 1))},
-                            {firstAxis});
-        }
-        return addOp("Tile", name + "_tile", {input, repeats});
+        const ValueId like = type.shape[0].isConstant() ? noValue : companionOf(input, group);
+        return CutFormat::of(m_from.model).tile(m_appender, input, type, like);
     }
 
     const Partition& m_from;
     Graph m_graph;
     Names m_names;
+    NodeAppender m_appender{m_from.model, m_graph, m_names};
     std::set<ValueId> m_inputs;
 };
 

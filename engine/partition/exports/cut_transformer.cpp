@@ -1,8 +1,7 @@
 #include "engine/partition/exports/cut_transformer.h"
 
-#include "engine/dialects/caffe2/annotations.h"
-#include "engine/dialects/cut_net.h"
 #include "engine/partition/exports/broadcast.h"
+#include "engine/partition/exports/cut_format.h"
 
 namespace kerf {
 
@@ -10,7 +9,7 @@ CutTransformer::CutTransformer(Model model, Plan plan, const Progress& progress)
     : m_partition{.model = std::move(model), .plan = std::move(plan)} {
     Stopwatch watch;
     m_partition.plan.shapes = ssaRewriteAndMapNames(m_partition.model, m_partition.plan.shapes);
-    m_timings.ssa = watch.lap() + caffe2::ssaTime(m_partition.model);
+    m_timings.ssa = watch.lap() + m_partition.model.ssaTime;
     m_partition.shapes = inferShapes(m_partition.model, m_partition.plan.shapes, m_partition.plan.bounds(), progress);
     m_timings.shapes = watch.lap();
     m_partition.cut = m_partitioner.emplace(m_partition.shapes).cut(m_partition.plan);
@@ -24,10 +23,7 @@ CutTransformer::CutTransformer(Partition partition)
 
 Model CutTransformer::transform(const Progress& progress) const {
     progress.report("Making the cut net");
-    const Partition exported = withBroadcastsInGroups(m_partition);
-    if (exported.model.format == Format::Onnx) return onnx::cutNet(exported.model, *exported.shapes, exported.cut);
-    const Model shaped = addShapeToNet(annotateOpIndex(exported.model), *exported.shapes);
-    return caffe2::cutNet(shaped, *exported.shapes, exported.cut, getModelId(m_partition.model));
+    return CutFormat::of(m_partition.model).cutNet(withBroadcastsInGroups(m_partition), getModelId(m_partition.model));
 }
 
 }  // namespace kerf

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/partition/exports/backend_transformer_base.h"
 #include "engine/partition/exports/exports.h"
-#include "engine/transform/backend_transformer_base.h"
 
 namespace kerf {
 
@@ -22,7 +22,6 @@ public:
     const Partitioner& partitioner() const { return *m_partitioner; }
     const Timings& timings() const { return m_timings; }
 
-    /// In Caffe2 each backend group is an Onnxifi op, and in ONNX each group is a function.
     Model transform(const Progress& progress) const override;
 
 private:

@@ -7,28 +7,34 @@
 namespace kerf {
 namespace {
 
-Format formatByName(const Path& net) { return net.extension() == ".onnx" ? Format::Onnx : Format::Caffe2; }
-
 /// Only names that Kerf gives count. The first manifests have no sizes.
-std::set<Path> netsIn(const Json& manifest, const Path& folder) {
-    const std::regex ownName(R"((part_\d{1,9}|cut_net)(\.onnx)?)");
+std::map<Path, const Dialect*> netsIn(const Json& manifest, const Path& folder) {
+    const std::regex ownName(R"((?:part_\d{1,9}|cut_net)(\.\w+)?)");
     std::set<std::string> names{manifest.value("cut_net", "")};
     for (const Json& part : manifest.at("parts")) names.insert(part.at("path").get<std::string>());
     const Json listed = manifest.value("file_bytes", Json::object());
     std::map<std::string, uint64_t> sizes;
     for (const auto& entry : listed.items()) sizes[entry.key()] = entry.value().get<uint64_t>();
-    std::set<Path> nets;
+    std::map<Path, const Dialect*> nets;
     for (const std::string& name : names) {
-        if (!std::regex_match(name, ownName)) continue;
-        const Path net = formatByName(name) == Format::Onnx ? folder / name : folder / name / "predict_net.pb";
-        std::error_code missing;
-        const uint64_t size = file_size(net, missing);
-        if (!missing && (!sizes.contains(name) || sizes.at(name) == size)) nets.insert(net);
+        std::smatch match;
+        if (!std::regex_match(name, match, ownName)) continue;
+        for (const Dialect* dialect : Registry<Dialect>::all()) {
+            if (match[1] != partExtension(*dialect)) continue;
+            const Path net = match[1].matched ? folder / name : folder / name / dialect->traits().netInFolder;
+            std::error_code missing;
+            const uint64_t size = file_size(net, missing);
+            if (!missing && (!sizes.contains(name) || sizes.at(name) == size)) nets.emplace(net, dialect);
+        }
     }
     return nets;
 }
 
 }  // namespace
+
+std::string partExtension(const Dialect& dialect) {
+    return std::string(dialect.traits().hasInitNet ? "" : dialect.traits().extensions.front());
+}
 
 EarlierExport::EarlierExport(Path folder, const Model& source) : m_folder(std::move(folder)) {
     const Path manifest = m_folder / manifestName;
@@ -39,11 +45,17 @@ EarlierExport::EarlierExport(Path folder, const Model& source) : m_folder(std::m
         fail("the export would replace {}, which is not that of an earlier export; choose another folder",
              manifest.string());
     }
-    for (const Path& net : m_nets) {
+    for (const auto& [net, dialect] : m_nets) {
         std::error_code missing;
         require(source.files.empty() || !equivalent(source.files[0], net, missing),
                 "the export would replace {}, which the net is read from; choose another folder", net.string());
     }
+}
+
+std::vector<Path> EarlierExport::nets() const {
+    std::vector<Path> paths;
+    for (const auto& [net, dialect] : m_nets) paths.push_back(net);
+    return paths;
 }
 
 void EarlierExport::requireFree(const Path& net) const {
@@ -55,15 +67,12 @@ void EarlierExport::requireFree(const Path& net) const {
 
 std::vector<Path> EarlierExport::filesLeftBy(ModelTransaction& next) const {
     std::vector<Path> files;
-    for (const Path& net : m_nets) {
-        const Format format = formatByName(net);
+    for (const auto& [net, dialect] : m_nets) {
         if (!next.sizeOf(net)) files.push_back(net);
-        for (const Path& read : next.nearby().filesOf(net, format)) {
+        for (const Path& read : next.nearby().filesOf(net, *dialect)) {
             const Path file = net.parent_path() / read.filename();
-            const std::string name = file.filename().string();
-            const bool hasOwnName = format == Format::Onnx ? name.starts_with(net.filename().string())
-                                                           : name == "init_net.pb" || name == "value_info.json";
-            if (hasOwnName && !next.sizeOf(file) && next.isFree(file, format)) files.push_back(file);
+            const bool hasOwnName = dialect->isSideFileName(net, file.filename().string());
+            if (hasOwnName && !next.sizeOf(file) && next.isFree(file, *dialect)) files.push_back(file);
         }
     }
     return files;
@@ -72,8 +81,8 @@ std::vector<Path> EarlierExport::filesLeftBy(ModelTransaction& next) const {
 void EarlierExport::remove(const std::vector<Path>& files) const {
     std::error_code ignored;
     for (const Path& file : files) std::filesystem::remove(file, ignored);
-    for (const Path& net : m_nets) {
-        if (formatByName(net) == Format::Caffe2 && !is_symlink(net.parent_path(), ignored))
+    for (const auto& [net, dialect] : m_nets) {
+        if (partExtension(*dialect).empty() && !is_symlink(net.parent_path(), ignored))
             std::filesystem::remove(net.parent_path(), ignored);
     }
 }

@@ -1,12 +1,15 @@
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "engine/ir/files/model_transaction.h"
 
 namespace kerf {
 
 constexpr std::string_view manifestName = "manifest.json";
+
+/// Empty where each part is a folder, since it has an init net.
+std::string partExtension(const Dialect& dialect);
 
 /// What an earlier export has left in a folder, which the next one may replace and remove: the nets that its manifest
 /// lists, if they still have the sizes given there, and the files that only they read.
@@ -15,7 +18,7 @@ public:
     /// Throws an Error if the manifest is another program's, or `source` is read from one of those nets.
     EarlierExport(Path folder, const Model& source);
 
-    std::vector<Path> nets() const { return {m_nets.begin(), m_nets.end()}; }
+    std::vector<Path> nets() const;
     /// Throws an Error if something else is at `net`.
     void requireFree(const Path& net) const;
     /// Those of its files that `next` does not write and that no other model reads. Call it before the commit.
@@ -25,7 +28,7 @@ public:
 
 private:
     Path m_folder;
-    std::set<Path> m_nets;
+    std::map<Path, const Dialect*> m_nets;
 };
 
 }  // namespace kerf

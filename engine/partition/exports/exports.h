@@ -13,9 +13,6 @@ struct Partition {
     Cut cut;
 };
 
-/// One group as a model that runs alone.
-Model partOf(const Partition& partition, int group);
-
 /// Writes the cut net, each group as a model, and manifest.json. It removes the parts of an earlier export there.
 /// Gives warnings for the user.
 std::vector<std::string> exportParts(const Partition& partition, const Path& folder, const Progress& progress = {});
@@ -24,8 +21,7 @@ std::vector<std::string> exportParts(const Partition& partition, const Path& fol
 void exportAOTConfig(const Partition& partition, const Path& path);
 Path blockedPositionsPath(const Path& aotConfig);
 
-/// Writes the net with each op's place in it. Caffe2 gets device options, copies and Glow's `partition_info`. ONNX gets
-/// the node metadata of ONNX Runtime's layer annotations. `path` and the result are as for saveModel().
+/// Writes the net with each op's place in it. `path` and the result are as for saveModel().
 Path exportPlacedNet(const Partition& partition, const Path& path, const Progress& progress = {});
 
 }  // namespace kerf

@@ -3,30 +3,29 @@
 #include <unordered_set>
 #include <utility>
 
-#include "engine/api/readers.h"
 #include "engine/base/json.h"
 #include "engine/base/running_job.h"
-#include "engine/dialects/onnx/value_types.h"
 #include "engine/partition/exports/broadcast.h"
+#include "engine/partition/exports/cut_format.h"
 #include "engine/partition/exports/cut_transformer.h"
 #include "engine/partition/exports/earlier_export.h"
-#include "engine/partition/exports/new_nodes.h"
-#include "engine/transform/stored_shapes.h"
+#include "engine/transform/save_gate.h"
+#include "engine/transform/saving.h"
+#include "engine/transform/stored_types.h"
 
 namespace kerf {
 namespace {
 
-/// Makes the parts of one partition. A tensor that passes between parts goes by its SSA name, since in Caffe2 its
+/// Makes the parts of one partition. A tensor that passes between parts goes by its SSA name, since its
 /// blob may hold something else by the time that a later part reads it. The net's inputs and outputs keep their names.
 class PartMaker {
 public:
     explicit PartMaker(const Partition& partition)
         : m_partition(partition),
-          m_isOnnx(partition.model.format == Format::Onnx),
-          m_whole(m_isOnnx ? graphForParts(*partition.shapes) : partition.model.graph),
+          m_types(StoredTypes::of(partition.model.dialect).boundaryTypes(*partition.shapes)),
+          m_whole(m_types->graph()),
           m_graph(*m_whole),
           m_outputs(m_graph.outputs.begin(), m_graph.outputs.end()) {
-        if (m_isOnnx) m_types = onnx::valueTypesOf(*partition.shapes);
         for (int id = 0; id < m_graph.values.size(); ++id) m_ids[m_graph.values[id].name] = ValueId(id);
     }
 
@@ -41,22 +40,21 @@ public:
                 const ValueId original = m_ids.at(part.values[value].name);
                 const std::string& name = outerName(original);
                 if (tied.contains(value) && name != part.values[value].source) {
-                    // The ops keep their value, and a copy stands at the door.
-                    const ValueId inner = std::exchange(value, addFreshValue(part, m_names, name + "_outer"));
+                    // The ops keep their value, and a copy gives it the outer name.
+                    NodeAppender appender(m_partition.model, part, m_names);
+                    const ValueId inner = std::exchange(value, appender.addValue(name + "_outer"));
                     std::swap(part.values[inner].name, part.values[value].name);
-                    const std::string copy = m_isOnnx ? "Identity" : "Copy";
-                    if (isInput) part.addNode(newNode(m_partition.model, copy, {value}, inner));
-                    if (!isInput) exits.push_back(newNode(m_partition.model, copy, {inner}, value));
+                    const std::string copy(m_partition.model.dialect->traits().copyOp);
+                    if (isInput) part.addNode(appender.makeNode(copy, {value}, inner));
+                    if (!isInput) exits.push_back(appender.makeNode(copy, {inner}, value));
                 }
                 part.values[value].source = name;
-                const TensorType* type = m_partition.shapes->type(original);
-                if (m_isOnnx) onnx::declareType(part.values[value], m_types[original], type);
-                if (!m_isOnnx && type) part.values[value].declared = *type;
+                m_types->declare(part.values[value], original, m_partition.shapes->type(original));
             }
         }
         for (Node& node : nodes) part.addNode(std::move(node));
         for (Node& node : exits) part.addNode(std::move(node));
-        return {.format = m_partition.model.format,
+        return {.dialect = m_partition.model.dialect,
                 .graph = std::make_shared<Graph>(std::move(part)),
                 .record = m_partition.model.record};
     }
@@ -100,11 +98,10 @@ private:
     }
 
     const Partition& m_partition;
-    bool m_isOnnx;
+    std::unique_ptr<BoundaryTypes> m_types;
     GraphPtr m_whole;
     const Graph& m_graph;
     std::unordered_set<ValueId> m_outputs;
-    std::vector<onnx::ValueType> m_types;
     Names m_names{m_partition.model.graph};
     std::unordered_map<std::string_view, ValueId> m_ids;
 };
@@ -138,16 +135,15 @@ Json entryFor(const TransformSubgraph& group, const Graph& part, const std::stri
 
 }  // namespace
 
-Model partOf(const Partition& partition, int group) {
-    const Partition exported = withBroadcastsInGroups(partition);
-    return PartMaker(exported).make(exported.cut.groups.at(group));
+Path exportPlacedNet(const Partition& partition, const Path& path, const Progress& progress) {
+    return saveModel(CutFormat::of(partition.model).placedNet(withBroadcastsInGroups(partition)), path, progress);
 }
 
 std::vector<std::string> exportParts(const Partition& partition, const Path& folder, const Progress& progress) {
     const RunningJob job(progress);
     const Partition exported = withBroadcastsInGroups(partition);
     const Graph& graph = *exported.model.graph;
-    const std::string extension = exported.model.format == Format::Onnx ? ".onnx" : "";
+    const std::string extension = partExtension(*exported.model.dialect);
     const EarlierExport earlier(folder, exported.model);
     SaveGate gate(exported.model);
     ModelTransaction files(exported.model, earlier.nets());
@@ -159,7 +155,7 @@ std::vector<std::string> exportParts(const Partition& partition, const Path& fol
     };
     std::set<std::string> warnings;
     Json manifest = {{"version", 1},
-                     {"format", toString(exported.model.format)},
+                     {"format", exported.model.dialect->name()},
                      {"model_id", CutTransformer::getModelId(partition.model)},
                      {"target", exported.plan.target.name},
                      {"inputs", sourcesOf(graph, graph.inputs)},
@@ -175,7 +171,7 @@ std::vector<std::string> exportParts(const Partition& partition, const Path& fol
             entryFor(group, *part.graph, write(part, fmt::format("part_{}{}", group.group_id, extension))));
         manifest["parts"].back()["ops"] = partition.cut.groups[group.group_id].nodes;
     }
-    if (exported.plan.pipeline.stages == 0)
+    if (exported.plan.pipeline.stages == 0 && exported.model.dialect->find<CutFormat>())
         manifest["cut_net"] = write(CutTransformer(partition).transform(progress), "cut_net" + extension);
     manifest["file_bytes"] = std::move(sizes);
     files.append(folder / manifestName, jsonText(manifest));

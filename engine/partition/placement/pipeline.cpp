@@ -7,8 +7,8 @@
 
 #include "engine/base/running_job.h"
 #include "engine/base/text.h"
-#include "engine/dialects/onnx/value_types.h"
 #include "engine/partition/placement/costs.h"
+#include "engine/transform/stored_types.h"
 
 namespace kerf {
 namespace {
@@ -66,12 +66,13 @@ public:
         return starts;
     }
 
-    /// Lets no stage start where a value would cross whose type an ONNX part cannot declare, and gives `starts` raised
+    /// Lets no stage start where a value would cross whose type a part cannot declare, and gives `starts` raised
     /// to match. If the net cannot be divided so, it changes nothing.
     std::vector<int> avoidUntypedCrossings(const std::vector<int>& starts, int stages) {
-        if (m_net.graph().nodes[0].opset == 0) return starts;
-        const std::vector<onnx::ValueType> types = onnx::valueTypesOf(*m_net.shapes());
-        const std::vector<double> untyped = sumsCrossing([&](ValueId value) { return types[value].isKnown() ? 0 : 1; });
+        const auto types = StoredTypes::of(dialectOf(m_net.graph())).boundaryTypes(*m_net.shapes());
+        const std::vector<double> untyped =
+            sumsCrossing([&](ValueId value) { return types->canDeclare(value) ? 0 : 1; });
+        if (std::ranges::max(untyped) == 0) return starts;
         std::vector<int> allowed;
         for (int index = 0; index <= count(); ++index) {
             if (untyped[index] == 0) allowed.push_back(index);

@@ -2,7 +2,6 @@
 
 #include "engine/ir/graph/captures.h"
 #include "engine/transform/passes/passes.h"
-#include "engine/transform/rewrite/format_rules.h"
 
 namespace kerf::passes {
 namespace {
@@ -10,7 +9,7 @@ namespace {
 void inlineBranch(Rewriter& rewriter, NodeId id, bool condition) {
     const GraphAnalysis& net = rewriter.net();
     const Node& node = net.graph().nodes[id];
-    const Branch branch = branchOf(net.targetOpset().format, node, condition);
+    const Branch branch = net.targetOpset().rules->branchOf(node, condition);
     PatchBuilder draft(rewriter);
     Patch& patch = draft.patch();
     if (branch.net) patch.body = *branch.net;

@@ -9,7 +9,7 @@ namespace {
 
 /// Most nets need an op to make each output, so there is no gain in folding the last one.
 bool mustRemain(const GraphAnalysis& net, const Node& node) {
-    if (net.targetOpset().format == Format::Onnx && !net.isNested()) return false;
+    if (!net.targetOpset().dialect->traits().hasInitNet && !net.isNested()) return false;
     const auto isOutput = [&](ValueId value) { return value != noValue && net.readers().isOutput(value); };
     const auto isComputed = [&](ValueId value) { return value != noValue && net.producer(value) != noNode; };
     return std::ranges::any_of(node.outputs, isOutput) && std::ranges::none_of(node.inputs, isComputed);

@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "engine/transform/passes/passes.h"
-#include "engine/transform/rewrite/format_rules.h"
 
 namespace kerf::passes {
 namespace {
@@ -37,7 +36,7 @@ public:
     void visit(NodeId id) {
         const Node& node = m_graph.nodes[id];
         if (!m_rewriter.isFree(id) || !m_net.isRepeatable(id) || m_net.isConstant(node.outputs[0]) ||
-            isCopy(m_net.targetOpset().format, node))
+            m_net.targetOpset().isCopy(node))
             return;
         const Slot* slot = m_net.isRewritable(id) ? &m_net.program().slots[m_net.slot(node.outputs[0])] : nullptr;
         if (slot && slot->contents) {

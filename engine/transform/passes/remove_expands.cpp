@@ -1,7 +1,6 @@
 // Add(Expand(x), y)  ->  Add(x, y), for any elementwise op whose own broadcasting gives the same shape.
 
 #include "engine/transform/passes/passes.h"
-#include "engine/transform/rewrite/format_rules.h"
 
 namespace kerf::passes {
 
@@ -13,7 +12,7 @@ void removeExpands(Rewriter& rewriter) {
         const Instruction* step = net.soleStep(reader);
         if (!step || !step->op.is<Elementwise>()) continue;
         const Node& node = net.graph().nodes[reader];
-        if (!broadcastsInputs(net.targetOpset(), node)) continue;
+        if (!net.targetOpset().rules->broadcastsInputs(node, net.targetOpset().version)) continue;
         Shape shape;
         for (const ValueId input : node.reads())
             shape = broadcastShapes(shape, net.type(input == net.output(id) ? expand.input : input)->shape);

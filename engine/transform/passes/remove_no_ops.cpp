@@ -7,7 +7,6 @@
 #include "engine/ir/ops/pool.h"
 #include "engine/ir/patterns/matching.h"
 #include "engine/transform/passes/passes.h"
-#include "engine/transform/rewrite/format_rules.h"
 
 namespace kerf::passes {
 namespace {
@@ -40,7 +39,7 @@ bool takesEachElement(const Pool& pool) {
 ValueId passedOn(const GraphAnalysis& net, NodeId id) {
     const Node& node = net.graph().nodes[id];
     if (net.hasEffects(id) || !net.isUsed(node.outputs[0])) return noValue;
-    if (isCopy(net.targetOpset().format, node)) return node.inputs[0];
+    if (net.targetOpset().isCopy(node)) return node.inputs[0];
     const auto isUsed = [&](ValueId value) { return net.isUsed(value); };
     if (!net.isUnderstood(id) || std::ranges::any_of(node.outputs | std::views::drop(1), isUsed)) return noValue;
 
@@ -56,7 +55,7 @@ ValueId passedOn(const GraphAnalysis& net, NodeId id) {
 void dropZeroStates(Rewriter& rewriter, NodeId id) {
     const GraphAnalysis& net = rewriter.net();
     const Node& node = net.graph().nodes[id];
-    std::vector<size_t> zeros = initialStatesOf(net.targetOpset().format, node);
+    std::vector<size_t> zeros = net.targetOpset().rules->inputsZeroByDefault(node);
     std::erase_if(zeros, [&](size_t index) { return net.number(net.slot(node.inputs[index])) != 0.0; });
     if (zeros.empty()) return;
     PatchBuilder draft(rewriter);

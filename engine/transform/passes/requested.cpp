@@ -18,7 +18,7 @@ void fixShapes(Rewriter& rewriter) {
                (!value.declared || value.declaredIsExample || value.declared->shape != hint->second.shape);
     };
     if (std::ranges::none_of(net.graph().inputs, differs)) return;
-    const Model fixed = setInputShapes({net.targetOpset().format, std::make_shared<Graph>(net.graph())}, hints);
+    const Model fixed = setInputShapes({net.targetOpset().dialect, std::make_shared<Graph>(net.graph())}, hints);
     PatchBuilder draft(rewriter);
     draft.patch().edit = [declared = fixed.graph](Graph& graph) {
         graph.values = declared->values;

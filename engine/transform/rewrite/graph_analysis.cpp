@@ -8,10 +8,10 @@
 #include "engine/ir/graph/captures.h"
 #include "engine/ir/graph/missing_weight.h"
 #include "engine/ir/graph/weights.h"
+#include "engine/ir/lowering/node_reader.h"
 #include "engine/ir/lowering/op_definition.h"
 #include "engine/ir/ops/sources.h"
 #include "engine/ir/shapes/input_types.h"
-#include "engine/transform/rewrite/format_rules.h"
 
 namespace kerf {
 namespace {
@@ -58,6 +58,29 @@ WeightPtr deferredWeight(const Program& program, SlotId result) {
     });
 }
 
+/// For an op that could not be lowered: whether the same inputs surely give the same outputs.
+bool isSurelyRepeatable(const RewriteRules& rules, const Node& node) {
+    if (!node.row || rules.mayBeRandom(node)) return false;
+    const OpKind kind = node.row->kind;
+    return kind != OpKind::Constant && kind != OpKind::Control && kind != OpKind::Training;
+}
+
+/// A computed size of 0 tells a Reshape to keep the input's dim instead. These are the axes of its result that may then
+/// differ from `sizes`, without the op failing.
+std::vector<size_t> axesThatZeroChanges(const Node& node, const Shape& input, const Shape& sizes) {
+    std::vector<size_t> axes;
+    if (node.type != "Reshape" || AttributeReader(node).flag("allowzero")) return axes;
+    const auto mayBeZero = [](const Dim& size) { return mayEqual(size, 0); };
+    const auto open = std::ranges::find(sizes, Dim(-1));
+    // An empty input still fits only if another size can take up the 0.
+    if (open == sizes.end() && std::ranges::count_if(sizes, mayBeZero) < 2) return axes;
+    for (size_t axis = 0; axis < std::min(input.size(), sizes.size()); ++axis) {
+        if (!sizes[axis].isConstant() && mayBeZero(sizes[axis]) && sizes[axis] != input[axis]) axes.push_back(axis);
+    }
+    if (!axes.empty() && open != sizes.end()) axes.push_back(open - sizes.begin());
+    return axes;
+}
+
 }  // namespace
 
 CertainInputs certainInputsOf(const Model& model, const ShapeHints& hints) {
@@ -72,7 +95,7 @@ CertainInputs certainInputsOf(const Model& model, const ShapeHints& hints) {
             inputs[value.source] = {declared.at(input)};
             continue;
         }
-        if (model.format == Format::Onnx) continue;
+        if (model.dialect->traits().declaresTypes) continue;
         if (!examples) examples = inferShapes(model.graph, hints);
         if (!examples->type(input)) continue;
         CertainInput& certain = inputs[value.source] = {*examples->type(input)};
@@ -140,7 +163,7 @@ const Program& GraphAnalysis::program() const { return m_shared->program; }
 int64_t GraphAnalysis::maxGrowth() const { return m_shared->maxGrowth; }
 
 void GraphAnalysis::lowerNodes(GraphLowering& lowering) {
-    const Format format = targetOpset().format;
+    const RewriteRules& rules = *targetOpset().rules;
     for (size_t index = 0; index < m_nodes.size(); ++index) {
         const auto id = NodeId(index);
         const Node& node = m_graph->nodes[id];
@@ -148,17 +171,17 @@ void GraphAnalysis::lowerNodes(GraphLowering& lowering) {
         const bool isLowered = tryLowering(lowering, id);
         const bool nests = hasNestedNets(node);
         const auto steps = instructionsOf(id);
-        facts.hasEffects = kerf::hasEffects(format, *m_graph, node) ||
+        facts.hasEffects = rules.hasEffects(*m_graph, node) ||
                            std::ranges::any_of(steps, [](const auto& step) { return step.op.traits().stateful; });
         facts.isRepeatable =
-            !facts.hasEffects && !nests && (isLowered || isSurelyRepeatable(node)) &&
+            !facts.hasEffects && !nests && (isLowered || isSurelyRepeatable(rules, node)) &&
             std::ranges::none_of(steps, [](const Instruction& step) { return step.op.traits().random; });
         facts.isUnderstood =
             isLowered && isUnderstood(lowering, id) && facts.isRepeatable && !loosenReshape(lowering, node);
         const bool typesHold = !nests || lowerNestedNets(lowering, id, isLowered);
         if (!facts.isUnderstood) hideOutputs(lowering, node, isLowered && typesHold);
 
-        if (nests && pinsReads(format, node)) {
+        if (nests && rules.pinsReads(node)) {
             for (const ValueId value : node.reads()) m_isPinned[value] = true;
         }
     }
@@ -220,7 +243,7 @@ bool GraphAnalysis::loosenReshape(GraphLowering& lowering, const Node& node) {
 /// False if some output of a nested net has no type. The owner's row may then have passed over a branch that can run.
 bool GraphAnalysis::lowerNestedNets(GraphLowering& lowering, NodeId id, bool isLowered) {
     const Node& node = m_graph->nodes[id];
-    if (!opensNestedNets(targetOpset().format, node)) return true;
+    if (!targetOpset().rules->opensNestedNets(node)) return true;
     // The row of a loop has found types that hold in every iteration, unless it unrolled the loop.
     const auto isLoop = [](const Instruction& step) { return step.op.name().ends_with("Loop"); };
     const bool hasInputTypes = isLowered && std::ranges::any_of(instructionsOf(id), isLoop);

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "engine/ir/lowering/graph_lowering.h"
-#include "engine/ir/node_emitter.h"
 #include "engine/ir/shapes/shape_inference.h"
+#include "engine/transform/rewrite/rewrite_rules.h"
 #include "engine/transform/rewrite/rounding.h"
 
 namespace kerf {

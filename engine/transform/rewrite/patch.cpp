@@ -5,8 +5,6 @@
 #include <unordered_set>
 #include <utility>
 
-#include "engine/transform/rewrite/format_rules.h"
-
 namespace kerf {
 namespace {
 
@@ -181,7 +179,7 @@ private:
         const NodeId producer = m_base.values[output].producer;
         Entry& entry = m_entries.emplace_back(Entry{.position = int(m_base.nodes.size())});
         if (producer != noNode) entry.matched.push_back(producer);
-        return makeEmitter(m_opset, m_work)->copy(source);
+        return m_opset.makeEmitter(m_work)->copy(source);
     }
 
     void rewire(NodeId id) {
@@ -199,7 +197,7 @@ private:
         renameCaptures(node, names);
         node.captures.insert(node.captures.end(), entry.hoisted.begin(), entry.hoisted.end());
         removeRepeats(node.captures);
-        if (opensNestedNets(m_opset.format, node)) dropUnreadCaptures(node);
+        if (m_opset.rules->opensNestedNets(node)) dropUnreadCaptures(node);
     }
 
     void dropUnreadCaptures(Node& node) const {
@@ -259,11 +257,11 @@ private:
             std::ranges::transform(m_work.*list, std::back_inserter(m_result.*list), moved);
         }
         std::erase(m_result.captures, noValue);
-        if (m_isNested && m_opset.format == Format::Caffe2) hoistWeights();
+        if (m_isNested && m_opset.dialect->traits().hasInitNet) hoistWeights();
         if (m_work.nodes.size() > m_base.nodes.size()) keepNodeNamesUnique();
     }
 
-    /// Only the init net can make a Caffe2 weight, so a nested net captures it.
+    /// Only the init net can make a weight, so a nested net captures it.
     void hoistWeights() {
         for (size_t id = 0; id < m_result.values.size(); ++id) {
             if (!m_result.values[id].weight) continue;

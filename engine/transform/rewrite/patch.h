@@ -3,8 +3,8 @@
 #include <functional>
 #include <unordered_map>
 
-#include "engine/ir/node_emitter.h"
 #include "engine/transform/optimize.h"
+#include "engine/transform/rewrite/rewrite_rules.h"
 
 namespace kerf {
 

@@ -2,7 +2,6 @@
 
 #include "engine/base/running_job.h"
 #include "engine/base/text.h"
-#include "engine/transform/rewrite/format_rules.h"
 
 namespace kerf {
 namespace {
@@ -132,10 +131,10 @@ bool Rewriter::typesAgree(const Patch& patch) const {
 
 /// What replaces a value takes over its name where it can. Whatever else the patch makes gets a fresh one.
 void Rewriter::settleValues(Patch& patch, const std::string& stem) {
-    const bool isOnnx = m_net.targetOpset().format == Format::Onnx;
+    const bool hasFixedNames = !m_net.targetOpset().dialect->traits().overwritesNames;
     for (const auto& [old, fresh] : patch.replacements) {
-        // A Caffe2 blob may be written again, and a nested net must make its outputs by an op.
-        const bool mayBeWeight = isOnnx && !(m_net.isNested() && m_net.readers().isOutput(old));
+        // A blob may be written again, and a nested net must make its outputs by an op.
+        const bool mayBeWeight = hasFixedNames && !(m_net.isNested() && m_net.readers().isOutput(old));
         if (patch.homes[fresh] == noValue && (mayBeWeight || !patch.body.values[fresh].weight))
             patch.homes[fresh] = old;
     }
@@ -146,8 +145,8 @@ void Rewriter::settleValues(Patch& patch, const std::string& stem) {
         const bool isMoved = !value.source.empty();
         if (patch.homes[local] != noValue || (isMoved && !m_session.names.isShared(value.name))) continue;
         value.name = m_session.names.fresh(value.name.empty() ? stem : value.name);
-        if (isMoved && isOnnx) renamed[value.source] = value.name;
-        if (!isMoved || isOnnx) value.source = value.name;
+        if (isMoved && hasFixedNames) renamed[value.source] = value.name;
+        if (!isMoved || hasFixedNames) value.source = value.name;
     }
     for (Node& node : patch.body.nodes) renameCaptures(node, renamed);
 }
@@ -169,7 +168,7 @@ void Rewriter::release(NodeId node) {
 }
 
 NodeEmitter& PatchBuilder::spell() {
-    if (!m_emitter) m_emitter = makeEmitter(m_rewriter.net().targetOpset(), m_patch.body);
+    if (!m_emitter) m_emitter = m_rewriter.net().targetOpset().makeEmitter(m_patch.body);
     return *m_emitter;
 }
 

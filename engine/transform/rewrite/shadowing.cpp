@@ -2,8 +2,7 @@
 
 #include <unordered_set>
 
-#include "engine/dialects/onnx/records.h"
-#include "engine/transform/rewrite/format_rules.h"
+#include "engine/ir/graph/nested.h"
 #include "engine/transform/rewrite/patch.h"
 
 namespace kerf {
@@ -23,7 +22,7 @@ public:
         for (size_t id = 0; id < graph->nodes.size(); ++id) {
             const Node& node = graph->nodes[id];
             // A function's body sees no name from outside.
-            for (size_t index = 0; index < node.attributes.size() && !onnx::functionBodyOf(node); ++index) {
+            for (size_t index = 0; index < node.attributes.size() && !functionBodyOf(node); ++index) {
                 const Attribute& attribute = node.attributes[index];
                 const GraphPtr* nested = attribute.as<GraphPtr>();
                 const GraphPtr renamed = nested ? visit(*nested) : nullptr;

@@ -1,6 +1,6 @@
 #include "engine/api/model_io.h"
-#include "engine/dialects/caffe2/scope.h"
 #include "engine/ir/shapes/shape_inference.h"
+#include "engine/runtime/scope.h"
 #include "tests/engine/dialects/caffe2_nets.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
@@ -116,11 +116,11 @@ private Q_SLOTS:
         std::ranges::replace(body, '\n', ' ');
         Executor executor(
             openCaffe2(fmt::format("in x n; y = Copy(x); s = CreateScope()\n{}\nout y s", repeated(body))).graph);
-        const caffe2::Scope* first = nullptr;
+        const Scope* first = nullptr;
         for (int run = 0; run < 3; ++run) {
             const Tensors results = executor.run(Tensors{number(2), number(50)});
             QCOMPARE(results[0].item(), 102.0);
-            const caffe2::Scope& scope = caffe2::scopeIn(results[1]);
+            const Scope& scope = scopeIn(results[1]);
             QCOMPARE(scope.stack.capacity(), size_t{1});
             QVERIFY(!first || first == &scope);
             first = &scope;

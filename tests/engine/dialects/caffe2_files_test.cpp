@@ -1,11 +1,12 @@
 #include <google/protobuf/util/message_differencer.h>
 
-#include "engine/api/readers.h"
+#include "engine/api/model_io.h"
 #include "engine/base/text_message.h"
 #include "engine/dialects/caffe2/annotations.h"
+#include "engine/dialects/caffe2/cut_format.h"
+#include "engine/dialects/caffe2/dialect.h"
 #include "engine/dialects/caffe2/messages.h"
 #include "engine/dialects/caffe2/net_files.h"
-#include "engine/dialects/cut_net.h"
 #include "engine/runtime/npy.h"
 #include "tests/engine/dialects/caffe2_nets.h"
 #include "tests/support/nets.h"

@@ -1,6 +1,6 @@
 #include "engine/api/model_io.h"
 #include "engine/base/text.h"
-#include "engine/dialects/dialects.h"
+#include "engine/dialects/caffe2/dialect.h"
 #include "engine/ir/shapes/shape_inference.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"

@@ -5,7 +5,7 @@
 
 #include "engine/api/model_io.h"
 #include "engine/base/text.h"
-#include "engine/dialects/dialects.h"
+#include "engine/dialects/caffe2/dialect.h"
 #include "engine/runtime/executor.h"
 #include "engine/runtime/sample_inputs.h"
 #include "tests/engine/dialects/caffe2_nets.h"

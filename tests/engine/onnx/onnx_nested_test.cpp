@@ -1,6 +1,6 @@
 #include "engine/api/model_io.h"
-#include "engine/dialects/cut_net.h"
 #include "engine/dialects/onnx/records.h"
+#include "engine/partition/exports/cut_format.h"
 #include "tests/engine/onnx/messages.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
@@ -162,7 +162,7 @@ private Q_SLOTS:
         cut.groups = {{.group_id = 0, .device = "cuda:1", .nodes = {NodeId(0), NodeId(1)}},
                       {.group_id = 1, .device = "cpu", .nodes = {NodeId(2), NodeId(3)}}};
         const ScratchFolder folder;
-        saveModel(onnx::cutNet(model, *shapes, cut), folder / "cut.onnx");
+        saveModel(CutFormat::of(model).cutNet({model, shapes, {}, cut}, ""), folder / "cut.onnx");
         const Model read = loadModel(folder / "cut.onnx");
         std::vector<std::string> types;
         for (const Node& node : read.graph->nodes) types.push_back(node.type);

@@ -61,7 +61,7 @@ private Q_SLOTS:
     void carriesHintsAcrossTheRenaming() {
         Graph graph = *parseNet("input x; y = Relu(x); output y", Format::Caffe2).graph;
         graph.values[0].name = "x_0";
-        const CutTransformer transformer({Format::Caffe2, std::make_shared<Graph>(graph)},
+        const CutTransformer transformer({dialectFor(Format::Caffe2), std::make_shared<Graph>(graph)},
                                          {.shapes = parseShapeHints("x_0,2,3,float")});
         COMPARE_TEXT(transformer.input_mapping().at("x_0"), "x");
         COMPARE_TEXT(transformer.reverse_input_mapping().at("x"), "x_0");
@@ -89,8 +89,10 @@ private Q_SLOTS:
     void typesInputsOfUnknownShape() {
         Graph graph = *parseNet("input x; a = Cast<to=6>(x); b = Less(a, a); y = Where(b, a, a); output y").graph;
         graph.values[0].declaredDType = DType::Float32;
-        const Model part =
-            partOf(partitionOf({Format::Onnx, std::make_shared<Graph>(graph)}, planFor("any", "Where")), 1);
+        const ScratchFolder folder;
+        exportParts(partitionOf({dialectFor(Format::Onnx), std::make_shared<Graph>(graph)}, planFor("any", "Where")),
+                    folder.path());
+        const Model part = loadModel(folder / "part_1.onnx");
         std::vector<DType> types;
         for (const ValueId input : part.graph->inputs) types.push_back(part.graph->values[input].declaredDType);
         QVERIFY((types == std::vector{DType::Bool, DType::Int32}));
@@ -143,9 +145,9 @@ private Q_SLOTS:
             partitionOf(model, {.config = {.maxBatchSize = 4, .inBatchBroadcast = true}, .broadcastInputs = {"user"}});
         QCOMPARE(Partitioner(partition.shapes).summarize(partition.plan, partition.cut).groups[0].inputBytes.value,
                  8 + 32);
-        VERIFY_CONTAINS(typesOf(partOf(partition, 0)), "Tile Add");
         const ScratchFolder folder;
         exportParts(partition, folder.path());
+        VERIFY_CONTAINS(typesOf(loadModel(folder / (isOnnx ? "part_0.onnx" : "part_0"))), "Tile Add");
         const NamedTensors inputs = {{"user", parseTensor("float32[1,2] 10 20")},
                                      {"item", parseTensor("float32[4,2] 1 2 3 4 5 6 7 8")}};
         const Tensor expected = parseTensor("float32[4,2] 11 22 13 24 15 26 17 28");

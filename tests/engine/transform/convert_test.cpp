@@ -1,7 +1,6 @@
-#include "engine/dialects/conversion/convert.h"
-
 #include "engine/api/model_io.h"
 #include "engine/base/text.h"
+#include "engine/transform/converter.h"
 #include "engine/transform/verify.h"
 #include "tests/support/nets.h"
 #include "tests/support/rewritten.h"
@@ -9,6 +8,14 @@
 
 using namespace kerf;
 using namespace kerf::test;
+
+namespace {
+
+Conversion convertToOnnx(const Model& model, const ShapeHints& shapes = {}) {
+    return conversionTargetOf(model, "net.onnx")->find<Converter>()->convert(model, shapes, {});
+}
+
+}  // namespace
 
 class ConvertTest : public QObject {
     Q_OBJECT
@@ -59,7 +66,7 @@ private Q_SLOTS:
         QFETCH(QString, ops);
         const Model model = parseNet(net.toStdString() + "; output y", Format::Caffe2);
         const Model converted = savedAndLoaded(convertToOnnx(model).model);
-        QVERIFY(converted.format == Format::Onnx);
+        QVERIFY(converted.dialect == dialectFor(Format::Onnx));
         if (!ops.isEmpty()) COMPARE_TEXT(opTypes(*converted.graph), ops.toStdString());
         COMPARE_TEXT(mismatchOf(model, converted), "");
     }

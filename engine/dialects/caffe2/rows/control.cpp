@@ -4,7 +4,7 @@
 #include "engine/base/limits.h"
 #include "engine/dialects/caffe2/bindings.h"
 #include "engine/dialects/caffe2/rows/rows.h"
-#include "engine/dialects/caffe2/scope.h"
+#include "engine/runtime/scope.h"
 
 namespace kerf::caffe2 {
 namespace {

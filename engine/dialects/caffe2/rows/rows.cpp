@@ -1,7 +1,7 @@
 #include "engine/dialects/caffe2/rows/rows.h"
 
 #include "engine/base/text.h"
-#include "engine/dialects/dialects.h"
+#include "engine/dialects/caffe2/dialect.h"
 #include "engine/ir/ops/compute_type.h"
 
 namespace kerf::caffe2 {

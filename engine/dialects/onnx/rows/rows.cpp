@@ -3,7 +3,7 @@
 #include <map>
 
 #include "engine/base/text.h"
-#include "engine/dialects/dialects.h"
+#include "engine/dialects/onnx/dialect.h"
 #include "engine/dialects/onnx/records.h"
 #include "engine/ir/ops/movement.h"
 
@@ -55,7 +55,7 @@ std::vector<std::pair<std::string_view, const OpDefinition*>> allRows() {
 }
 
 const OpDefinition& functionCallRow() {
-    static constexpr OpDefinition row{"function", OpKind::Control, "input... -> output...",
+    static constexpr OpDefinition row{functionCallType, OpKind::Control, "input... -> output...",
                                       "Calls a function that the model defines.", lowerFunctionCall};
     return row;
 }

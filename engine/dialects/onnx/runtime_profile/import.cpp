@@ -1,8 +1,9 @@
 #include <deque>
 
 #include "engine/base/text.h"
+#include "engine/dialects/onnx/dialect.h"
 #include "engine/dialects/onnx/runtime_profile/input_shapes.h"
-#include "engine/dialects/profile_importers.h"
+#include "engine/runtime/profile_importer.h"
 
 namespace kerf {
 namespace ort {
@@ -187,17 +188,14 @@ private:
     std::unordered_map<const Kernel*, NestedOpTime> m_opOf;
 };
 
-}  // namespace
-}  // namespace ort
-
-Profile importOnnxRuntimeProfile(const Json& events, const GraphPtr& graph, const ShapeHints& givenShapes) {
-    const ort::Trace trace = ort::readTrace(events);
-    const ort::InlinedNet net(*graph);
-    ort::Matching matching = ort::matchByName(trace, net, trace.topLevel);
-    auto [inputShapes, runs] = ort::commonestRuns(trace, matching);
+Profile importEvents(const Json& events, const GraphPtr& graph, const ShapeHints& givenShapes) {
+    const Trace trace = readTrace(events);
+    const InlinedNet net(*graph);
+    Matching matching = matchByName(trace, net, trace.topLevel);
+    auto [inputShapes, runs] = commonestRuns(trace, matching);
     inputShapes.insert(givenShapes.begin(), givenShapes.end());
 
-    Profile profile = ort::Importer(trace, *inferShapes(graph, inputShapes), runs).read(matching);
+    Profile profile = Importer(trace, *inferShapes(graph, inputShapes), runs).read(matching);
     profile.inputShapes = inputShapes;
     profile.conditions = {{"runtime", "ONNX Runtime"}};
     if (!inputShapes.empty()) profile.conditions.emplace_back("shapes", toString(inputShapes));
@@ -206,6 +204,23 @@ Profile importOnnxRuntimeProfile(const Json& events, const GraphPtr& graph, cons
                                         counted(trace.runCount - runs.size(), "run") + " with other input shapes");
     if (trace.hasGpuTimes) profile.conditions.emplace_back("GPU ops", "the time of their kernels, without the launch");
     return profile;
+}
+
+class EventImporter final : public ProfileImporter {
+public:
+    std::string_view runtime() const override { return "ONNX Runtime"; }
+    std::optional<Profile> read(const File& file, const GraphPtr& graph, const ShapeHints& givenShapes) const override {
+        if (!file.json || !file.json->is_array()) return std::nullopt;
+        return importEvents(*file.json, graph, givenShapes);
+    }
+};
+
+}  // namespace
+}  // namespace ort
+
+const ProfileImporter& onnx::profileImporter() {
+    static const ort::EventImporter importer;
+    return importer;
 }
 
 }  // namespace kerf

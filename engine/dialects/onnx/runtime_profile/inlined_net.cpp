@@ -1,6 +1,6 @@
 #include "engine/dialects/onnx/runtime_profile/inlined_net.h"
 
-#include "engine/dialects/onnx/records.h"
+#include "engine/ir/graph/nested.h"
 
 namespace kerf::ort {
 namespace {
@@ -23,7 +23,7 @@ InlinedNet::InlinedNet(const Graph& net) : graph(net) {
     std::vector<const Graph*> bodies{&net};
     for (size_t next = 0; next < bodies.size(); ++next) {
         for (const Node& node : bodies[next]->nodes) {
-            const GraphPtr body = onnx::functionBodyOf(node);
+            const GraphPtr body = functionBodyOf(node);
             if (body) bodies.push_back(body.get());
             if (node.type != "Constant") byIndex.push_back(body ? noOp : opOf.at(&node));
         }
@@ -39,7 +39,7 @@ std::vector<InlinedNet::Source> InlinedNet::addOps(const Graph& net, std::vector
         std::vector<Source> reads;
         for (const ValueId value : node.reads()) reads.push_back(sources[value]);
         std::vector<Source> results(node.outputs.size(), {OpId(ops.size())});
-        if (const GraphPtr body = onnx::functionBodyOf(node)) {
+        if (const GraphPtr body = functionBodyOf(node)) {
             std::vector<Source> inner(body->values.size());
             for (size_t i = 0; i < std::min(reads.size(), body->inputs.size()); ++i) inner[body->inputs[i]] = reads[i];
             inner = addOps(*body, std::move(inner), fmt::format("_inlfunc_{}_", node.type), owner);

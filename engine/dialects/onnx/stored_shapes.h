@@ -5,7 +5,7 @@
 #include "engine/ir/shapes/shape_inference.h"
 
 /// Keeps the shapes that an ONNX net stores true, in its nested nets too, since runtimes trust them.
-namespace kerf {
+namespace kerf::onnx {
 
 /// The net after an edit that may have changed what `ops` give. The shapes after them are inferred anew, and dropped
 /// where that fails. `keepsRanks` says that the edit has left ranks and element types as they were.
@@ -21,4 +21,4 @@ GraphPtr graphForParts(const Shapes& shapes);
 /// The graph of `shapes` without the stored shapes that those contradict, and with no dim name on two different dims.
 Graph withoutWrongShapes(const Shapes& shapes);
 
-}  // namespace kerf
+}  // namespace kerf::onnx

@@ -1,8 +1,8 @@
-#include "engine/dialects/caffe2/scope.h"
+#include "engine/runtime/scope.h"
 
 #include <set>
 
-namespace kerf::caffe2 {
+namespace kerf {
 namespace {
 
 /// Its type also tells a scope from other handles.
@@ -61,4 +61,4 @@ bool leadsTo(const Tensor& tensor, const Scope& scope) {
     return seen.contains(&scope);
 }
 
-}  // namespace kerf::caffe2
+}  // namespace kerf

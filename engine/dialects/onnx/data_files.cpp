@@ -1,5 +1,6 @@
-#include "engine/api/readers.h"
+#include "engine/dialects/onnx/dialect.h"
 #include "engine/dialects/onnx/source.h"
+#include "engine/ir/files/model_transaction.h"
 
 namespace kerf::onnx {
 
@@ -19,7 +20,7 @@ std::vector<Path> dataFilesOf(const Path& path) {
 Path freeDataPath(const Path& model, ModelTransaction& files) {
     for (int number = 1;; ++number) {
         Path data = fmt::format("{}{}.data", model.string(), number == 1 ? "" : fmt::format(".{}", number));
-        if (files.isFree(data, Format::Onnx)) return data;
+        if (files.isFree(data, dialect())) return data;
     }
 }
 

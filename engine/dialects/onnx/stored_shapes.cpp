@@ -1,11 +1,11 @@
-#include "engine/transform/stored_shapes.h"
+#include "engine/dialects/onnx/stored_shapes.h"
 
 #include <functional>
 #include <utility>
 
 #include "engine/dialects/onnx/value_types.h"
 
-namespace kerf {
+namespace kerf::onnx {
 namespace {
 
 Dim unknownDim() { return Dim::symbol("?"); }
@@ -15,11 +15,11 @@ bool isNameless(const Dim& dim) { return std::ranges::any_of(dim.symbols(), Symb
 bool isTensor(const TensorType* type) { return type && type->dtype != DType::Handle; }
 
 bool storesShape(const Value& value) {
-    return value.declared && isTensor(&*value.declared) && !onnx::isDeclaredAsContainer(value);
+    return value.declared && isTensor(&*value.declared) && !isDeclaredAsContainer(value);
 }
 
 bool storesType(const Value& value) {
-    return value.declared || value.declaredDType != DType::Unknown || onnx::hasTypeEntry(value);
+    return value.declared || value.declaredDType != DType::Unknown || hasTypeEntry(value);
 }
 
 /// Gives the new form of a value of a nested net, if it changes. The type is null where inference cannot be relied on.
@@ -77,8 +77,8 @@ struct Loosening {
     }
 
     void apply(Value& value) const {
-        if (!keepsRanks) return onnx::dropDeclaredType(value);
-        if (!keepsNumbers) onnx::dropElementShapes(value);
+        if (!keepsRanks) return dropDeclaredType(value);
+        if (!keepsNumbers) dropElementShapes(value);
         if (!storesShape(value)) return;
         for (Dim& dim : value.declared->shape) dim = applied(dim);
     }
@@ -146,7 +146,7 @@ Graph follow(Graph graph, const Shapes& before, std::span<const NodeId> edited, 
     }
 
     const ShapesPtr shapes = inferShapes(std::make_shared<const Graph>(graph));
-    const std::vector<onnx::ValueType> types = onnx::valueTypesOf(*shapes);
+    const std::vector<ValueType> types = valueTypesOf(*shapes);
     const Readers readers(graph);
     std::unordered_map<std::string_view, const TensorType*> typesBefore;
     for (size_t id = 0; id < before.graph->values.size(); ++id)
@@ -163,7 +163,7 @@ Graph follow(Graph graph, const Shapes& before, std::span<const NodeId> edited, 
             } else if (readers.isOutput(id) && !storesType(value)) {
                 // An output must have a type, and the one that it had is the best guess.
                 if (!types[id].isKnown()) Loosening().apply(value = stored[id]);
-                onnx::declareType(value, types[id], nullptr);
+                declareType(value, types[id], nullptr);
             }
         }
     }
@@ -177,7 +177,7 @@ bool overrules(const TensorType& type, const TensorType& stored) {
 }
 
 bool contradicts(const TensorType* type, const Value& value) {
-    if (!isTensor(type) || onnx::isDeclaredAsContainer(value)) return false;
+    if (!isTensor(type) || isDeclaredAsContainer(value)) return false;
     if (!value.declared) return value.declaredDType != DType::Unknown && value.declaredDType != type->dtype;
     const auto agree = [](const Dim& a, const Dim& b) { return !a.isConstant() || !b.isConstant() || a == b; };
     return type->dtype != value.declared->dtype || !std::ranges::equal(type->shape, value.declared->shape, agree);
@@ -254,7 +254,7 @@ Graph withoutWrongShapes(const Shapes& shapes) {
     const auto dropIfWrong = [](const Graph& nested, ValueId id, const TensorType* type) -> std::optional<Value> {
         if (!contradicts(type, nested.values[id])) return std::nullopt;
         Value value = nested.values[id];
-        onnx::dropDeclaredType(value);
+        dropDeclaredType(value);
         value.declaredDType = type->dtype;
         return value;
     };
@@ -269,7 +269,7 @@ Graph withoutWrongShapes(const Shapes& shapes) {
             if (id == noValue) continue;
             Value& value = graph.values[id];
             if (contradicts(shapes.type(id), value)) {
-                onnx::dropDeclaredType(value);
+                dropDeclaredType(value);
                 if (isOutput[id]) value.declared = *shapes.type(id);
             }
             names.add(value, shapes.type(id), !isOutput[id]);
@@ -278,4 +278,4 @@ Graph withoutWrongShapes(const Shapes& shapes) {
     return graph;
 }
 
-}  // namespace kerf
+}  // namespace kerf::onnx

@@ -1,7 +1,8 @@
-#include "engine/dialects/cut_net.h"
+#include "engine/partition/exports/cut_format.h"
 
 #include <unordered_set>
 
+#include "engine/dialects/onnx/dialect.h"
 #include "engine/dialects/onnx/records.h"
 #include "engine/dialects/onnx/source.h"
 #include "engine/dialects/onnx/value_types.h"
@@ -123,12 +124,59 @@ private:
     GraphCopy m_net;
 };
 
+class Cuts final : public CutFormat {
+public:
+    /// Each group is a model-local function. Ops that cannot be wrapped stay inline, with their group in metadata.
+    Model cutNet(const Partition& partition, const std::string& /*modelId*/) const override {
+        Model result = partition.model;
+        result.graph = CutWriter(*partition.shapes).write(partition.cut);
+        return result;
+    }
+
+    /// As the node metadata of ONNX Runtime's layer annotations.
+    Model placedNet(const Partition& partition) const override {
+        std::vector<std::string> layers;
+        for (const int group : partition.cut.groupOf) {
+            layers.push_back(partition.plan.pipeline.stages > 0 ? fmt::format("stage_{}", group)
+                                                                : partition.cut.groups[group].device);
+        }
+        return withNodeMetadata(partition.model, "layer_ann", layers);
+    }
+
+    Model withShapes(const Model& model, const Shapes& shapes) const override {
+        auto graph = std::make_shared<Graph>(*model.graph);
+        for (int id = 0; id < graph->values.size(); ++id) {
+            const TensorType* type = shapes.type(ValueId(id));
+            if (type && type->dtype != DType::Handle && !graph->values[id].weight) graph->values[id].declared = *type;
+        }
+        Model shaped = model;
+        shaped.graph = std::move(graph);
+        return shaped;
+    }
+
+    std::string text(const Model& model) const override { return netText(model); }
+
+    ValueId tile(NodeAppender& net, ValueId row, const TensorType& type, ValueId like) const override {
+        const std::string name = net.graph().values[row].name;
+        const auto ints = [&](const char* suffix, const Ints& values) {
+            return net.addValue(name + suffix, std::make_shared<Weight>(Tensor::of(values)));
+        };
+        ValueId repeats = like == noValue ? ints("_rows", {type.shape[0].value()})
+                                          : net.addOp("Gather", name + "_rows",
+                                                      {net.addOp("Shape", name + "_like", {like}), ints("_axis", {0})});
+        if (type.rank() > 1) {
+            repeats = net.addOp("Concat", name + "_repeats", {repeats, ints("_once", Ints(type.rank() - 1, 1))},
+                                {{"axis", int64_t{0}}});
+        }
+        return net.addOp("Tile", name + "_tile", {row, repeats});
+    }
+};
+
 }  // namespace
 
-Model cutNet(const Model& model, const Shapes& shapes, const Cut& cut) {
-    Model result = model;
-    result.graph = CutWriter(shapes).write(cut);
-    return result;
+const DialectPart* cutFormat() {
+    static const Cuts cuts;
+    return &cuts;
 }
 
 }  // namespace kerf::onnx

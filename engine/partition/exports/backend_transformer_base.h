@@ -24,11 +24,10 @@ public:
 
     /// The net argument `model_id`, a string or an integer. Else "unnamed_N", where N follows from the net's ops.
     static std::string getModelId(const Model& model);
-    /// Gives a `net_pos` argument to each op of a Caffe2 net that lacks one, counting on from the largest present.
+    /// These three ask the dialect's CutFormat: the net with each op's position, with its shapes, and as text with
+    /// both.
     static Model annotateOpIndex(const Model& model);
-    /// Caffe2 gets the net arguments `shape_info` and `qshape_info`, and ONNX gets `value_info`.
     static Model addShapeToNet(const Model& model, const Shapes& shapes);
-    /// The net as text, with its shapes and without its weights.
     static std::string dumpNet(const Model& model, const Shapes& shapes);
 
 protected:

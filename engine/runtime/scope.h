@@ -8,7 +8,7 @@
 #include "engine/runtime/executor.h"
 #include "engine/runtime/workspace_stack.h"
 
-namespace kerf::caffe2 {
+namespace kerf {
 
 /// What a scope blob holds.
 struct Scope {
@@ -40,4 +40,4 @@ Scope& scopeIn(const Tensor& handle);
 /// Whether the tensor is the scope, or a scope that holds it at any depth.
 bool leadsTo(const Tensor& tensor, const Scope& scope);
 
-}  // namespace kerf::caffe2
+}  // namespace kerf

@@ -1,14 +1,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/api/model_io.h"
 #include "engine/base/text.h"
 #include "engine/dialects/caffe2/annotations.h"
-#include "engine/dialects/onnx/records.h"
-#include "engine/partition/exports/broadcast.h"
-#include "engine/partition/exports/new_nodes.h"
+#include "engine/dialects/caffe2/cut_format.h"
 
-namespace kerf {
+namespace kerf::caffe2 {
 namespace {
 
 /// Caffe2's ops for moving a tensor to a device and back.
@@ -19,9 +16,9 @@ std::pair<std::string, std::string> copyOpsFor(DeviceTypeProto type) {
 }
 
 /// Writes the groups in run order, each as a partition of Glow's. The net's inputs, weights and outputs are on the CPU.
-class Caffe2Placer {
+class PlacedNetBuilder {
 public:
-    explicit Caffe2Placer(const Partition& partition)
+    explicit PlacedNetBuilder(const Partition& partition)
         : m_partition(partition),
           m_from(*partition.model.graph),
           m_readers(m_from),
@@ -31,7 +28,7 @@ public:
     Model place() {
         m_graph.nodes.clear();
         std::map<std::string, int> logicalDevices;
-        std::vector<caffe2::PartitionInfo> partitions;
+        std::vector<PartitionInfo> partitions;
         for (const TransformSubgraph& group : m_partition.cut.groups) {
             const int device = logicalDevices.try_emplace(group.device, logicalDevices.size()).first->second;
             partitions.push_back({fmt::format("group_{}", group.group_id),
@@ -47,18 +44,18 @@ public:
         }
         Model model = m_partition.model;
         model.graph = std::make_shared<Graph>(std::move(m_graph));
-        return caffe2::withPartitionInfo(model, std::move(partitions));
+        return withPartitionInfo(model, std::move(partitions));
     }
 
 private:
     void add(Node node) {
-        caffe2::setDeviceOption(node, m_option);
+        setDeviceOption(node, m_option);
         m_graph.addNode(std::move(node));
     }
 
     /// The value's twin in a device's memory. It keeps the source name, by which nested nets find it.
     ValueId addTwin(ValueId value, const std::string& device) {
-        const ValueId twin = addFreshValue(m_graph, m_names, fmt::format("{}_{}", m_from.values[value].name, device));
+        const ValueId twin = m_appender.addValue(fmt::format("{}_{}", m_from.values[value].name, device));
         m_graph.values[twin].source = m_from.values[value].source;
         return m_twins[device][value] = twin;
     }
@@ -67,8 +64,7 @@ private:
         const auto [toDevice, toHost] = copyOpsFor(group.device_type);
         const std::unordered_map<ValueId, ValueId>& twins = m_twins[group.device];
         for (const ValueId input : group.input_nodes) {
-            if (!twins.contains(input))
-                add(newNode(m_partition.model, toDevice, {input}, addTwin(input, group.device)));
+            if (!twins.contains(input)) add(m_appender.makeNode(toDevice, {input}, addTwin(input, group.device)));
         }
         for (const NodeId op : group.nodes) {
             Node node = m_from.nodes[op];
@@ -93,7 +89,7 @@ private:
         };
         for (const auto& [name, output] : group.external_output_refs) {
             if (m_readers.isOutput(output) || std::ranges::any_of(m_readers.of(output), isElsewhere)) {
-                add(newNode(m_partition.model, toHost, {twins.at(output)}, output));
+                add(m_appender.makeNode(toHost, {twins.at(output)}, output));
             }
         }
     }
@@ -103,25 +99,13 @@ private:
     const Readers m_readers;
     Graph m_graph;
     Names m_names;
-    caffe2::DeviceOption m_option;
+    NodeAppender m_appender{m_partition.model, m_graph, m_names};
+    DeviceOption m_option;
     std::map<std::string, std::unordered_map<ValueId, ValueId>> m_twins;  ///< By device.
 };
 
-Model annotatedOnnx(const Partition& partition) {
-    std::vector<std::string> layers;
-    for (const int group : partition.cut.groupOf) {
-        layers.push_back(partition.plan.pipeline.stages > 0 ? fmt::format("stage_{}", group)
-                                                            : partition.cut.groups[group].device);
-    }
-    return onnx::withNodeMetadata(partition.model, "layer_ann", layers);
-}
-
 }  // namespace
 
-Path exportPlacedNet(const Partition& partition, const Path& path, const Progress& progress) {
-    const Partition exported = withBroadcastsInGroups(partition);
-    return saveModel(exported.model.format == Format::Onnx ? annotatedOnnx(exported) : Caffe2Placer(exported).place(),
-                     path, progress);
-}
+Model placedNet(const Partition& partition) { return PlacedNetBuilder(partition).place(); }
 
-}  // namespace kerf
+}  // namespace kerf::caffe2

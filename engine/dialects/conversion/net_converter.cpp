@@ -19,7 +19,7 @@ const caffe2::Nesting& nestingOf(const Node& node) {
 ValueId conditionIn(OnnxBlock& block, const NetConverter::Blobs& blobs, const std::string& name) {
     require(blobs.contains(name), "nothing gives its condition");
     const Wire& condition = blobs.at(name);
-    return block.spell().reshape(block.valueOf(condition.slot()), condition.shape(), {});
+    return block.emitter().reshape(block.valueOf(condition.slot()), condition.shape(), {});
 }
 
 /// Makes `type` cover `other` too. True if that changed it.
@@ -112,7 +112,7 @@ bool NetConverter::convertIdiom(const Node& node) {
     if (!y || y.isConstant() || y.dtype() != DType::Float32 ||
         (!isBatchNorm && node.type != "Sum" && node.type != "Clip"))
         return false;
-    NodeEmitter& spell = m_block.spell();
+    NodeEmitter& emitter = m_block.emitter();
     std::vector<ValueId> inputs;
     for (const ValueId input : node.inputs) inputs.push_back(m_block.valueOf(m_lowering.wire(input).slot()));
     ValueId result = noValue;
@@ -122,17 +122,17 @@ bool NetConverter::convertIdiom(const Node& node) {
         std::rotate(toFirst.begin() + 1, toFirst.end() - 1, toFirst.end());
         std::rotate(toLast.begin() + 1, toLast.begin() + 2, toLast.end());
         const bool moves = caffe2::isChannelsLast(op);
-        if (moves) inputs[0] = spell.transpose(inputs[0], toFirst);
-        result = spell.add("BatchNormalization", {inputs.begin(), inputs.begin() + 5},
-                           {{"epsilon", op.real("epsilon", 1e-5F)}});
-        if (moves) result = spell.transpose(result, toLast);
+        if (moves) inputs[0] = emitter.transpose(inputs[0], toFirst);
+        result = emitter.add("BatchNormalization", {inputs.begin(), inputs.begin() + 5},
+                             {{"epsilon", op.real("epsilon", 1e-5F)}});
+        if (moves) result = emitter.transpose(result, toLast);
     } else if (node.type == "Clip") {
         const auto limit = [&](const char* name) {
-            return op.has(name) ? spell.constant(Tensor::scalar(op.real(name))) : noValue;
+            return op.has(name) ? emitter.constant(Tensor::scalar(op.real(name))) : noValue;
         };
-        result = spell.add("Clip", {inputs[0], limit("min"), limit("max")});
+        result = emitter.add("Clip", {inputs[0], limit("min"), limit("max")});
     } else {
-        result = spell.add(inputs.size() == 2 ? "Add" : "Sum", inputs);
+        result = emitter.add(inputs.size() == 2 ? "Add" : "Sum", inputs);
     }
     m_block.bind(y.slot(), result);
     return true;

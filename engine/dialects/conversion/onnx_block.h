@@ -24,7 +24,7 @@ public:
     OnnxBlock(Context& context, OnnxBlock* outer, const std::string& name);
 
     Context& context() const { return m_context; }
-    NodeEmitter& spell() const { return *m_emitter; }
+    NodeEmitter& emitter() const { return *m_emitter; }
     Graph& graph() { return m_graph; }
 
     Wire addInput(const TensorType& type, const std::string& name);

@@ -30,7 +30,7 @@ class InstructionWriter {
 public:
     InstructionWriter(OnnxBlock& block, const Instruction& instruction)
         : m_block(block),
-          m_spell(block.spell()),
+          m_emitter(block.emitter()),
           m_builder(block.context().builder),
           m_step(instruction),
           m_first(m_builder.program().instructions.size()) {}
@@ -58,7 +58,7 @@ private:
     }
 
     ValueId plain(std::string type, Attributes attributes = {}) {
-        return m_spell.add(std::move(type), inputs(), std::move(attributes));
+        return m_emitter.add(std::move(type), inputs(), std::move(attributes));
     }
 
     /// For an op that has just been said in simpler canonical ones.
@@ -67,7 +67,7 @@ private:
         return m_block.valueOf(y.slot());
     }
 
-    ValueId scalarSize(const Dim& dim) { return m_spell.reshape(m_block.sizes({dim}), {1}, {}); }
+    ValueId scalarSize(const Dim& dim) { return m_emitter.reshape(m_block.sizes({dim}), {1}, {}); }
 
     ValueId write(const Elementwise& op) {
         const Wire x = wire(0);
@@ -81,8 +81,8 @@ private:
                             0.5);
         case Fn::Fmod: return plain("Mod", {{"fmod", int64_t{1}}});
         case Fn::PRelu:
-            return hasAlpha ? m_spell.add("LeakyRelu", {in(0)}, {{"alpha", float(last->item())}}) : plain("PRelu");
-        case Fn::Elu: return hasAlpha ? m_spell.add("Elu", {in(0)}, {{"alpha", float(last->item())}}) : noValue;
+            return hasAlpha ? m_emitter.add("LeakyRelu", {in(0)}, {{"alpha", float(last->item())}}) : plain("PRelu");
+        case Fn::Elu: return hasAlpha ? m_emitter.add("Elu", {in(0)}, {{"alpha", float(last->item())}}) : noValue;
         case Fn::BitNot:
         case Fn::BitAnd:
         case Fn::BitOr:
@@ -93,15 +93,17 @@ private:
         }
     }
 
-    ValueId write(const Cast& op) { return m_spell.cast(in(0), wire(0).dtype(), op.to); }
-    ValueId write(const Transpose& op) { return m_spell.transpose(in(0), op.perm); }
-    ValueId write(const Concat& op) { return m_spell.concat(inputs(), op.axis); }
-    ValueId write(const Expand& op) { return m_spell.add("Expand", {in(0), m_block.sizes(op.shape)}); }
+    ValueId write(const Cast& op) { return m_emitter.cast(in(0), wire(0).dtype(), op.to); }
+    ValueId write(const Transpose& op) { return m_emitter.transpose(in(0), op.perm); }
+    ValueId write(const Concat& op) { return m_emitter.concat(inputs(), op.axis); }
+    ValueId write(const Expand& op) { return m_emitter.add("Expand", {in(0), m_block.sizes(op.shape)}); }
     ValueId write(const Gather& op) { return plain("Gather", {{"axis", int64_t{op.axis}}}); }
     ValueId write(const GatherElements& op) { return plain("GatherElements", {{"axis", int64_t{op.axis}}}); }
     ValueId write(const NonZero& /*op*/) { return plain("NonZero"); }
     ValueId write(const DimValues& op) { return m_block.sizes(op.values); }
-    ValueId write(const Iota& op) { return m_spell.add("Range", {scalarSize(0), scalarSize(op.count), scalarSize(1)}); }
+    ValueId write(const Iota& op) {
+        return m_emitter.add("Range", {scalarSize(0), scalarSize(op.count), scalarSize(1)});
+    }
     ValueId write(const Softmax& op) { return plain(op.log ? "LogSoftmax" : "Softmax", {{"axis", int64_t{op.axis}}}); }
 
     ValueId write(const Lrn& op) {
@@ -109,34 +111,35 @@ private:
     }
 
     ValueId write(const Reshape& op) {
-        const ValueId fixed = m_spell.reshape(in(0), wire(0).shape(), op.shape);
-        return fixed != noValue ? fixed
-                                : m_spell.add("Reshape", {in(0), m_block.sizes(op.shape)}, {{"allowzero", int64_t{1}}});
+        const ValueId fixed = m_emitter.reshape(in(0), wire(0).shape(), op.shape);
+        return fixed != noValue
+                   ? fixed
+                   : m_emitter.add("Reshape", {in(0), m_block.sizes(op.shape)}, {{"allowzero", int64_t{1}}});
     }
 
     ValueId write(const Slice& op) {
-        if (const ValueId fixed = m_spell.slice(in(0), wire(0).shape(), op); fixed != noValue) return fixed;
+        if (const ValueId fixed = m_emitter.slice(in(0), wire(0).shape(), op); fixed != noValue) return fixed;
         Shape ends;
         for (size_t axis = 0; axis < op.steps.size(); ++axis) {
             ends.push_back(op.starts[axis] + op.sizes[axis] * op.steps[axis]);
             // Going backwards, -1 would be the last element rather than the place before the first.
             if (op.steps[axis] < 0 && isLess(ends.back(), 0) == true) ends.back() = std::numeric_limits<int32_t>::min();
         }
-        return m_spell.add("Slice",
-                           {in(0), m_block.sizes(op.starts), m_block.sizes(ends),
-                            m_block.sizes(toShape(axisRange(0, result().rank()))), m_block.sizes(toShape(op.steps))});
+        return m_emitter.add("Slice",
+                             {in(0), m_block.sizes(op.starts), m_block.sizes(ends),
+                              m_block.sizes(toShape(axisRange(0, result().rank()))), m_block.sizes(toShape(op.steps))});
     }
 
     ValueId write(const Pad& op) {
         constexpr std::array modes{"constant", "reflect", "edge"};
         require(op.mode != Pad::Mode::Wrap, "opset {} has no wrapping Pad", OnnxBlock::opset);
-        return m_spell.add("Pad", {in(0), m_block.sizes(joined({op.before, op.after})), in(1)},
-                           {{"mode", std::string(modes.at(size_t(op.mode)))}});
+        return m_emitter.add("Pad", {in(0), m_block.sizes(joined({op.before, op.after})), in(1)},
+                             {{"mode", std::string(modes.at(size_t(op.mode)))}});
     }
 
     ValueId write(const MatMul& op) {
         if (result().rank() == 2 && result().dtype == DType::Float32 && (op.transposeA || op.transposeB))
-            return m_spell.linear(op, in(0), in(1), noValue, false);
+            return m_emitter.linear(op, in(0), in(1), noValue, false);
         if (!op.transposeA && !op.transposeB) return plain("MatMul");
         return composed(matMul(op.transposeA ? moveAxis(wire(0), -1, -2) : wire(0),
                                op.transposeB ? moveAxis(wire(1), -1, -2) : wire(1)));
@@ -195,8 +198,8 @@ private:
         attributes.push_back({"count_include_pad", flag(op.kind != Pool::Kind::Average)});
         const ValueId mean = plain("AveragePool", attributes);
         if (!isSum) return mean;
-        return m_spell.arithmetic(Fn::Mul, mean,
-                                  m_spell.constant(Tensor::scalar(double(window.volume()), result().dtype)));
+        return m_emitter.arithmetic(Fn::Mul, mean,
+                                    m_emitter.constant(Tensor::scalar(double(window.volume()), result().dtype)));
     }
 
     ValueId write(const Reduce& op) {
@@ -205,7 +208,7 @@ private:
             result().rank() > 3 && op.axes == axisRange(2, result().rank()) && isFloat(result().dtype);
         if (isGlobalPool && op.kind == Kind::Mean) return plain("GlobalAveragePool");
         if (isGlobalPool && op.kind == Kind::Max) return plain("GlobalMaxPool");
-        if (op.kind == Kind::Sum) return m_spell.add("ReduceSum", {in(0), m_block.sizes(toShape(op.axes))});
+        if (op.kind == Kind::Sum) return m_emitter.add("ReduceSum", {in(0), m_block.sizes(toShape(op.axes))});
         constexpr std::array types{"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd"};
         return plain(types.at(size_t(op.kind)), {{"axes", op.axes}});
     }
@@ -217,18 +220,18 @@ private:
 
     ValueId write(const TopK& op) {
         const NodeEmitter::Values outputs =
-            m_spell.addAll({.type = "TopK",
-                            .inputs = {in(0), m_block.sizes({op.k})},
-                            .attributes = {{"axis", int64_t{op.axis}}, {"largest", flag(op.largest)}}},
-                           2);
+            m_emitter.addAll({.type = "TopK",
+                              .inputs = {in(0), m_block.sizes({op.k})},
+                              .attributes = {{"axis", int64_t{op.axis}}, {"largest", flag(op.largest)}}},
+                             2);
         m_block.bind(m_step.outputs[1], outputs[1]);
         return outputs[0];
     }
 
     ValueId write(const Cumulative& op) {
         require(op.kind == Cumulative::Kind::Sum, "ONNX has running sums only");
-        return m_spell.add("CumSum", {in(0), scalarSize(op.axis)},
-                           {{"exclusive", flag(op.exclusive)}, {"reverse", flag(op.reverse)}});
+        return m_emitter.add("CumSum", {in(0), scalarSize(op.axis)},
+                             {{"exclusive", flag(op.exclusive)}, {"reverse", flag(op.reverse)}});
     }
 
     /// Spelled out, for the pass that fuses it with its scale and bias.
@@ -245,8 +248,9 @@ private:
         require(size_t(op.combine) < reductions.size(), "opset {} cannot scatter by minimum or maximum",
                 OnnxBlock::opset);
         const ValueId indices = composed(expand(wire(1), wire(2).shape()));
-        return m_spell.add("ScatterElements", {in(0), indices, in(2)},
-                           {{"axis", int64_t{op.axis}}, {"reduction", std::string(reductions.at(size_t(op.combine)))}});
+        return m_emitter.add(
+            "ScatterElements", {in(0), indices, in(2)},
+            {{"axis", int64_t{op.axis}}, {"reduction", std::string(reductions.at(size_t(op.combine)))}});
     }
 
     /// An element's segment is the number of segments that end at or before it.
@@ -270,19 +274,19 @@ private:
     ValueId write(const Resize& op) {
         const bool isNearest = op.mode == Resize::Mode::Nearest && op.coordinates == Resize::Coordinates::Asymmetric;
         if (isNearest && !op.scales.empty()) {
-            return m_spell.add("Resize", {in(0), noValue, m_spell.constant(Tensor::of(op.scales))},
-                               {{"coordinate_transformation_mode", std::string("asymmetric")},
-                                {"nearest_mode", std::string("floor")}});
+            return m_emitter.add("Resize", {in(0), noValue, m_emitter.constant(Tensor::of(op.scales))},
+                                 {{"coordinate_transformation_mode", std::string("asymmetric")},
+                                  {"nearest_mode", std::string("floor")}});
         }
         if (op.mode != Resize::Mode::Linear || op.coordinates != Resize::Coordinates::AlignCorners) return noValue;
-        return m_spell.add(
+        return m_emitter.add(
             "Resize", {in(0), noValue, noValue, m_block.sizes(op.shape)},
             {{"coordinate_transformation_mode", std::string("align_corners")}, {"mode", std::string("linear")}});
     }
 
     ValueId write(const RoiAlign& op) {
         const ValueId images = composed(cast(wire(2), DType::Int64));
-        return m_spell.add(
+        return m_emitter.add(
             "RoiAlign", {in(0), in(1), images},
             {{"output_height", op.height},
              {"output_width", op.width},
@@ -292,7 +296,7 @@ private:
     }
 
     OnnxBlock& m_block;
-    NodeEmitter& m_spell;
+    NodeEmitter& m_emitter;
     Builder& m_builder;
     const Instruction m_step;  ///< A copy, since composing adds to the program.
     size_t m_first;

@@ -24,7 +24,7 @@ WeightPtr constantIn(const Graph& graph, ValueId id, const Shapes* shapes) {
 
 /// ONNX Runtime reads a backward Slice that ends at the largest integer as "to the start", and ONNX's shape inference
 /// as empty. They agree on a very negative end, which this gives. Null for any other op.
-WeightPtr respelledEnds(const Graph& graph, const Node& node, const Shapes* shapes) {
+WeightPtr portableEnds(const Graph& graph, const Node& node, const Shapes* shapes) {
     if (node.type != "Slice" || node.inputs.size() != 5 || node.inputs[2] == noValue || node.inputs[4] == noValue)
         return nullptr;
     const WeightPtr givenEnds = constantIn(graph, node.inputs[2], shapes);
@@ -41,7 +41,7 @@ WeightPtr respelledEnds(const Graph& graph, const Node& node, const Shapes* shap
 
 bool holdsBackwardSlice(const Graph& graph) {
     return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-        return respelledEnds(graph, node, nullptr) ||
+        return portableEnds(graph, node, nullptr) ||
                std::ranges::any_of(node.attributes, [](const Attribute& attribute) {
                    return attribute.as<GraphPtr>() && holdsBackwardSlice(**attribute.as<GraphPtr>());
                });
@@ -49,14 +49,14 @@ bool holdsBackwardSlice(const Graph& graph) {
 }
 
 /// A nested net that holds none stays the same object, so that a function is saved as it was read.
-void respellBackwardSlices(Graph& graph, Names& names, const Shapes* shapes) {
+void rewriteBackwardSlices(Graph& graph, Names& names, const Shapes* shapes) {
     for (Node& node : graph.nodes) {
-        if (const WeightPtr ends = respelledEnds(graph, node, shapes))
+        if (const WeightPtr ends = portableEnds(graph, node, shapes))
             node.inputs[2] = addFreshValue(graph, names, graph.values[node.inputs[2]].name, ends);
         for (Attribute& attribute : node.attributes) {
             if (!attribute.as<GraphPtr>() || !holdsBackwardSlice(**attribute.as<GraphPtr>())) continue;
             const auto nested = std::make_shared<Graph>(**attribute.as<GraphPtr>());
-            respellBackwardSlices(*nested, names, nullptr);
+            rewriteBackwardSlices(*nested, names, nullptr);
             attribute = {attribute.name, GraphPtr(nested)};
         }
     }
@@ -65,7 +65,7 @@ void respellBackwardSlices(Graph& graph, Names& names, const Shapes* shapes) {
 /// With ceil_mode, runtimes drop a last window that would start in the padding, and ONNX's shape inference before opset
 /// 22 counts it. They agree once the padding that no window reads is gone. Where input is left unread, they agree
 /// without ceil_mode, and with padding for the windows that overhang.
-void respellCeilMode(Node& pool, const Shape& input, const Shape& output) {
+void rewriteCeilMode(Node& pool, const Shape& input, const Shape& output) {
     const AttributeReader attributes(pool);
     if (!attributes.flag("ceil_mode") || attributes.text("auto_pad", "NOTSET") != "NOTSET") return;
     const Ints kernel = attributes.integers("kernel_shape");
@@ -107,15 +107,15 @@ void respellCeilMode(Node& pool, const Shape& input, const Shape& output) {
 
 }  // namespace
 
-void respellMisinferredOps(Graph& graph, const Shapes& shapes) {
+void rewriteMisinferredOps(Graph& graph, const Shapes& shapes) {
     Names names(shapes.graph);
-    respellBackwardSlices(graph, names, &shapes);
+    rewriteBackwardSlices(graph, names, &shapes);
     for (size_t id = 0; id < graph.nodes.size(); ++id) {
         Node& node = graph.nodes[id];
         const bool isPool = node.type == "MaxPool" || node.type == "AveragePool" || node.type == "LpPool";
         if (!isPool || !node.domain.empty() || node.opset >= 22 || !shapes.nodes[id].isLowered()) continue;
         if (node.outputs[0] != noValue)
-            respellCeilMode(node, shapes.type(node.inputs[0])->shape, shapes.type(node.outputs[0])->shape);
+            rewriteCeilMode(node, shapes.type(node.inputs[0])->shape, shapes.type(node.outputs[0])->shape);
     }
 }
 

@@ -61,7 +61,7 @@ public:
                     printable(value.source), values == &graph.inputs ? "input" : "output");
             }
         }
-        respellMisinferredOps(graph, shapes);
+        rewriteMisinferredOps(graph, shapes);
         return std::make_shared<const Graph>(std::move(graph));
     }
 

@@ -2,7 +2,7 @@
 
 #include "engine/dialects/onnx/node_emitter.h"
 #include "engine/ir/lowering/node_reader.h"
-#include "engine/partition/exports/new_nodes.h"
+#include "engine/ir/graph/names.h"
 
 namespace kerf::onnx {
 namespace {
@@ -51,8 +51,10 @@ bool holdsBackwardSlice(const Graph& graph) {
 /// A nested net that holds none stays the same object, so that a function is saved as it was read.
 void rewriteBackwardSlices(Graph& graph, Names& names, const Shapes* shapes) {
     for (Node& node : graph.nodes) {
-        if (const WeightPtr ends = portableEnds(graph, node, shapes))
-            node.inputs[2] = addFreshValue(graph, names, graph.values[node.inputs[2]].name, ends);
+        if (const WeightPtr ends = portableEnds(graph, node, shapes)) {
+            const std::string name = names.fresh(graph.values[node.inputs[2]].name);
+            node.inputs[2] = graph.addValue({.name = name, .source = name, .weight = ends});
+        }
         for (Attribute& attribute : node.attributes) {
             if (!attribute.as<GraphPtr>() || !holdsBackwardSlice(**attribute.as<GraphPtr>())) continue;
             const auto nested = std::make_shared<Graph>(**attribute.as<GraphPtr>());

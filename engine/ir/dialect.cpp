@@ -30,6 +30,21 @@ constexpr std::array<Signature, 11> foreignFiles = {{
 
 }  // namespace
 
+Dialect::Dialect(Traits traits, const std::vector<OpFamily>& families, std::vector<const DialectPart*> parts)
+    : m_traits(std::move(traits)), m_parts(std::move(parts)) {
+    for (const auto& [ops, domain] : families) {
+        for (OpDefinition op : ops) {
+            op.strictAttributes = m_traits.strictAttributes;
+            require(m_ops.emplace(std::pair(domain, op.type), op).second, "{} defines {} twice", name(), op.type);
+        }
+    }
+}
+
+const OpDefinition* Dialect::findOp(std::string_view domain, std::string_view type) const {
+    const auto found = m_ops.find({domain, type});
+    return found == m_ops.end() ? nullptr : &found->second;
+}
+
 bool Dialect::savesAs(const Path& path) const {
     return std::ranges::count(m_traits.extensions, lowercase(path.extension().string())) > 0;
 }

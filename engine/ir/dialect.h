@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "engine/base/progress.h"
 #include "engine/base/registry.h"
 #include "engine/ir/graph/model.h"
@@ -37,11 +39,19 @@ public:
         bool overwritesNames = false;
         /// A file declares the types of its inputs and outputs, and runtimes rely on them.
         bool declaresTypes = false;
+        bool strictAttributes = false;  ///< See OpDefinition.
     };
     enum class Match { No, Possible, Certain };
 
-    explicit Dialect(Traits traits, std::vector<const DialectPart*> parts = {})
-        : m_traits(std::move(traits)), m_parts(std::move(parts)) {}
+    /// Ops of one domain. The standard domain is empty.
+    struct OpFamily {
+        std::span<const OpDefinition> ops;
+        std::string_view domain{};
+    };
+    /// By domain and type.
+    using OpTable = std::map<std::pair<std::string_view, std::string_view>, OpDefinition>;
+
+    Dialect(Traits traits, const std::vector<OpFamily>& families, std::vector<const DialectPart*> parts = {});
     virtual ~Dialect() = default;
 
     const Traits& traits() const { return m_traits; }
@@ -58,10 +68,9 @@ public:
         return nullptr;
     }
 
-    /// Every op that it knows, with its domain, sorted by domain and type.
-    virtual std::vector<std::pair<std::string_view, const OpDefinition*>> ops() const = 0;
+    const OpTable& ops() const { return m_ops; }
     /// Null for an op that it does not know.
-    virtual const OpDefinition* findOp(std::string_view domain, std::string_view type) const = 0;
+    const OpDefinition* findOp(std::string_view domain, std::string_view type) const;
     /// The version of the standard ops that the model uses; 0 in a format without versions.
     virtual int opsetOf(const Model& /*model*/) const { return 0; }
     /// How many parameters a weight holds, where `node` reads it as that input and takes several from each element.
@@ -92,6 +101,7 @@ public:
 
 private:
     Traits m_traits;
+    OpTable m_ops;
     std::vector<const DialectPart*> m_parts;
 };
 

@@ -1,8 +1,6 @@
 #include <random>
 
 #include "engine/api/model_io.h"
-#include "engine/dialects/caffe2/dialect.h"
-#include "engine/dialects/onnx/dialect.h"
 #include "engine/ir/shapes/shape_inference.h"
 #include "proto/caffe2.pb.h"
 #include "tests/engine/dialects/caffe2_nets.h"
@@ -237,8 +235,10 @@ private Q_SLOTS:
 
     void everyRowLowersOddOpsOrNamesThem() {
         std::mt19937 random(1);
-        std::vector<const OpDefinition*> rows = caffe2::allRows();
-        for (const auto& [domain, row] : onnx::allRows()) rows.push_back(row);
+        std::vector<const OpDefinition*> rows;
+        for (const Format format : {Format::Caffe2, Format::Onnx}) {
+            for (const auto& [key, row] : dialectFor(format)->ops()) rows.push_back(&row);
+        }
         for (const OpDefinition* row : rows) {
             for (int opset = 6; opset < 26; ++opset) {
                 const ShapesPtr shapes = inferShapes(oddOp(*row, opset, random));

@@ -103,7 +103,7 @@ Seeds onnxSeeds(const Path& /*scratch*/) {
 std::string mutateOnnx(const std::string& bytes, Dice& dice) {
     static const std::vector<std::string> types = [] {
         std::vector<std::string> names;
-        for (const auto& [domain, row] : onnx::allRows()) names.emplace_back(row->type);
+        for (const auto& [key, row] : onnx::dialect().ops()) names.emplace_back(row.type);
         return names;
     }();
     pb::onnx::ModelProto model;
@@ -136,7 +136,7 @@ Seeds caffe2Seeds(const Path& /*scratch*/) {
 void mutateNetDef(NetDef& net, Dice& dice) {
     static const std::vector<std::string> types = [] {
         std::vector<std::string> names;
-        for (const OpDefinition* row : caffe2::allRows()) names.emplace_back(row->type);
+        for (const auto& [key, row] : caffe2::dialect().ops()) names.emplace_back(row.type);
         return names;
     }();
     mutateMessage(net, dice, "type", types);

@@ -48,7 +48,7 @@ private:
     }
 
     void addOnnxifiOp(const TransformSubgraph& group) {
-        Node node{.type = "Onnxifi", .row = findRow("Onnxifi")};
+        Node node{.type = "Onnxifi", .row = dialect().findOp("", "Onnxifi")};
         for (const ValueId id : group.input_nodes) {
             const bool isInput = !m_graph.values[id].weight || std::ranges::count(m_graph.inputs, id) > 0;
             (isInput ? node.inputs : node.captures).push_back(id);

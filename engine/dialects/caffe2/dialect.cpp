@@ -2,6 +2,7 @@
 
 #include "engine/base/text.h"
 #include "engine/dialects/caffe2/records.h"
+#include "engine/dialects/caffe2/rows/rows.h"
 #include "engine/ir/ops/fixed_point.h"
 #include "engine/ir/shapes/shapes_file.h"
 
@@ -38,16 +39,8 @@ public:
                    .copyOp = "Copy",
                    .hasInitNet = true,
                    .overwritesNames = true},
+ {{controlRows()}, {detectionRows()}, {elementwiseRows()}, {featureRows()}, {fillRows()}, {layerRows()}, {lookupRows()}, {normalizationRows()}, {quantizedRows()}, {recurrentRows()}, {reductionRows()}, {segmentRows()}, {shapeRows()}, {trainingRows()}},
                   {rewriteRules(), cutFormat(), &shapesFile}) {}
-
-    std::vector<std::pair<std::string_view, const OpDefinition*>> ops() const override {
-        std::vector<std::pair<std::string_view, const OpDefinition*>> rows;
-        for (const OpDefinition* row : allRows()) rows.emplace_back("", row);
-        return rows;
-    }
-    const OpDefinition* findOp(std::string_view /*domain*/, std::string_view type) const override {
-        return findRow(type);
-    }
 
     std::optional<double> packedParameters(const Node& node, int input, const TensorType& weight) const override {
         const std::optional<FusedRowLayout> layout = input == 0 ? rowLayoutOf(node.type) : std::nullopt;

@@ -11,10 +11,6 @@ namespace kerf::caffe2 {
 const Dialect& dialect();
 const ProfileImporter& profileImporter();
 
-const OpDefinition* findRow(std::string_view type);
-/// Sorted by type.
-std::vector<const OpDefinition*> allRows();
-
 /// `path` is a net in any of Caffe2's forms.
 Model read(const Path& path, const LoadOptions& options);
 /// `net` is F.pb or F.pbtxt. A net that has a folder to itself gets an init net even if it has no weights.

@@ -61,7 +61,7 @@ public:
     }
 
 private:
-    void bind(Node& node) const override { node.row = findRow(node.type); }
+    void bind(Node& node) const override { node.row = dialect().findOp("", node.type); }
 
     bool broadcasts() const override { return true; }
 

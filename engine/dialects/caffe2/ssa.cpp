@@ -131,7 +131,7 @@ private:
 
     void addOp(const OperatorDef& op, std::shared_ptr<OpRecord> record) {
         const auto [row, isNewType] = m_file.rows.try_emplace(op.type());
-        if (isNewType) row->second = findRow(op.type());
+        if (isNewType) row->second = dialect().findOp("", op.type());
         Node node{
             .type = op.type(), .name = op.name(), .attributes = attributesOf(op, m_file.source), .row = row->second};
         node.inputs.reserve(op.input_size());

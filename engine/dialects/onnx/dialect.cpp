@@ -2,6 +2,7 @@
 
 #include "engine/base/text_message.h"
 #include "engine/dialects/onnx/records.h"
+#include "engine/dialects/onnx/rows/rows.h"
 
 namespace kerf::onnx {
 namespace {
@@ -13,6 +14,16 @@ std::optional<int64_t> integerOf(const Node& node, std::string_view name) {
 
 bool isOrtFormat(std::string_view start) { return start.size() >= 8 && start.substr(4, 4) == "ORTM"; }
 
+std::vector<Dialect::OpFamily> families() {
+    std::vector<Dialect::OpFamily> all;
+    for (const Rows rows : {mathRows(), activationRows(), reductionRows(), sourceRows(), shapeRows(), indexingRows(), layerRows(),
+             normalizationRows(), imageRows(), quantizationRows(), recurrentRows(), attentionRows(), signalRows(),
+             controlRows(), sequenceRows()}) all.push_back({rows});
+    for (const Rows rows : {fusedRows(), fusedAttentionRows(), fusedQuantizedRows()}) all.push_back({rows, "com.microsoft"});
+    for (const Rows rows : {featureRows(), predictorRows()}) all.push_back({rows, "ai.onnx.ml"});
+    return all;
+}
+
 class OnnxDialect final : public Dialect {
 public:
     OnnxDialect()
@@ -20,13 +31,10 @@ public:
                    .extensions = {".onnx"},
                    .netInFolder = "model.onnx",
                    .copyOp = "Identity",
-                   .declaresTypes = true},
+                   .declaresTypes = true, .strictAttributes = true},
+ families(),
                   {rewriteRules(), storedTypes(), cutFormat(), converter()}) {}
 
-    std::vector<std::pair<std::string_view, const OpDefinition*>> ops() const override { return allRows(); }
-    const OpDefinition* findOp(std::string_view domain, std::string_view type) const override {
-        return findRow(domain, type);
-    }
     int opsetOf(const Model& model) const override { return onnx::opsetOf(model); }
 
     std::optional<double> packedParameters(const Node& node, int input, const TensorType& weight) const override {

@@ -11,9 +11,6 @@ namespace kerf::onnx {
 const Dialect& dialect();
 const ProfileImporter& profileImporter();
 
-const OpDefinition* findRow(std::string_view domain, std::string_view type);
-std::vector<std::pair<std::string_view, const OpDefinition*>> allRows();
-
 Model read(const Path& path, const LoadOptions& options);
 bool isAsRead(const Model& model);
 GraphPtr originalGraphOf(const Model& model, const Progress& progress);

@@ -64,7 +64,7 @@ public:
 private:
     void bind(Node& node) const override {
         node.opset = m_opset;
-        node.row = findRow("", node.type);
+        node.row = dialect().findOp("", node.type);
     }
 
     bool broadcasts() const override { return m_opset >= 7; }

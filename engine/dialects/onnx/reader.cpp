@@ -186,7 +186,7 @@ private:
         node.name = message.name();
         node.domain = canonicalDomain(message.domain());
         node.opset = opsetFor(node.domain);
-        node.row = findRow(node.domain, node.type);
+        node.row = dialect().findOp(node.domain, node.type);
         for (const std::string& name : message.input()) node.inputs.push_back(use(name));
         for (int i = 0; i < message.attribute_size(); ++i) {
             const AttributeProto& stated = message.attribute(i);

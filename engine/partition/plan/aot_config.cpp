@@ -5,12 +5,12 @@
 #include "engine/base/text_message.h"
 #include "engine/ir/files/nearby_models.h"
 #include "engine/partition/plan/aot_config_file.h"
-#include "proto/caffe2.pb.h"
+#include "proto/aot_config.pb.h"
 
 namespace kerf {
 namespace {
 
-using Message = pb::caffe2::AOTConfig;
+using Message = pb::AOTConfig;
 
 /// The text format cannot be read back with fields that have no name, so those go into a comment.
 constexpr std::string_view unknownFieldsComment = "# fields of a later version, in wire format: ";

@@ -1,6 +1,5 @@
 #include "engine/api/model_io.h"
 #include "engine/base/text.h"
-#include "engine/dialects/caffe2/dialect.h"
 #include "engine/ir/shapes/shape_inference.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
@@ -128,11 +127,6 @@ private Q_SLOTS:
             bounds += toString(boundsOf(shapes->type(input)->shape).value());
         COMPARE_TEXT(bounds, "[128,13][2560][128]");
         QCOMPARE(shapes->dimType(shapes->type(model.graph->inputs[1])->shape[0]), DimType::BatchOfFeatureMaxDefault);
-    }
-
-    void hasOneRowForEachType() {
-        const std::vector<const OpDefinition*> rows = caffe2::allRows();
-        QVERIFY(std::ranges::adjacent_find(rows, {}, &OpDefinition::type) == rows.end());
     }
 
     void infersEveryShapeOfATrainingNet() {

@@ -117,7 +117,7 @@ private Q_SLOTS:
                 const TensorType* type = shapes->type(graph.outputs[i]);
                 if (type && !allows(*type, expected(i))) QFAIL(fmt::format("it was inferred as {}", *type).c_str());
             }
-            if (!runs(*caffe2::findRow(graph.nodes.back().type))) {
+            if (!runs(*caffe2::dialect().findOp("", graph.nodes.back().type))) {
                 QVERIFY(shapes->problems.empty());
                 return;
             }
@@ -135,7 +135,8 @@ private Q_SLOTS:
 
     void everyRowThatRunsHasACase() {
         std::set<std::string_view> without;
-        for (const OpDefinition* row : caffe2::allRows()) {
+        for (const auto& entry : caffe2::dialect().ops()) {
+ const OpDefinition* row = &entry.second;
             const auto usesRow = [quoted = fmt::format("type: '{}'", row->type)](const nlohmann::json& recorded) {
                 return recorded["net"].get_ref<const std::string&>().find(quoted) != std::string::npos;
             };

@@ -1,34 +1,9 @@
 #include "engine/dialects/caffe2/rows/rows.h"
 
 #include "engine/base/text.h"
-#include "engine/dialects/caffe2/dialect.h"
 #include "engine/ir/ops/compute_type.h"
 
 namespace kerf::caffe2 {
-namespace {
-
-const std::vector<const OpDefinition*>& sortedRows() {
-    static const std::vector<const OpDefinition*> sorted = [] {
-        std::vector<const OpDefinition*> rows;
-        for (const Rows family : {controlRows(), detectionRows(), elementwiseRows(), featureRows(), fillRows(),
-                                  layerRows(), lookupRows(), normalizationRows(), quantizedRows(), recurrentRows(),
-                                  reductionRows(), segmentRows(), shapeRows(), trainingRows()}) {
-            for (const OpDefinition& row : family) rows.push_back(&row);
-        }
-        std::ranges::sort(rows, {}, &OpDefinition::type);
-        return rows;
-    }();
-    return sorted;
-}
-
-}  // namespace
-
-const OpDefinition* findRow(std::string_view type) {
-    const auto found = std::ranges::lower_bound(sortedRows(), type, {}, &OpDefinition::type);
-    return found != sortedRows().end() && (*found)->type == type ? *found : nullptr;
-}
-
-std::vector<const OpDefinition*> allRows() { return sortedRows(); }
 
 Wire inComputeType(const Wire& x) { return cast(x, computeType(x.dtype())); }
 

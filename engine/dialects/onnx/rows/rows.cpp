@@ -1,39 +1,11 @@
 #include "engine/dialects/onnx/rows/rows.h"
 
-#include <map>
-
 #include "engine/base/text.h"
-#include "engine/dialects/onnx/dialect.h"
 #include "engine/dialects/onnx/records.h"
 #include "engine/ir/ops/movement.h"
 
 namespace kerf::onnx {
 namespace {
-
-using Table = std::map<std::pair<std::string_view, std::string_view>, OpDefinition>;
-
-Table makeTable() {
-    Table table;
-    const auto add = [&](std::string_view domain, std::initializer_list<Rows> families) {
-        for (const Rows family : families) {
-            for (OpDefinition row : family) {
-                row.strictAttributes = true;
-                table.emplace(std::pair(domain, row.type), row);
-            }
-        }
-    };
-    add("", {mathRows(), activationRows(), reductionRows(), sourceRows(), shapeRows(), indexingRows(), layerRows(),
-             normalizationRows(), imageRows(), quantizationRows(), recurrentRows(), attentionRows(), signalRows(),
-             controlRows(), sequenceRows()});
-    add("com.microsoft", {fusedRows(), fusedAttentionRows(), fusedQuantizedRows()});
-    add("ai.onnx.ml", {featureRows(), predictorRows()});
-    return table;
-}
-
-const Table& table() {
-    static const Table rows = makeTable();
-    return rows;
-}
 
 void lowerFunctionCall(NodeReader& op) {
     Wires arguments = op.inputs();
@@ -42,17 +14,6 @@ void lowerFunctionCall(NodeReader& op) {
 }
 
 }  // namespace
-
-const OpDefinition* findRow(std::string_view domain, std::string_view type) {
-    const auto found = table().find({domain, type});
-    return found == table().end() ? nullptr : &found->second;
-}
-
-std::vector<std::pair<std::string_view, const OpDefinition*>> allRows() {
-    std::vector<std::pair<std::string_view, const OpDefinition*>> rows;
-    for (const auto& [key, row] : table()) rows.emplace_back(key.first, &row);
-    return rows;
-}
 
 const OpDefinition& functionCallRow() {
     static constexpr OpDefinition row{functionCallType, OpKind::Control, "input... -> output...",

@@ -28,11 +28,9 @@ Rows attentionRows();
 Rows signalRows();
 Rows controlRows();
 Rows sequenceRows();
-/// The domain com.microsoft.
 Rows fusedRows();
 Rows fusedAttentionRows();
 Rows fusedQuantizedRows();
-/// The domain ai.onnx.ml.
 Rows featureRows();
 Rows predictorRows();
 

@@ -77,7 +77,7 @@ struct SeveralFiles {
 Model netWith(float weight, Format format) {
     Graph graph = *parseNet("input x float32[5000]; weight w float32[5000]; y = Add(x, w); output y", format).graph;
     graph.values[graph.findValue("w")].weight = std::make_shared<Weight>(Tensor::of(std::vector<float>(5000, weight)));
-    return {format, std::make_shared<Graph>(std::move(graph))};
+    return {dialectFor(format), std::make_shared<Graph>(std::move(graph))};
 }
 
 /// Its weight is in w.bin. It is marked as edited, so that saving it writes a data file.

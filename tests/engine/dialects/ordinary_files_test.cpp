@@ -54,7 +54,7 @@ Model netNamed(const std::string& name, Format format) {
     Graph graph = *parseNet("input x float32[2]; a = Relu(x); b = Erf(a); y = Relu(b); output y", format).graph;
     for (Value& value : graph.values) value.name = value.source = value.name == "x" ? name : name + value.name;
     graph.name = name;
-    return {format, std::make_shared<Graph>(std::move(graph))};
+    return {dialectFor(format), std::make_shared<Graph>(std::move(graph))};
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ Model netWith(float weight, Format format) {
     Graph graph =
         *parseNet("input x float32[500]; weight w float32[500]; a = Add(x, w); y = Tanh(a); output y", format).graph;
     graph.values[graph.findValue("w")].weight = std::make_shared<Weight>(Tensor::of(std::vector(weightSize, weight)));
-    return {format, std::make_shared<Graph>(std::move(graph))};
+    return {dialectFor(format), std::make_shared<Graph>(std::move(graph))};
 }
 
 void writeWeights(const Path& path, float weight) {

@@ -17,10 +17,11 @@ struct Section {
 std::vector<Section> allSections() {
     std::vector<Section> sections;
     for (const Dialect* dialect : Registry<Dialect>::all()) {
-        for (const auto& [domain, row] : dialect->ops()) {
+        for (const auto& [key, row] : dialect->ops()) {
+            const std::string_view domain = key.first;
             if (sections.empty() || sections.back().format != dialect->name() || sections.back().domain != domain)
                 sections.push_back({dialect->name(), domain, {}});
-            sections.back().rows.push_back(row);
+            sections.back().rows.push_back(&row);
         }
     }
     return sections;

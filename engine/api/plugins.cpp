@@ -6,19 +6,24 @@
 #include "engine/base/files.h"
 #include "engine/base/platform/shared_library.h"
 #include "engine/base/text.h"
+#include "engine/ir/dialect.h"
 #include "engine/runtime/backend.h"
+#include "engine/runtime/profile_importer.h"
 
 namespace kerf {
 namespace {
+
+size_t registeredCount() {
+    return Registry<Backend>::all().size() + Registry<Dialect>::all().size() + Registry<ProfileImporter>::all().size();
+}
 
 void loadPlugin(const Path& path) {
 #ifdef KERF_STATIC
     fail("this build is linked statically, and takes no plugins");
 #endif
-    const size_t before = Registry<Backend>::all().size();
+    const size_t before = registeredCount();
     const SharedLibrary library(path.string(), path.string(), "cannot be loaded");
-    require(Registry<Backend>::all().size() > before, "{} registers nothing, so it is no plugin for Kerf",
-            path.string());
+    require(registeredCount() > before, "{} registers nothing, so it is no plugin for Kerf", path.string());
     std::set<std::string> names;
     for (const Backend* backend : Registry<Backend>::all())
         require(names.insert(backend->name()).second, "{} adds a second backend \"{}\"", path.string(),

@@ -39,7 +39,20 @@ public:
                    .copyOp = "Copy",
                    .hasInitNet = true,
                    .overwritesNames = true},
- {{controlRows()}, {detectionRows()}, {elementwiseRows()}, {featureRows()}, {fillRows()}, {layerRows()}, {lookupRows()}, {normalizationRows()}, {quantizedRows()}, {recurrentRows()}, {reductionRows()}, {segmentRows()}, {shapeRows()}, {trainingRows()}},
+                  {{controlRows()},
+                   {detectionRows()},
+                   {elementwiseRows()},
+                   {featureRows()},
+                   {fillRows()},
+                   {layerRows()},
+                   {lookupRows()},
+                   {normalizationRows()},
+                   {quantizedRows()},
+                   {recurrentRows()},
+                   {reductionRows()},
+                   {segmentRows()},
+                   {shapeRows()},
+                   {trainingRows()}},
                   {rewriteRules(), cutFormat(), &shapesFile}) {}
 
     std::optional<double> packedParameters(const Node& node, int input, const TensorType& weight) const override {

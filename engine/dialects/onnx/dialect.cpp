@@ -16,10 +16,12 @@ bool isOrtFormat(std::string_view start) { return start.size() >= 8 && start.sub
 
 std::vector<Dialect::OpFamily> families() {
     std::vector<Dialect::OpFamily> all;
-    for (const Rows rows : {mathRows(), activationRows(), reductionRows(), sourceRows(), shapeRows(), indexingRows(), layerRows(),
-             normalizationRows(), imageRows(), quantizationRows(), recurrentRows(), attentionRows(), signalRows(),
-             controlRows(), sequenceRows()}) all.push_back({rows});
-    for (const Rows rows : {fusedRows(), fusedAttentionRows(), fusedQuantizedRows()}) all.push_back({rows, "com.microsoft"});
+    for (const Rows rows : {mathRows(), activationRows(), reductionRows(), sourceRows(), shapeRows(), indexingRows(),
+                            layerRows(), normalizationRows(), imageRows(), quantizationRows(), recurrentRows(),
+                            attentionRows(), signalRows(), controlRows(), sequenceRows()})
+        all.push_back({rows});
+    for (const Rows rows : {fusedRows(), fusedAttentionRows(), fusedQuantizedRows()})
+        all.push_back({rows, "com.microsoft"});
     for (const Rows rows : {featureRows(), predictorRows()}) all.push_back({rows, "ai.onnx.ml"});
     return all;
 }
@@ -31,9 +33,9 @@ public:
                    .extensions = {".onnx"},
                    .netInFolder = "model.onnx",
                    .copyOp = "Identity",
-                   .declaresTypes = true, .strictAttributes = true},
- families(),
-                  {rewriteRules(), storedTypes(), cutFormat(), converter()}) {}
+                   .declaresTypes = true,
+                   .strictAttributes = true},
+                  families(), {rewriteRules(), storedTypes(), cutFormat(), converter()}) {}
 
     int opsetOf(const Model& model) const override { return onnx::opsetOf(model); }
 

@@ -1,8 +1,8 @@
 #include "engine/dialects/onnx/misinferred_ops.h"
 
 #include "engine/dialects/onnx/node_emitter.h"
-#include "engine/ir/lowering/node_reader.h"
 #include "engine/ir/graph/names.h"
+#include "engine/ir/lowering/node_reader.h"
 
 namespace kerf::onnx {
 namespace {

@@ -136,7 +136,7 @@ private Q_SLOTS:
     void everyRowThatRunsHasACase() {
         std::set<std::string_view> without;
         for (const auto& entry : caffe2::dialect().ops()) {
- const OpDefinition* row = &entry.second;
+            const OpDefinition* row = &entry.second;
             const auto usesRow = [quoted = fmt::format("type: '{}'", row->type)](const nlohmann::json& recorded) {
                 return recorded["net"].get_ref<const std::string&>().find(quoted) != std::string::npos;
             };

@@ -2,6 +2,7 @@ find_package(fmt REQUIRED)
 find_package(OpenMP REQUIRED)
 find_package(Eigen3 REQUIRED)
 find_path(BOOST_INCLUDE_DIR boost/graph/adjacency_list.hpp REQUIRED)
+find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED) # Only its headers are used.
 find_package(nlohmann_json REQUIRED)
 
 include(${PROJECT_SOURCE_DIR}/resources/targets/embed.cmake)
@@ -43,8 +44,11 @@ foreach(layer ${layers})
     endif()
 endforeach()
 
-set_property(SOURCE partition/tuning/min_cut.cpp APPEND PROPERTY COMPILE_OPTIONS -idirafter${BOOST_INCLUDE_DIR})
+set_property(SOURCE layout/geometry/ranking.cpp partition/tuning/min_cut.cpp
+             APPEND PROPERTY COMPILE_OPTIONS -idirafter${BOOST_INCLUDE_DIR})
 kerf_optimize(-O2 ir/graph/*.cpp ir/lowering/*.cpp ir/ops/*.cpp)
 kerf_optimize("-O3;-fno-trapping-math;-ffp-contract=fast" ir/ops/kernels/*.cpp)
+kerf_sources(kernels ir/ops/kernels)
+set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS -idirafter${HIGHWAY_INCLUDE_DIR})
 
 include(backends/backends.cmake)

@@ -17,7 +17,7 @@ venv=${XDG_CACHE_HOME:-$HOME/.cache}/kerf/python-test
 build_packages=(
   g++ cmake ninja-build ccache mold
   libprotobuf-dev protobuf-compiler libfmt-dev libcli11-dev nlohmann-json3-dev libeigen3-dev libdnnl-dev
-  libboost-dev opencl-c-headers libclblast-dev pocl-opencl-icd
+  libboost-dev libhwy-dev opencl-c-headers libclblast-dev pocl-opencl-icd
   qt6-base-dev qt6-svg-dev qt6-qpa-plugins libgl-dev libqcustomplot-dev graphviz fonts-inter
 )
 test_packages=(libonnx-testdata locales python3-venv)

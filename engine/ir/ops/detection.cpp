@@ -39,13 +39,13 @@ float overlapOf(const Box& a, const Box& b, float plusOne) {
 
 /// The deltas shift the centre by a share of the size, and scale the size by their exponential.
 Box moved(const Box& box, const std::array<float, 4>& delta, float plusOne) {
-    const auto largestGrowth = float(std::log(1000.0 / 16));
+    const auto maxGrowth = float(std::log(1000.0 / 16));
     const float width = box.width(plusOne);
     const float height = box.height(plusOne);
     const float x = delta[0] * width + (box.left + width / 2);
     const float y = delta[1] * height + (box.top + height / 2);
-    const float halfWidth = std::exp(std::min(delta[2], largestGrowth)) * width / 2;
-    const float halfHeight = std::exp(std::min(delta[3], largestGrowth)) * height / 2;
+    const float halfWidth = std::exp(std::min(delta[2], maxGrowth)) * width / 2;
+    const float halfHeight = std::exp(std::min(delta[3], maxGrowth)) * height / 2;
     return {x - halfWidth, y - halfHeight, x + halfWidth - plusOne, y + halfHeight - plusOne};
 }
 
@@ -56,11 +56,11 @@ Box clipped(const Box& box, float height, float width, float plusOne) {
     return {clip(box.left, width), clip(box.top, height), clip(box.right, width), clip(box.bottom, height)};
 }
 
-/// Of candidates sorted best first, those that overlap no better one. `most` of 0 or less means no limit.
-Candidates suppress(const Candidates& sorted, float overlap, int64_t most, float plusOne) {
+/// Of candidates sorted best first, those that overlap no better one. `maxKept` of 0 or less means no limit.
+Candidates suppress(const Candidates& sorted, float overlap, int64_t maxKept, float plusOne) {
     Candidates kept;
     for (const Candidate& candidate : sorted) {
-        if (most > 0 && std::ssize(kept) == most) break;
+        if (maxKept > 0 && std::ssize(kept) == maxKept) break;
         const auto isApart = [&](const Candidate& better) {
             return overlapOf(better.box, candidate.box, plusOne) <= overlap;
         };
@@ -113,9 +113,9 @@ Types ProposeRegions::infer(TypeSpan inputs, Symbols& symbols) const {
     requireShape(inputs[1], {scores[0], scores[1] * 4, scores[2], scores[3]}, "deltas");
     requireShape(inputs[2], {scores[0], 3}, "the rows of im_info");
     requireShape(inputs[3], {scores[1], 4}, "anchors");
-    Dim most = product(std::span(scores).subspan(1));
-    for (const int64_t limit : {candidates, kept}) most = limit > 0 ? min(most, limit) : most;
-    const Dim count = symbols.fresh((scores[0] * most).bound());
+    Dim maxKept = product(std::span(scores).subspan(1));
+    for (const int64_t limit : {candidates, kept}) maxKept = limit > 0 ? min(maxKept, limit) : maxKept;
+    const Dim count = symbols.fresh((scores[0] * maxKept).bound());
     return {{DType::Float32, {count, 5}}, {DType::Float32, {count}}};
 }
 

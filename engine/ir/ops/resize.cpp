@@ -189,9 +189,9 @@ std::vector<ResizeTaps> tapsOf(const Resize& op, const Ints& inputDims) {
 }
 
 Dim scaledSize(const Dim& size, float scale, Symbols& symbols) {
-    constexpr float largestScale = 1 << 24;
+    constexpr float maxScale = 1 << 24;
     constexpr int64_t finestFraction = 1024;
-    require(scale > 0 && scale < largestScale, "a scale is {}", scale);
+    require(scale > 0 && scale < maxScale, "a scale is {}", scale);
     const auto scaled = [&](int64_t value) { return scale == 1 ? value : wholePosition(float(value) * scale); };
     if (size.isConstant()) return scaled(size.value());
     for (int64_t denominator = 1; denominator <= finestFraction; denominator *= 2) {

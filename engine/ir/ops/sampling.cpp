@@ -63,7 +63,7 @@ void roundWeights(Taps& taps, int64_t steps) {
 }
 
 template <class T>
-T largestTerm(const T* plane, const Taps& taps) {
+T maxTerm(const T* plane, const Taps& taps) {
     T largest = taps.empty() ? 0 : std::numeric_limits<T>::lowest();
     for (const Tap& tap : taps) largest = std::max(largest, T(tap.weight) * plane[tap.offset]);
     return largest;
@@ -138,7 +138,7 @@ void RoiAlign::run(Inputs inputs, Outputs outputs) const {
                 for (int64_t channel = 0; channel < channels; ++channel) {
                     const T* source = x.data<T>() + (images[i] * channels + channel) * plane;
                     T* pooled = out + (i * channels + channel) * bins;
-                    for (const Taps& bin : taps) *pooled++ = max ? largestTerm(source, bin) : weightedSum(source, bin);
+                    for (const Taps& bin : taps) *pooled++ = max ? maxTerm(source, bin) : weightedSum(source, bin);
                 }
             }
         });

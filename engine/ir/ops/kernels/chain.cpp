@@ -1,16 +1,27 @@
 #include "engine/ir/ops/kernels/chain.h"
 
+#include <cmath>
 #include <numbers>
 #include <numeric>
 
 #include "engine/base/parallel.h"
 #include "engine/ir/ops/kernels/simd.h"
+#include "engine/ir/ops/kernels/vector_math.h"
 #include "engine/ir/ops/kernels/wrapping.h"
+
+#if HWY_ARCH_X86_64 && HWY_COMPILER_GCC_ACTUAL
+// glibc's vector forms of these are faster than Highway's. It declares them only under -ffast-math, which breaks NaN.
+extern "C" {
+__attribute__((simd("notinbranch"))) float powf(float, float) noexcept;
+__attribute__((simd("notinbranch"))) float sinf(float) noexcept;
+__attribute__((simd("notinbranch"))) float cosf(float) noexcept;
+}
+#endif
 
 namespace kerf {
 namespace {
 
-constexpr int64_t largestTile = 1024;
+constexpr int64_t maxTile = 1024;
 
 /// The arguments and result of one step on one tile.
 template <class T>
@@ -68,7 +79,6 @@ bool applyCommon(Fn fn, const Tile<T>& tile) {
 
 template <class T>
 bool applyFrequentReal(Fn fn, const Tile<T>& tile) {
-    constexpr T half = 0.5;
     switch (fn) {
     case Fn::Abs: return tile.map([](T x) { return std::abs(x); });
     case Fn::Div: return tile.map([](T x, T y) { return x / y; });
@@ -76,21 +86,28 @@ bool applyFrequentReal(Fn fn, const Tile<T>& tile) {
     case Fn::Ceil: return tile.map([](T x) { return std::ceil(x); });
     case Fn::Round: return tile.map([](T x) { return std::nearbyint(x); });
     case Fn::Sqrt: return tile.map([](T x) { return std::sqrt(x); });
-    case Fn::Exp: return tile.map([](T x) { return std::exp(x); });
-    case Fn::Log: return tile.map([](T x) { return std::log(x); });
-    case Fn::Erf: return tile.map([](T x) { return std::erf(x); });
-    case Fn::Tanh: return tile.map([](T x) { return std::tanh(x); });
     case Fn::Sin: return tile.map([](T x) { return std::sin(x); });
     case Fn::Cos: return tile.map([](T x) { return std::cos(x); });
-    case Fn::Log1p: return tile.map([](T x) { return std::log1p(x); });
-    case Fn::Softplus: return tile.map([](T x) { return (x < 0 ? T{} : x) + std::log1p(std::exp(-std::abs(x))); });
-    case Fn::Elu:
-        // Without a branch, which would not vectorize.
-        return tile.map([](T x, T alpha) { return (x < 0 ? T{} : x) + alpha * std::expm1(x < 0 ? x : T{}); });
     case Fn::Pow:
         // The library's vector form gives way to scalar code for negative numbers, and GELU cubes half of those.
         if (std::count(tile.b, tile.b + tile.count, T(3)) == tile.count) return tile.map([](T x) { return x * x * x; });
         return tile.map([](T x, T y) { return std::pow(x, y); });
+    default: return false;
+    }
+}
+
+/// For doubles, what applyVectorMath() does for floats.
+bool applyScalarMath(Fn fn, const Tile<double>& tile) {
+    using T = double;
+    constexpr T half = 0.5;
+    switch (fn) {
+    case Fn::Exp: return tile.map([](T x) { return std::exp(x); });
+    case Fn::Log: return tile.map([](T x) { return std::log(x); });
+    case Fn::Erf: return tile.map([](T x) { return std::erf(x); });
+    case Fn::Tanh: return tile.map([](T x) { return std::tanh(x); });
+    case Fn::Log1p: return tile.map([](T x) { return std::log1p(x); });
+    case Fn::Softplus: return tile.map([](T x) { return (x < 0 ? T{} : x) + std::log1p(std::exp(-std::abs(x))); });
+    case Fn::Elu: return tile.map([](T x, T alpha) { return x < 0 ? alpha * std::expm1(x) : x; });
     case Fn::Sigmoid: return tile.map([](T x) { return 1 / (1 + std::exp(-x)); });
     case Fn::Gelu: return tile.map([](T x) { return half * x * (1 + std::erf(x * T(1 / std::numbers::sqrt2))); });
     case Fn::GeluTanh:
@@ -159,33 +176,14 @@ bool applyInteger(Fn fn, const Tile<T>& tile) {
     }
 }
 
-KERF_VECTORIZED bool applyVectorized(Fn fn, const Tile<float>& tile) noexcept {
-    return applyCommon(fn, tile) || applyFrequentReal(fn, tile);
-}
-
-/// Elements past the last whole vector would each take a call of the scalar exp or tanh, so they go as one padded
-/// vector.
-bool applyWithPaddedTail(Fn fn, Tile<float> tile) {
-    constexpr int64_t lanes = 16;
-    const int64_t rest = tile.count % lanes;
-    tile.count -= rest;
-    std::array<float, lanes> tail;
-    tail.fill(1);
-    std::copy_n(tile.a + tile.count, rest, tail.begin());
-    if (tile.count > 0) applyVectorized(fn, tile);
-    applyVectorized(fn, {tail.data(), tail.data(), tail.data(), tail.data(), lanes});
-    std::copy_n(tail.begin(), rest, tile.out + tile.count);
-    return true;
-}
-
 template <class T>
 bool applyTo(Fn fn, const Tile<T>& tile) {
     if constexpr (std::is_same_v<T, float>) {
-        const bool callsLibrary = fn == Fn::Sigmoid || fn == Fn::Tanh || fn == Fn::Exp || fn == Fn::Erf;
-        if (callsLibrary && tile.count % 16 > 1) return applyWithPaddedTail(fn, tile);
-        return applyVectorized(fn, tile) || applyRareReal(fn, tile);
+        return vectorized([&] { return applyCommon(fn, tile) || applyFrequentReal(fn, tile); }) ||
+               applyVectorMath(fn, tile.a, tile.b, tile.out, tile.count) || applyRareReal(fn, tile);
     } else if constexpr (std::is_same_v<T, double>) {
-        return applyCommon(fn, tile) || applyFrequentReal(fn, tile) || applyRareReal(fn, tile);
+        return applyCommon(fn, tile) || applyFrequentReal(fn, tile) || applyScalarMath(fn, tile) ||
+               applyRareReal(fn, tile);
     } else {
         return applyCommon(fn, tile) || applyInteger(fn, tile);
     }
@@ -205,8 +203,8 @@ Chain::Register Chain::addOperand(const StridedView& view, DType dtype) {
     m_operands.push_back({StridedReader(view, elementSize(dtype)), dtype, m_registers});
     // An operand that repeats with each tile, as one for each channel does, is gathered only once.
     const int64_t period = m_operands.back().reader.period();
-    if (period > 1 && period <= largestTile) {
-        const int64_t unit = std::lcm(period, 16) <= largestTile ? std::lcm(period, 16) : period;
+    if (period > 1 && period <= maxTile) {
+        const int64_t unit = std::lcm(period, 16) <= maxTile ? std::lcm(period, 16) : period;
         m_tileSize = std::max<int64_t>(m_tileSize / unit, 1) * unit;
     }
     return m_registers++;
@@ -222,8 +220,8 @@ Chain::Register Chain::addStep(Fn fn, std::span<const Register> arguments) {
 template <class T>
 void Chain::runRange(std::span<const std::byte* const> operands, std::byte* output, DType outputType, int64_t begin,
                      int64_t end) const {
-    alignas(64) T tiles[maxRegisters][largestTile];
-    alignas(64) std::byte unconverted[largestTile * 8];
+    alignas(64) T tiles[maxRegisters][maxTile];
+    alignas(64) std::byte unconverted[maxTile * 8];
     std::array<const T*, maxRegisters> values;
     for (int64_t at = begin; at < end; at += m_tileSize) {
         const int64_t count = std::min(m_tileSize, end - at);

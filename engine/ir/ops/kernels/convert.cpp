@@ -10,12 +10,19 @@
 namespace kerf {
 namespace {
 
+// GCC knows _Float16 on Arm only from version 13.
+#ifdef __ARM_FP16_FORMAT_IEEE
+using Half = __fp16;
+#else
+using Half = _Float16;
+#endif
+
 /// A float of 8 bits or fewer.
 struct MiniFloat {
     int mantissaBits;
     int bias;
     int signBit;
-    int largestCode;  ///< Of the largest finite magnitude. Those above are NaN, or first infinity.
+    int maxCode;  ///< Of the largest finite magnitude. Those above are NaN, or first infinity.
     int nanCode;
     bool hasInfinity = false;
 
@@ -23,7 +30,7 @@ struct MiniFloat {
         const int magnitude = code & (signBit - 1);
         if (code == signBit && nanCode == signBit) return NAN;
         const float sign = (code & signBit) != 0 ? -1.F : 1.F;
-        if (magnitude > largestCode) return hasInfinity && magnitude == largestCode + 1 ? sign * INFINITY : NAN;
+        if (magnitude > maxCode) return hasInfinity && magnitude == maxCode + 1 ? sign * INFINITY : NAN;
         const int exponent = magnitude >> mantissaBits;
         const int mantissa = (magnitude & ((1 << mantissaBits) - 1)) + (exponent > 0 ? 1 << mantissaBits : 0);
         return sign * std::ldexp(float(mantissa), std::max(exponent, 1) - bias - mantissaBits);
@@ -31,7 +38,7 @@ struct MiniFloat {
 
     uint8_t encode(float value) const {
         if (std::isnan(value)) return nanCode;
-        const float magnitude = std::min(std::abs(value), decode(largestCode));
+        const float magnitude = std::min(std::abs(value), decode(maxCode));
         const int exponent = magnitude == 0 ? 1 - bias : std::max(std::ilogb(magnitude), 1 - bias);
         // A mantissa that rounds up carries into the exponent by itself.
         const int code = ((exponent + bias - 1) << mantissaBits) +
@@ -98,7 +105,7 @@ void widen(const void* source, DType from, T* destination, int64_t count) {
     case DType::UInt32: return as(uint32_t{});
     case DType::Int64: return as(int64_t{});
     case DType::UInt64: return as(uint64_t{});
-    case DType::Float16: return as(_Float16{});
+    case DType::Float16: return loop<Half, T>(source, destination, count, [](Half x) { return T(x); });
     case DType::BFloat16:
         return loop<uint16_t, T>(source, destination, count, [](uint32_t x) { return T(fromBFloat16(x)); });
     case DType::Float8E8M0:
@@ -133,7 +140,7 @@ void narrow(const T* source, void* destination, DType to, int64_t count) {
     case DType::UInt4:
     case DType::UInt2:
         return loop<T, uint8_t>(source, destination, count, [=](T x) { return toInteger<uint8_t>(x) & 0xFF >> spare; });
-    case DType::Float16: return loop<T, _Float16>(source, destination, count, [](T x) { return _Float16(x); });
+    case DType::Float16: return loop<T, Half>(source, destination, count, [](T x) { return Half(x); });
     case DType::BFloat16:
         return loop<T, uint16_t>(source, destination, count, [](T x) { return toBFloat16(float(x)); });
     default:
@@ -142,13 +149,12 @@ void narrow(const T* source, void* destination, DType to, int64_t count) {
     }
 }
 
-// Quantized and bf16 nets spend much of their time in these two. They throw nothing, which a function with clones must
-// not.
+// Quantized and bf16 nets spend much of their time in these two.
 bool isCommon(DType type) {
     return type == DType::UInt8 || type == DType::Int8 || type == DType::Int32 || type == DType::BFloat16;
 }
 
-KERF_VECTORIZED void widenCommon(const void* source, DType from, float* destination, int64_t count) noexcept {
+void widenCommon(const void* source, DType from, float* destination, int64_t count) {
     const auto toFloat = [](int32_t x) { return float(x); };
     if (from == DType::UInt8) loop<uint8_t, float>(source, destination, count, toFloat);
     if (from == DType::Int8) loop<int8_t, float>(source, destination, count, toFloat);
@@ -157,7 +163,7 @@ KERF_VECTORIZED void widenCommon(const void* source, DType from, float* destinat
         loop<uint16_t, float>(source, destination, count, [](uint32_t x) { return fromBFloat16(x); });
 }
 
-KERF_VECTORIZED void narrowCommon(const float* source, void* destination, DType to, int64_t count) noexcept {
+void narrowCommon(const float* source, void* destination, DType to, int64_t count) {
     if (to == DType::BFloat16)
         return loop<float, uint16_t>(source, destination, count, [](float x) { return toBFloat16(x); });
     const auto toInt = [](float x) { return toInteger<int32_t>(x); };
@@ -183,9 +189,9 @@ void convertElements(const void* source, DType from, void* destination, DType to
     if (count == 0) return;
     if (from == to) return (void)std::memmove(destination, source, count * elementSize(to));
     if (to == DType::Float32 && isCommon(from))
-        return widenCommon(source, from, static_cast<float*>(destination), count);
+        return vectorized([=] { widenCommon(source, from, static_cast<float*>(destination), count); });
     if (from == DType::Float32 && isCommon(to))
-        return narrowCommon(static_cast<const float*>(source), destination, to, count);
+        return vectorized([=] { narrowCommon(static_cast<const float*>(source), destination, to, count); });
     DType via = to == DType::Float32 || to == DType::Float64 ? to : computeType(from);
     // Between integers only the bits matter, so Int64 serves for UInt64. A small float needs the value.
     if (via == DType::UInt64 && isFloat(to)) via = DType::Float64;

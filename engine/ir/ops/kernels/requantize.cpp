@@ -12,7 +12,7 @@ int64_t roundingShift(int64_t value, int64_t shift) {
 }
 
 template <class T>
-KERF_VECTORIZED void requantize(const Requantize& op, const T* source, uint8_t* target, int64_t count) noexcept {
+void requantize(const Requantize& op, const T* source, uint8_t* target, int64_t count) {
     // factor = multiplier / 2^(31 + shift)
     int exponent = 0;
     const auto multiplier = int64_t(std::ldexp(std::frexp(op.factor, &exponent), 31));
@@ -43,8 +43,10 @@ void Requantize::run(Inputs inputs, Outputs outputs) const {
     const Tensor sums = inputs[0].cast(isFloat(inputs[0].dtype()) ? DType::Float32 : DType::Int32);
     parallelFor(sums.size(), 2, [&](int64_t begin, int64_t end) {
         uint8_t* target = outputs[0].data<uint8_t>() + begin;
-        isFloat(sums.dtype()) ? requantize(*this, sums.data<float>() + begin, target, end - begin)
-                              : requantize(*this, sums.data<int32_t>() + begin, target, end - begin);
+        vectorized([&] {
+            isFloat(sums.dtype()) ? requantize(*this, sums.data<float>() + begin, target, end - begin)
+                                  : requantize(*this, sums.data<int32_t>() + begin, target, end - begin);
+        });
     });
 }
 

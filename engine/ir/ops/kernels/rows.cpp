@@ -10,16 +10,11 @@
 namespace kerf {
 namespace {
 
-template <class Kernel>
-KERF_VECTORIZED auto runVectorized(const Kernel& kernel) noexcept {
-    return kernel();
-}
-
 /// Only floats are worth compiling for every vector width.
 template <class T, class Kernel>
 auto runFor(const Kernel& kernel) {
     if constexpr (std::is_same_v<T, float>) {
-        return runVectorized(kernel);
+        return vectorized(kernel);
     } else {
         return kernel();
     }
@@ -132,7 +127,7 @@ void softmaxRows(const T* x, T* y, int64_t rows, int64_t length, bool log, const
                 // The largest element's 1 stays out of the sum, where it would swallow the small terms.
                 const T ties = foldInLanes(T(-1), length, std::plus(), [=](int64_t i) { return T(in[i] == largest); });
                 const T logSum = std::log1p(foldInLanes(ties, length, std::plus(), [=](int64_t i) {
-                    return std::exp(in[i] - largest) * T(in[i] != largest);
+                    return expOfNonPositive(in[i] - largest) * T(in[i] != largest);
                 }));
                 for (int64_t i = 0; i < length; ++i) out[i] = in[i] - largest - logSum;
                 continue;

@@ -1,23 +1,52 @@
-#pragma once
+// Compiles code once for each instruction set, with Highway, so that one binary runs anywhere.
+//
+// Plain loops only need vectorized(). A file that uses Highway's own operations defines HWY_TARGET_INCLUDE as its own
+// path before it includes this. It is then read again for each set, and so is this header, which has no include guard.
 
-#include <cmath>
+// SSSE3 is too rare to be worth its build time, and SVE's vectors cannot be put in arrays.
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+#ifndef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/ir/ops/kernels/simd.h"
+#endif
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
 
-/// Compiles a function, with all that it calls inlined, for each vector width; the loader picks the widest that the
-/// processor has. One binary then runs anywhere.
-#if defined(__x86_64__) && !defined(__clang__)
-#define KERF_VECTORIZED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"), flatten))
-// glibc has vector forms of these, but announces them only under -ffast-math, which would break NaN and infinity.
-extern "C" {
-__attribute__((simd("notinbranch"))) float expf(float) noexcept;
-__attribute__((simd("notinbranch"))) float logf(float) noexcept;
-__attribute__((simd("notinbranch"))) float powf(float, float) noexcept;
-__attribute__((simd("notinbranch"))) float erff(float) noexcept;
-__attribute__((simd("notinbranch"))) float tanhf(float) noexcept;
-__attribute__((simd("notinbranch"))) float sinf(float) noexcept;
-__attribute__((simd("notinbranch"))) float cosf(float) noexcept;
-__attribute__((simd("notinbranch"))) float log1pf(float) noexcept;
-__attribute__((simd("notinbranch"))) float expm1f(float) noexcept;
+#include "engine/base/platform/system.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace kerf::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class Kernel>
+HWY_FLATTEN auto runInlined(const Kernel& kernel) {
+    return kernel();
 }
-#else
-#define KERF_VECTORIZED
+
+}  // namespace kerf::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace kerf {
+
+inline const platform::VectorIsa vectorIsa = platform::bestVectorIsa();
+
+/// Null stands for a set that was not compiled.
+template <class Function>
+Function bestVersion(Function baseline, std::type_identity_t<Function> avx2, std::type_identity_t<Function> avx512) {
+    if (avx512 && vectorIsa == platform::VectorIsa::Avx512) return avx512;
+    return avx2 && vectorIsa != platform::VectorIsa::Baseline ? avx2 : baseline;
+}
+
+/// As HWY_DYNAMIC_DISPATCH, which needs libhwy. Debian has no static one for the `server` preset.
+#define KERF_DISPATCH(function) \
+    bestVersion(&HWY_STATIC_DISPATCH(function), HWY_CHOOSE_AVX2(function), HWY_CHOOSE_AVX3(function))
+
+/// Calls `kernel`, with its loops vectorized by the compiler for this processor.
+template <class Kernel>
+auto vectorized(const Kernel& kernel) {
+    return KERF_DISPATCH(runInlined<Kernel>)(kernel);
+}
+
+}  // namespace kerf
 #endif

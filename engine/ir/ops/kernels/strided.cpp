@@ -4,30 +4,44 @@
 #include <utility>
 
 #include "engine/base/parallel.h"
+
+#define HWY_TARGET_INCLUDE "engine/ir/ops/kernels/strided.cpp"
 #include "engine/ir/ops/kernels/simd.h"
 
-namespace kerf {
+HWY_BEFORE_NAMESPACE();
+namespace kerf::HWY_NAMESPACE {
 namespace {
 
-using Words = uint32_t __attribute__((vector_size(32)));
 constexpr int64_t tile = 8;
 
-/// destination[row][column] = source[column * sourceStride + row], for `rows` rows.
-KERF_VECTORIZED void transposeRows(const uint32_t* source, int64_t sourceStride, uint32_t* destination, int64_t rows,
-                                   int64_t columns) noexcept {
-    int64_t column = 0;
-    for (; rows == tile && column + tile <= columns; column += tile) {
-        Words lines[tile], mixed[tile];
-        for (int i = 0; i < tile; ++i) std::memcpy(&lines[i], source + (column + i) * sourceStride, sizeof(Words));
-        // Three perfect shuffles transpose eight lines.
-        for (int round = 0; round < 3; ++round) {
-            for (int i = 0; i < tile / 2; ++i) {
-                mixed[2 * i] = __builtin_shufflevector(lines[i], lines[i + 4], 0, 8, 1, 9, 2, 10, 3, 11);
-                mixed[2 * i + 1] = __builtin_shufflevector(lines[i], lines[i + 4], 4, 12, 5, 13, 6, 14, 7, 15);
+/// Transposes a square that is one vector wide.
+template <class Tag>
+void transposeSquare(Tag tag, const uint32_t* source, int64_t sourceStride, uint32_t* destination, int64_t stride) {
+    constexpr int side = MaxLanes(Tag());
+    std::array<hn::Vec<Tag>, side> lines;
+    for (int i = 0; i < side; ++i) lines[i] = LoadU(tag, source + i * sourceStride);
+    if constexpr (side > 1) {
+        // Each inverse perfect shuffle moves one bit of an element's index from its column to its row.
+        for (int bit = 1; bit < side; bit *= 2) {
+            const auto old = lines;
+            for (int i = 0; i < side / 2; ++i) {
+                lines[i] = ConcatEven(tag, old[2 * i + 1], old[2 * i]);
+                lines[i + side / 2] = ConcatOdd(tag, old[2 * i + 1], old[2 * i]);
             }
-            for (int i = 0; i < tile; ++i) lines[i] = mixed[i];
         }
-        for (int i = 0; i < tile; ++i) std::memcpy(destination + i * columns + column, &lines[i], sizeof(Words));
+    }
+    for (int i = 0; i < side; ++i) StoreU(lines[i], tag, destination + i * stride);
+}
+
+/// destination[row][column] = source[column * sourceStride + row], for `rows` rows.
+void transposeRows(const uint32_t* source, int64_t sourceStride, uint32_t* destination, int64_t rows, int64_t columns) {
+    constexpr hn::CappedTag<uint32_t, tile> tag;
+    constexpr int64_t side = MaxLanes(tag);
+    int64_t column = 0;
+    for (; rows == tile && column + side <= columns; column += side) {
+        for (int64_t row = 0; row < tile; row += side)
+            transposeSquare(tag, source + column * sourceStride + row, sourceStride,
+                            destination + row * columns + column, columns);
     }
     for (int64_t row = 0; row < rows; ++row) {
         for (int64_t i = column; i < columns; ++i) destination[row * columns + i] = source[i * sourceStride + row];
@@ -35,8 +49,7 @@ KERF_VECTORIZED void transposeRows(const uint32_t* source, int64_t sourceStride,
 }
 
 /// The same for a few columns, as in a channel shuffle or a colour image.
-KERF_VECTORIZED void interleave(const uint32_t* source, int64_t sourceStride, uint32_t* destination, int64_t rows,
-                                int64_t columns) noexcept {
+void interleave(const uint32_t* source, int64_t sourceStride, uint32_t* destination, int64_t rows, int64_t columns) {
     const auto as = [=]<int Columns>() {
 #pragma omp simd
         for (int64_t row = 0; row < rows; ++row) {
@@ -47,6 +60,13 @@ KERF_VECTORIZED void interleave(const uint32_t* source, int64_t sourceStride, ui
 }
 
 }  // namespace
+}  // namespace kerf::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace kerf {
+
+using HWY_NAMESPACE::tile;
 
 StridedReader::StridedReader(const StridedView& view, int elementBytes)
     : m_elementBytes(elementBytes), m_offset(view.offset) {
@@ -113,6 +133,7 @@ void StridedReader::transposeWords(const uint32_t* source, uint32_t* destination
     const int64_t rows = m_dims[m_rank - 2];
     const int64_t columns = m_dims[m_rank - 1];
     const int64_t band = columns <= 4 ? 1024 : tile;
+    const auto transpose = columns <= 4 ? KERF_DISPATCH(interleave) : KERF_DISPATCH(transposeRows);
     const int64_t bands = (rows + band - 1) / band;
     parallelFor(m_size / (rows * columns) * bands, std::min(band, rows) * columns, [&](int64_t begin, int64_t end) {
         for (int64_t item = begin; item < end; ++item) {
@@ -121,9 +142,8 @@ void StridedReader::transposeWords(const uint32_t* source, uint32_t* destination
             int64_t matrix = item / bands;
             for (int axis = m_rank - 3; axis >= 0; matrix /= m_dims[axis--])
                 offset += matrix % m_dims[axis] * m_strides[axis];
-            (columns <= 4 ? interleave : transposeRows)(source + offset, m_strides[m_rank - 1],
-                                                        destination + (item / bands * rows + row) * columns,
-                                                        std::min(band, rows - row), columns);
+            transpose(source + offset, m_strides[m_rank - 1], destination + (item / bands * rows + row) * columns,
+                      std::min(band, rows - row), columns);
         }
     });
 }
@@ -140,3 +160,4 @@ void StridedReader::copyAll(const std::byte* source, std::byte* destination) con
 }
 
 }  // namespace kerf
+#endif

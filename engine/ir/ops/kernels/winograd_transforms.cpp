@@ -1,35 +1,29 @@
 #include "engine/ir/ops/kernels/winograd_transforms.h"
 
 #include <array>
-#include <cstring>
 #include <numeric>
 
 #include "engine/base/parallel.h"
 #include "engine/ir/ops/kernels/gemm.h"
+
+#define HWY_TARGET_INCLUDE "engine/ir/ops/kernels/winograd_transforms.cpp"
 #include "engine/ir/ops/kernels/simd.h"
 
 // The matrices are those of Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks" (2015).
-namespace kerf {
+HWY_BEFORE_NAMESPACE();
+namespace kerf::HWY_NAMESPACE {
 namespace {
 
-using WideLanes = float __attribute__((vector_size(4 * winogradLanes)));
-using NarrowLanes = float __attribute__((vector_size(2 * winogradLanes)));
+constexpr hn::CappedTag<float, winogradLanes> tag;
+constexpr int64_t lanes = hn::MaxLanes(tag);
+using Lanes = hn::Vec<decltype(tag)>;
 
-template <class Lanes>
-constexpr int64_t widthOf = sizeof(Lanes) / sizeof(float);
-
-/// A vector that is wider than the processor's goes through memory at every step, which is several times slower.
-bool hasWideLanes() {
-#ifdef __x86_64__
-    return __builtin_cpu_supports("avx512f");
-#else
-    return false;
-#endif
-}
+Lanes operator*(float factor, Lanes x) { return Set(tag, factor) * x; }
+Lanes load(const float* address) { return LoadU(tag, address); }
 
 /// B^T along one axis. `in` and `out` give the place of element i.
-template <int Side, class Lanes, class In, class Out>
-void spread(const In& in, const Out& out) {
+template <int Side, class In, class Out>
+void applyBt(const In& in, const Out& out) {
     if constexpr (Side == 2) {
         const Lanes d0 = in(0), d1 = in(1), d2 = in(2), d3 = in(3);
         out(0, d0 - d2);
@@ -49,8 +43,8 @@ void spread(const In& in, const Out& out) {
 }
 
 /// A^T along one axis.
-template <int Side, class Lanes, class In, class Out>
-void collect(const In& in, const Out& out) {
+template <int Side, class In, class Out>
+void applyAt(const In& in, const Out& out) {
     const Lanes sum = in(1) + in(2), difference = in(1) - in(2);
     if constexpr (Side == 2) {
         out(0, in(0) + sum);
@@ -64,18 +58,6 @@ void collect(const In& in, const Out& out) {
     }
 }
 
-template <class Lanes>
-Lanes load(const float* address) {
-    Lanes lanes;
-    std::memcpy(&lanes, address, sizeof lanes);
-    return lanes;
-}
-
-template <class Lanes>
-void store(float* address, const Lanes& lanes) {
-    std::memcpy(address, &lanes, sizeof lanes);
-}
-
 struct TilePlace {
     int64_t example, top, left;
 
@@ -85,14 +67,6 @@ struct TilePlace {
           left(tile % shape.tilesAcross() * shape.side) {}
 };
 
-template <class Lanes>
-float sumOf(const Lanes& lanes) {
-    float sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int lane = 0; lane < widthOf<Lanes>; ++lane) sum += lanes[lane];
-    return sum;
-}
-
 /// The channels of the pixel at a row and column of a tile's input; null in the padding.
 const float* pixelOf(const WinogradShape& shape, const TilePlace& place, const float* image, int64_t y, int64_t x) {
     const int64_t row = place.top - shape.padTop + y, column = place.left - shape.padLeft + x;
@@ -100,11 +74,11 @@ const float* pixelOf(const WinogradShape& shape, const TilePlace& place, const f
     return image + ((place.example * shape.inputHeight + row) * shape.inputWidth + column) * shape.inputs;
 }
 
-/// Whether a tile's energy, the sum of its squared inputs times their channels' gains, dwarfs that of one of its
+/// Whether a tile's energy, the sum of its squared inputs times their channels' gains, far exceeds that of one of its
 /// windows. Every output's rounding error grows with the root of the first, and its value with that of the second.
 template <int Side>
-bool dwarfsAWindow(const WinogradShape& shape, const TilePlace& place, const float* image, const float* gains,
-                   float tileEnergy) {
+bool hasOutlierInput(const WinogradShape& shape, const TilePlace& place, const float* image, const float* gains,
+                     float tileEnergy) {
     // An even tile has up to 4 times the energy of a window, so this lets the error grow 8 times.
     constexpr float maxRatio = 256;
     if (!std::isfinite(tileEnergy)) return true;
@@ -144,9 +118,9 @@ bool dwarfsAWindow(const WinogradShape& shape, const TilePlace& place, const flo
 }
 
 /// Gives whether the tile has an outlier.
-template <int Side, class Lanes>
-KERF_VECTORIZED bool spreadTile(const WinogradShape& shape, int64_t tile, const float* image, const float* gains,
-                                float* out, int64_t pointStride) noexcept {
+template <int Side>
+HWY_FLATTEN bool transformInputTile(const WinogradShape& shape, int64_t tile, const float* image, const float* gains,
+                                    float* out, int64_t pointStride) {
     constexpr int span = Side + 2;
     const int64_t channels = shape.inputs;
     const int64_t rowStride = shape.inputWidth * channels;
@@ -157,77 +131,81 @@ KERF_VECTORIZED bool spreadTile(const WinogradShape& shape, int64_t tile, const 
     const int64_t height = place.example < shape.batch ? shape.inputHeight : 0;
     const int64_t width = shape.inputWidth;
     const int64_t corner = (place.example * shape.inputHeight + top) * rowStride + left * channels;
-    Lanes energy{};
-    for (int64_t next = 0; next < channels; next += widthOf<Lanes>) {
+    Lanes energy = Zero(tag);
+    for (int64_t next = 0; next < channels; next += lanes) {
         // The last vector overlaps the one before it, rather than reaching past the channels.
-        const int64_t channel = std::min(next, channels - widthOf<Lanes>);
+        const int64_t channel = std::min(next, channels - lanes);
         Lanes half[span][span];
-        Lanes squares{};
+        Lanes squares = Zero(tag);
 #pragma GCC unroll 6
         for (int y = 0; y < span; ++y) {
             const bool rowInside = uint64_t(top + y) < uint64_t(height);
-            Lanes rowSquares{};
-            spread<Side, Lanes>(
+            Lanes rowSquares = Zero(tag);
+            applyBt<Side>(
                 [&](int x) {
                     const Lanes value = rowInside && uint64_t(left + x) < uint64_t(width)
-                                            ? load<Lanes>(image + (corner + y * rowStride + x * channels + channel))
-                                            : Lanes{};
+                                            ? load(image + (corner + y * rowStride + x * channels + channel))
+                                            : Zero(tag);
                     rowSquares += value * value;
                     return value;
                 },
                 [&](int x, const Lanes& value) { half[y][x] = value; });
             squares += rowSquares;
         }
-        energy += squares * load<Lanes>(gains + channel);
+        energy += squares * load(gains + channel);
 #pragma GCC unroll 6
         for (int x = 0; x < span; ++x) {
-            spread<Side, Lanes>(
+            applyBt<Side>(
                 [&](int y) { return half[y][x]; },
-                [&](int y, const Lanes& value) { store(out + (y * span + x) * pointStride + channel, value); });
+                [&](int y, const Lanes& value) { StoreU(value, tag, out + (y * span + x) * pointStride + channel); });
         }
     }
-    return place.example < shape.batch && dwarfsAWindow<Side>(shape, place, image, gains, sumOf(energy));
+    return place.example < shape.batch &&
+           hasOutlierInput<Side>(shape, place, image, gains, GetLane(SumOfLanes(tag, energy)));
 }
 
-template <int Side, class Lanes>
-KERF_VECTORIZED void collectTile(const WinogradShape& shape, int64_t tile, const float* in, int64_t pointStride,
-                                 WinogradEpilogue epilogue, float* image) noexcept {
+template <int Side>
+HWY_FLATTEN void transformOutputTile(const WinogradShape& shape, int64_t tile, const float* in, int64_t pointStride,
+                                     WinogradEpilogue epilogue, float* image) {
     constexpr int span = Side + 2;
-    constexpr float indices[winogradLanes]{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    const Lanes laneIndex = load<Lanes>(indices);
     const int64_t channels = shape.outputs;
     const int64_t rowStride = shape.outputWidth * channels;
     const TilePlace place(shape, tile);
     const int64_t rows = std::min<int64_t>(Side, shape.outputHeight - place.top);
     const int64_t columns = shape.outputWidth - place.left;
     float* const corner = image + (place.example * shape.outputHeight + place.top) * rowStride + place.left * channels;
-    for (int64_t next = 0; next < channels; next += widthOf<Lanes>) {
-        const int64_t channel = std::min(next, channels - widthOf<Lanes>);
+    for (int64_t next = 0; next < channels; next += lanes) {
+        const int64_t channel = std::min(next, channels - lanes);
         Lanes half[Side][span];
 #pragma GCC unroll 6
         for (int x = 0; x < span; ++x) {
-            collect<Side, Lanes>([&](int y) { return load<Lanes>(in + (y * span + x) * pointStride + channel); },
-                                 [&](int y, const Lanes& value) { half[y][x] = value; });
+            applyAt<Side>([&](int y) { return load(in + (y * span + x) * pointStride + channel); },
+                          [&](int y, const Lanes& value) { half[y][x] = value; });
         }
-        const Lanes bias = load<Lanes>(epilogue.bias + channel);
+        const Lanes bias = load(epilogue.bias + channel);
         for (int y = 0; y < rows; ++y) {
-            collect<Side, Lanes>([&](int x) { return half[y][x]; },
-                                 [&](int x, const Lanes& sum) {
-                                     if (x >= columns) return;
-                                     float* const address = corner + y * rowStride + x * channels + channel;
-                                     Lanes value =
-                                         epilogue.addsToOutput ? sum + bias + load<Lanes>(address) : sum + bias;
-                                     if (epilogue.relu) value = value < 0 ? Lanes{} : value;
-                                     // Lanes that overlap the vector before are done, and must not be added to twice.
-                                     if (channel < next)
-                                         value = laneIndex < float(next - channel) ? load<Lanes>(address) : value;
-                                     store(address, value);
-                                 });
+            applyAt<Side>([&](int x) { return half[y][x]; },
+                          [&](int x, const Lanes& sum) {
+                              if (x >= columns) return;
+                              float* const address = corner + y * rowStride + x * channels + channel;
+                              Lanes value = epilogue.addsToOutput ? sum + bias + load(address) : sum + bias;
+                              if (epilogue.relu) value = IfThenZeroElse(value < Zero(tag), value);
+                              // Lanes that overlap the vector before are done, and must not be added to twice.
+                              if (channel < next) value = IfThenElse(FirstN(tag, next - channel), load(address), value);
+                              StoreU(value, tag, address);
+                          });
         }
     }
 }
 
 }  // namespace
+}  // namespace kerf::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace kerf {
+
+using HWY_NAMESPACE::TilePlace;
 
 std::optional<WinogradFallback> WinogradFallback::of(const Tensor& weight) {
     const int64_t inputs = weight.dim(1);
@@ -276,8 +254,8 @@ Tensor transformWinogradWeight(const Tensor& weight, int64_t side) {
 
 void transformWinogradInput(const WinogradShape& shape, WinogradBlock block, const WinogradFallback& fallback,
                             const float* image, float* transformed, bool* hasOutlier) {
-    const auto transform = hasWideLanes() ? (shape.side == 2 ? spreadTile<2, WideLanes> : spreadTile<4, WideLanes>)
-                                          : (shape.side == 2 ? spreadTile<2, NarrowLanes> : spreadTile<4, NarrowLanes>);
+    const auto transform =
+        shape.side == 2 ? KERF_DISPATCH(transformInputTile<2>) : KERF_DISPATCH(transformInputTile<4>);
     parallelFor(block.count, shape.points() * shape.inputs, [&](int64_t begin, int64_t end) {
         for (int64_t i = begin; i < end; ++i) {
             hasOutlier[i] = transform(shape, block.first + i, image, fallback.channelGains.data<float>(),
@@ -288,9 +266,8 @@ void transformWinogradInput(const WinogradShape& shape, WinogradBlock block, con
 
 void transformWinogradOutput(const WinogradShape& shape, WinogradBlock block, const bool* hasOutlier,
                              const float* products, const WinogradEpilogue& epilogue, float* image) {
-    const auto transform = hasWideLanes()
-                               ? (shape.side == 2 ? collectTile<2, WideLanes> : collectTile<4, WideLanes>)
-                               : (shape.side == 2 ? collectTile<2, NarrowLanes> : collectTile<4, NarrowLanes>);
+    const auto transform =
+        shape.side == 2 ? KERF_DISPATCH(transformOutputTile<2>) : KERF_DISPATCH(transformOutputTile<4>);
     parallelFor(std::min(block.count, shape.tiles() - block.first), shape.points() * shape.outputs,
                 [&](int64_t begin, int64_t end) {
                     for (int64_t i = begin; i < end; ++i) {
@@ -315,7 +292,7 @@ void convolveOutlierTiles(const WinogradShape& shape, WinogradBlock block, const
         for (int64_t y = 0; y < std::min(shape.side, shape.outputHeight - place.top); ++y) {
             for (int64_t x = 0; x < std::min(shape.side, shape.outputWidth - place.left); ++x) {
                 for (int tap = 0; tap < 9; ++tap) {
-                    const float* const pixel = pixelOf(shape, place, input, y + tap / 3, x + tap % 3);
+                    const float* const pixel = HWY_NAMESPACE::pixelOf(shape, place, input, y + tap / 3, x + tap % 3);
                     float* const to = windows.data() + std::ssize(targets) * depth + tap;
                     for (int64_t channel = 0; pixel && channel < shape.inputs; ++channel)
                         to[channel * 9] = pixel[channel];
@@ -338,3 +315,4 @@ void convolveOutlierTiles(const WinogradShape& shape, WinogradBlock block, const
 }
 
 }  // namespace kerf
+#endif

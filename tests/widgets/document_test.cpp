@@ -42,7 +42,7 @@ private Q_SLOTS:
         });
         jobs.start("Work", [&](const Progress&) -> Jobs::Delivery { return [&] { delivered << "new"; }; });
         gate->count_down();
-        QTRY_VERIFY(qApp->findChildren<QThread*>().empty());
+        QTRY_VERIFY(jobs.findChildren<QFutureWatcherBase*>().empty());
         QVERIFY(*sawStop);
         QCOMPARE(delivered, QStringList{"new"});
     }
@@ -75,7 +75,7 @@ private Q_SLOTS:
         document.editInBackground("Slow", heldEdit(gate));
         byUndo ? document.undoStack().undo() : document.cancelWork();
         gate->count_down();
-        QTRY_VERIFY(qApp->findChildren<QThread*>().empty());
+        QTRY_VERIFY(document.jobs().findChildren<QFutureWatcherBase*>().empty());
         QCOMPARE(document.now().plan.config.minOps, 0);
         QCOMPARE(document.isModified(), !byUndo);
     }

@@ -52,7 +52,10 @@ void runUntilCancelled(const Progress& progress) {
     for (;; QThread::msleep(1)) progress.checkCancelled();
 }
 
-bool areThreadsGone() { return qApp->findChildren<QThread*>().empty(); }
+bool areThreadsGone() {
+    const auto* pool = qApp->findChild<QThreadPool*>("jobs");
+    return !pool || pool->activeThreadCount() == 0;
+}
 
 }  // namespace
 

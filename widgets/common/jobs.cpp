@@ -1,7 +1,9 @@
 #include "widgets/common/jobs.h"
 
 #include <QCoreApplication>
-#include <QThread>
+#include <QFutureWatcher>
+#include <QPromise>
+#include <QThreadPool>
 
 #include <algorithm>
 #include <mutex>
@@ -10,17 +12,30 @@
 #include "widgets/common/strings.h"
 
 namespace kerf {
+namespace {
+
+/// Closing a net must not wait for work that is slow to stop. Only the application does, as it ends.
+QThreadPool& threadPool() {
+    auto* pool = qApp->findChild<QThreadPool*>("jobs", Qt::FindDirectChildrenOnly);
+    if (pool) return *pool;
+    pool = new QThreadPool(qApp);
+    pool->setObjectName("jobs");
+    pool->setMaxThreadCount(INT_MAX);  // No job waits for another.
+    pool->setExpiryTimeout(0);         // An idle thread would keep its OpenMP team, which slows the others.
+    return *pool;
+}
+
+}  // namespace
 
 struct Jobs::Job {
     QString title;
     std::stop_source stop;
     OnError onError;
+    QPromise<std::pair<Delivery, QString>> result;  ///< What to deliver, or the error.
 
     std::mutex mutex;  ///< Guards what follows.
     std::string stage;
     double fraction = -1;
-    Delivery delivery;
-    QString error;
 
     void run(const Work& work) {
         const auto listen = [this](std::string_view newStage, double newFraction) {
@@ -30,11 +45,10 @@ struct Jobs::Job {
         };
         const Progress progress{stop.get_token(), listen};
         const RunningJob running(progress);
-        Delivery result;
-        QString failure = failureOf([&] { result = work(progress); });
-        const std::scoped_lock lock(mutex);
-        delivery = std::move(result);
-        error = std::move(failure);
+        Delivery delivery;
+        QString error = failureOf([&] { delivery = work(progress); });
+        result.addResult(std::pair(std::move(delivery), std::move(error)));
+        result.finish();
     }
 };
 
@@ -54,22 +68,18 @@ void Jobs::start(const QString& title, Work work, OnError onError) {
     job->onError = std::move(onError);
     m_running.push_back(job);
 
-    QThread* thread = QThread::create([job, work = std::move(work)] { job->run(work); });
-    // Closing a net must not wait for work that is slow to stop. Only the application does, as it ends.
-    thread->setParent(QCoreApplication::instance());
-    connect(thread, &QThread::finished, this, [this, job] { finish(job); });
-    connect(thread, &QThread::finished, thread, &QObject::deleteLater);
-    thread->start();
+    auto* watcher = new QFutureWatcher<std::pair<Delivery, QString>>(this);
+    connect(watcher, &QFutureWatcherBase::finished, watcher, &QObject::deleteLater);
+    connect(watcher, &QFutureWatcherBase::finished, this, [this, job] { finish(job); });
+    job->result.start();
+    watcher->setFuture(job->result.future());
+    threadPool().start([job, work = std::move(work)] { job->run(work); });
     announce();
 }
 
 void Jobs::finish(const std::shared_ptr<Job>& job) {
     if (std::erase(m_running, job) == 0) return;
-    std::unique_lock lock(job->mutex);
-    const Delivery delivery = std::move(job->delivery);
-    QString error = std::move(job->error);
-    lock.unlock();
-
+    auto [delivery, error] = job->result.future().takeResult();
     if (delivery) error = failureOf(delivery);
     if (!error.isEmpty()) {
         if (job->onError) {
@@ -108,9 +118,7 @@ std::optional<Jobs::Status> Jobs::status() const {
     return Status{job.stage.empty() ? job.title : job.title + ": " + shown(job.stage), job.fraction};
 }
 
-void Jobs::waitForThreads() {
-    for (QThread* thread : qApp->findChildren<QThread*>(Qt::FindDirectChildrenOnly)) thread->wait();
-}
+void Jobs::waitForThreads() { threadPool().waitForDone(); }
 
 void Jobs::announce() {
     if (isIdle()) {

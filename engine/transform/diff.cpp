@@ -12,7 +12,7 @@ namespace {
 using Kind = OpChange::Kind;
 using Lines = std::vector<std::string>;
 
-/// What dynamic dims are called is a name like any other.
+/// A renamed dynamic dim is no change.
 bool sameType(const TensorType* a, const TensorType* b) {
     const auto sameDim = [](const Dim& x, const Dim& y) { return x == y || (!x.isConstant() && !y.isConstant()); };
     return !a || !b ||
@@ -36,14 +36,14 @@ public:
         };
         for (size_t index = 0; index < m_a.nodes.size(); ++index) {
             if (index % 256 == 0) progress.report("Comparing", double(index) / double(m_a.nodes.size()));
-            const NodeId twin = diff.afterOf[index];
-            if (twin == noNode) {
+            const NodeId match = diff.afterOf[index];
+            if (match == noNode) {
                 diff.changes.push_back({Kind::Removed, NodeId(index)});
                 continue;
             }
-            listAdded(twin);
-            Lines details = compareOps(m_a.nodes[index], m_b.nodes[twin]);
-            if (!details.empty()) diff.changes.push_back({Kind::Changed, NodeId(index), twin, std::move(details)});
+            listAdded(match);
+            Lines details = compareOps(m_a.nodes[index], m_b.nodes[match]);
+            if (!details.empty()) diff.changes.push_back({Kind::Changed, NodeId(index), match, std::move(details)});
         }
         listAdded(m_b.nodes.size());
         compareBoundary("input", m_a.inputs, m_b.inputs, diff.interface);
@@ -116,7 +116,8 @@ private:
         for (const std::string& line : nested.interface) lines.push_back(a.name + ": " + line);
     }
 
-    /// Both values exist in both nets, and are not each other. An added or removed op needs no second mention.
+    /// Whether `a` and `b` come from different places. Not if an added or removed op makes one, which is reported
+    /// already.
     bool isRewired(ValueId a, ValueId b) const {
         const NodeId first = m_a.values[a].producer;
         const NodeId second = m_b.values[b].producer;

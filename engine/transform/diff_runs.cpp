@@ -12,17 +12,17 @@ using Outcome = Verdict::Outcome;
 
 /// For each value of the first net, the one of the second that should be the same.
 std::vector<ValueId> counterparts(const Graph& a, const Graph& b, const NetDiff* structure) {
-    std::vector<ValueId> twins(a.values.size(), noValue);
+    std::vector<ValueId> matches(a.values.size(), noValue);
     if (!structure) {
-        for (size_t value = 0; value < twins.size(); ++value) twins[value] = ValueId(value);
-        return twins;
+        for (size_t value = 0; value < matches.size(); ++value) matches[value] = ValueId(value);
+        return matches;
     }
     // A rewritten Caffe2 net is saved under its SSA names, which then are the names in its file.
     std::unordered_map<std::string_view, ValueId> named;
     for (const auto name : {&Value::source, &Value::name}) {
         for (size_t value = 0; value < b.values.size(); ++value) named[b.values[value].*name] = ValueId(value);
     }
-    const auto namesakeOf = [&](const Value& value) {
+    const auto withSameName = [&](const Value& value) {
         if (named.contains(value.name)) return named.at(value.name);
         const auto found = named.find(value.source);
         return found != named.end() && b.values[found->second].name == value.source &&
@@ -31,33 +31,33 @@ std::vector<ValueId> counterparts(const Graph& a, const Graph& b, const NetDiff*
                    : noValue;
     };
     int pairs = 0;
-    int namesakes = 0;
+    int sameNames = 0;
     for (size_t id = 0; id < a.nodes.size(); ++id) {
         if (structure->afterOf[id] == noNode) continue;
         const std::vector<ValueId>& first = a.nodes[id].outputs;
         const std::vector<ValueId>& second = b.nodes[structure->afterOf[id]].outputs;
         for (size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
             if (first[i] == noValue || second[i] == noValue) continue;
-            twins[first[i]] = second[i];
+            matches[first[i]] = second[i];
             ++pairs;
-            namesakes += namesakeOf(a.values[first[i]]) == second[i] ? 1 : 0;
+            sameNames += withSameName(a.values[first[i]]) == second[i] ? 1 : 0;
         }
     }
-    // Where the nets share their names, those say more: a Conv that has taken in a BatchNorm gives the BatchNorm's
-    // tensor.
-    if (namesakes * 4 > pairs) {
-        std::ranges::transform(a.values, twins.begin(), namesakeOf);
+    // Where the nets share their names, those match better than the structure does: a Conv with a BatchNorm folded into
+    // it computes the BatchNorm's output.
+    if (sameNames * 4 > pairs) {
+        std::ranges::transform(a.values, matches.begin(), withSameName);
     }
     const std::vector<int> outputs = pairUp(a, a.outputs, b, b.outputs);
     std::vector<bool> isPairedOutput(b.values.size());
     for (const int position : outputs) {
         if (position >= 0) isPairedOutput[b.outputs[position]] = true;
     }
-    std::ranges::replace_if(twins, [&](ValueId twin) { return twin != noValue && isPairedOutput[twin]; }, noValue);
+    std::ranges::replace_if(matches, [&](ValueId match) { return match != noValue && isPairedOutput[match]; }, noValue);
     for (size_t i = 0; i < outputs.size(); ++i) {
-        if (outputs[i] >= 0) twins[a.outputs[i]] = b.outputs[outputs[i]];
+        if (outputs[i] >= 0) matches[a.outputs[i]] = b.outputs[outputs[i]];
     }
-    return twins;
+    return matches;
 }
 
 /// By ValueId: a run of the net makes it, and it is an array.
@@ -73,9 +73,8 @@ std::vector<bool> computedValues(const Shapes& shapes) {
 }
 
 bool hasNarrowWeights(const Graph& graph) {
-    return std::ranges::any_of(graph.values, [](const Value& value) {
-        return value.weight && isFloat(value.weight->type().dtype) && elementBits(value.weight->type().dtype) < 32;
-    });
+    return std::ranges::any_of(
+        graph.values, [](const Value& value) { return value.weight && isNarrowFloat(value.weight->type().dtype); });
 }
 
 /// Which input of the second net takes each of the first's.
@@ -148,22 +147,22 @@ RunDiff diffRuns(const RunSide& before, const RunSide& after, const NetDiff* str
     const ShapesPtr firstShapes = inferShapes(before.graph, hints, {}, progress);
     const ShapesPtr secondShapes = inferShapes(after.graph, inputPairs.forSecond(hints), {}, progress);
 
-    const std::vector<ValueId> twins = counterparts(a, b, structure);
+    const std::vector<ValueId> matches = counterparts(a, b, structure);
     const std::vector<bool> inFirst = computedValues(*firstShapes);
     const std::vector<bool> inSecond = computedValues(*secondShapes);
     Reference::Setup setup{.net = before, .request = std::move(request)};
     std::vector<ValueId> second;
     for (const Node& node : a.nodes) {
         for (const ValueId value : node.outputs) {
-            if (value == noValue || twins[value] == noValue || !inFirst[value] || !inSecond[twins[value]]) continue;
+            if (value == noValue || matches[value] == noValue || !inFirst[value] || !inSecond[matches[value]]) continue;
             setup.inner.push_back(value);
-            second.push_back(twins[value]);
+            second.push_back(matches[value]);
         }
     }
     const std::vector<ValueId> first = setup.inner;
     require(!first.empty(), "the nets have no tensor in common");
     std::ranges::copy_if(a.outputs, std::back_inserter(setup.results),
-                         [&](ValueId output) { return twins[output] != noValue; });
+                         [&](ValueId output) { return matches[output] != noValue; });
     if (setup.results.empty()) setup.results = {first.back()};
     for (const OpChange& change : structure ? structure->changes : std::span<const OpChange>()) {
         if (change.before != noNode) setup.changed.push_back(change.before);
@@ -173,12 +172,12 @@ RunDiff diffRuns(const RunSide& before, const RunSide& after, const NetDiff* str
     };
 
     const Precision precision = std::max(before.options.precision, after.options.precision);
-    const std::vector<double> firstTolerances = tolerancesOf(*firstShapes, precision);
-    const std::vector<double> secondTolerances = tolerancesOf(*secondShapes, precision);
-    const double forWeights = hasNarrowWeights(a) != hasNarrowWeights(b) ? defaultTolerance(DType::Float16) : 0;
+    const std::vector<double> firstTolerances = netTolerances(*firstShapes, precision);
+    const std::vector<double> secondTolerances = netTolerances(*secondShapes, precision);
+    const double forWeights = hasNarrowWeights(a) != hasNarrowWeights(b) ? netTolerance(DType::Float16) : 0;
     const auto toleranceOf = [&](ValueId value) {
         return tolerance > 0 ? tolerance
-                             : std::max({firstTolerances[value], secondTolerances[twins[value]], forWeights});
+                             : std::max({firstTolerances[value], secondTolerances[matches[value]], forWeights});
     };
 
     Reference reference(std::move(setup), progress);

@@ -16,12 +16,12 @@ struct RunnableNet {
     std::map<std::string, ValueId> results;
 };
 
-/// Cuts the ops that cannot run out of a net: what they read is compared, and what they give is drawn. `outputs` are
-/// the names of the source net's.
+/// Cuts the ops that cannot run out of a net: their inputs are compared, and their outputs become random inputs.
+/// `outputs` are the names of the source net's outputs.
 RunnableNet runnableNetOf(const Model& model, const Origins& origins, const UnrunnableOps& unrunnable,
                           const std::vector<std::string>& outputs);
 
-/// Drops the results that depend on a value that nothing gives.
+/// Drops the results that depend on a value that no op computes.
 void dropUnreachable(RunnableNet& net);
 
 }  // namespace kerf

@@ -49,7 +49,7 @@ Verification notVerified(std::string reason) { return {{.reason = std::move(reas
 
 class Verifier {
 public:
-    /// Runs the source net. `result` only tells which input sizes are of use. With `rewrites`, it has the source's
+    /// Runs the source net. `result` only tells which input sizes to try. With `rewrites`, it has the source's
     /// names for its tensors, and origins for its ops.
     Verifier(const Model& source, const Model& result, const std::vector<Rewrite>* rewrites,
              const VerifyOptions& options, const Progress& progress)
@@ -59,7 +59,7 @@ public:
             m_rewritten.insert(m_rewritten.end(), rewrite.sources.begin(), rewrite.sources.end());
         m_source = runnableNetOf(source, {}, {}, m_labels);
         runSource(options.samples, *result.graph);
-        if (m_runs.empty() && !recover(source, *result.graph, rewrites != nullptr)) return;
+        if (m_runs.empty() && !runPartially(source, *result.graph, rewrites != nullptr)) return;
         if (m_reference && !m_reference->givenFailure().empty())
             fail("the given {} do not run: {}", options.samples.empty() ? "shapes" : "inputs",
                  m_reference->givenFailure());
@@ -67,12 +67,12 @@ public:
     }
 
     Verification check(const Model& model, const Origins& origins) const {
-        if (m_runs.empty()) return notVerified(m_obstacle);
+        if (m_runs.empty()) return notVerified(m_whyNotRun);
         const Pairs inner = innerPairs(*model.graph);
         Verification verification{m_reference->verdict(inner.source)};
         if (!m_unrunnable.empty() && verification.outcome != Outcome::NotRun) {
             verification.outcome = Outcome::Partial;
-            verification.reason = m_obstacle;
+            verification.reason = m_whyNotRun;
         }
         try {
             const RunnableNet net = runnableNetOf(model, origins, m_unrunnable, m_labels);
@@ -152,17 +152,17 @@ private:
             m_runs.push_back(std::move(run));
             return true;
         });
-        if (!m_runs.empty()) m_tolerances = tolerancesOf(m_reference->shapes(), m_options.run.precision);
+        if (!m_runs.empty()) m_tolerances = netTolerances(m_reference->shapes(), m_options.run.precision);
     }
 
-    /// After the whole net has failed to run, tries the parts that can. False if Kerf's own limits stop those too, or
-    /// what it drew for an op, so that the user's inputs are not to blame.
-    bool recover(const Model& source, const Graph& result, bool hasOrigins) {
+    /// After the whole net has failed to run, runs the parts that can. False if those fail too and the user's inputs
+    /// are not the cause: an op is unsupported, or the values drawn for an op's outputs do not fit.
+    bool runPartially(const Model& source, const Graph& result, bool hasOrigins) {
         const ShapeHints hints = m_options.samples.empty() ? m_options.shapes : hintsFrom(m_options.samples[0]);
         const ShapesPtr shapes = inferShapes(source.graph, hints, {}, m_progress);
-        m_obstacle = m_reference ? m_reference->verdict().reason : "the net has no output that Kerf can compute";
+        m_whyNotRun = m_reference ? m_reference->verdict().reason : "the net has no output that Kerf can compute";
         m_unrunnable = unrunnableOpsOf(*shapes);
-        // Such an op runs, given the right data.
+        // An op whose shapes depend on data does run on the user's samples.
         if (!m_options.samples.empty())
             std::erase_if(m_unrunnable, [&](const auto& op) { return shapes->nodes[op.first].dependsOnData; });
         if (m_unrunnable.empty()) return !hasUnsupportedOp(*shapes, valuesOf(m_source));
@@ -180,7 +180,7 @@ private:
             for (const NamedTensors& sample : m_options.samples)
                 samples.push_back(drawInputs(*inferShapes(m_source.graph, hintsFrom(sample)), sample));
         } catch (const Error&) {
-            return m_reference.reset();  // What such an op gives cannot be drawn.
+            return m_reference.reset();  // The outputs of an unrunnable op cannot be drawn.
         }
         runSource(std::move(samples), result);
     }
@@ -223,7 +223,7 @@ private:
                     expected);
         }
         const auto toleranceOf = [&](ValueId value) {
-            const double own = std::max(m_tolerances[value], defaultTolerance(run.values.at(value).dtype()));
+            const double own = std::max(m_tolerances[value], netTolerance(run.values.at(value).dtype()));
             return m_options.tolerance > 0 ? m_options.tolerance : own;
         };
         const std::vector<Comparison> comparisons =
@@ -266,12 +266,13 @@ private:
     std::vector<Reference::Run> m_runs;
     std::vector<double> m_tolerances;
     std::unordered_map<std::string, ValueId> m_inner;  ///< The inner tensors to compare, by name.
-    std::string m_obstacle;                            ///< Why the whole net did not run.
+    std::string m_whyNotRun;                           ///< Why the whole net did not run.
 };
 
 /// The first rewrite after which the net gives other answers. Any number of rewrites gives a whole net, so this
 /// bisects.
-Verification::Rejection findGuilty(const Verifier& verifier, const Optimization& optimization, std::string mismatch) {
+Verification::Rejection findFirstBadRewrite(const Verifier& verifier, const Optimization& optimization,
+                                            std::string mismatch) {
     size_t good = 0;
     size_t bad = optimization.rewrites.size();
     while (bad - good > 1) {
@@ -301,7 +302,7 @@ VerifiedOptimization optimizeVerified(const Model& model, const OptimizeOptions&
     const auto isOn = [&](std::string_view pass) { return std::ranges::count(options.passes, pass, &Pass::name) > 0; };
     VerifyOptions settings = verifyOptions;
     if (settings.shapes.empty() && settings.samples.empty()) settings.shapes = options.shapes;
-    if (isOn("fp16-weights") && settings.tolerance == 0) settings.tolerance = defaultTolerance(DType::Float16);
+    if (isOn("fp16-weights") && settings.tolerance == 0) settings.tolerance = netTolerance(DType::Float16);
     requireFittingInputs(model, settings, isOn("fix-shapes"), progress);
 
     VerifiedOptimization result{optimize(model, options, progress), notVerified(std::string(switchedOff)), options};
@@ -314,12 +315,13 @@ VerifiedOptimization optimizeVerified(const Model& model, const OptimizeOptions&
     while ((verification = verifier.check(optimization.model, optimization.origins)).outcome == Outcome::Failed) {
         require(!optimization.rewrites.empty(), "the net gives other answers each time that it runs: {}",
                 verification.reason);
-        const Rewrite guilty = rejected.emplace_back(findGuilty(verifier, optimization, verification.reason)).rewrite;
-        chosen.leftOut.insert(guilty.key);
-        const auto isSamePass = [&](const Verification::Rejection& other) { return other.rewrite.pass == guilty.pass; };
+        const Rewrite bad =
+            rejected.emplace_back(findFirstBadRewrite(verifier, optimization, verification.reason)).rewrite;
+        chosen.leftOut.insert(bad.key);
+        const auto isSamePass = [&](const Verification::Rejection& other) { return other.rewrite.pass == bad.pass; };
         if (std::ranges::count_if(rejected, isSamePass) == maxRejections) {
-            std::erase_if(chosen.passes, [&](const Pass& pass) { return pass.name == guilty.pass; });
-            rejected.back().mismatch += fmt::format("; the pass {} is now off altogether", guilty.pass);
+            std::erase_if(chosen.passes, [&](const Pass& pass) { return pass.name == bad.pass; });
+            rejected.back().mismatch += fmt::format("; the pass {} is now off altogether", bad.pass);
         }
         optimization = optimize(model, chosen, progress);
     }

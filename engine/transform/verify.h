@@ -43,7 +43,7 @@ struct VerifiedOptimization {
     OptimizeOptions options;    ///< With the rejected rewrites left out, so that optimize() gives the same net again.
 };
 
-/// Optimizes and verifies. On a mismatch it finds the guilty rewrite, leaves it out and tries again. Samples or
+/// Optimizes and verifies. On a mismatch it finds the rewrite that causes it, leaves it out and tries again. Samples or
 /// shapes that do not run are an Error.
 VerifiedOptimization optimizeVerified(const Model& model, const OptimizeOptions& options = {},
                                       const VerifyOptions& verifyOptions = {}, const Progress& progress = {});

@@ -9,55 +9,56 @@ namespace {
 
 /// An element that is off by more than its magnitude explains.
 struct Suspect {
-    int64_t place;
+    int64_t index;
     double error;
 };
 
-double elementAt(const Tensor& tensor, int64_t place) {
+double elementAt(const Tensor& tensor, int64_t index) {
     double value = 0;
-    convertElements(tensor.raw() + place * elementSize(tensor.dtype()), tensor.dtype(), &value, DType::Float64, 1);
+    convertElements(tensor.raw() + index * elementSize(tensor.dtype()), tensor.dtype(), &value, DType::Float64, 1);
     return value;
 }
 
-std::string describeElement(const TensorPair& pair, int64_t place) {
-    const double actual = elementAt(pair.actual, place);
-    const double expected = elementAt(pair.expected, place);
-    std::string values = fmt::format("has {:.7g} instead of {:.7g} at element {}", actual, expected, place);
-    const bool isNarrow = isFloat(pair.actual.dtype()) && elementBits(pair.actual.dtype()) < 32;
-    if (!isNarrow || std::isfinite(actual) || !std::isfinite(expected)) return values;
+std::string describeElement(const TensorPair& pair, int64_t index) {
+    const double actual = elementAt(pair.actual, index);
+    const double expected = elementAt(pair.expected, index);
+    std::string values = fmt::format("has {:.7g} instead of {:.7g} at element {}", actual, expected, index);
+    if (!isNarrowFloat(pair.actual.dtype()) || std::isfinite(actual) || !std::isfinite(expected)) return values;
     const bool overflows = std::isinf(actual) || std::isinf(Tensor::scalar(expected, pair.actual.dtype()).item());
     if (overflows) return fmt::format("overflows {}, and {}", pair.actual.dtype(), values);
     return values;
 }
 
-/// How large the elements around a place are, leaving out any that are of a larger kind: the least of `deciles` times
-/// the tensor's lower decile, and the largest element of each row, column or channel through that place.
+/// How large the elements around an index are, ignoring rows or channels of a larger scale: the least of `deciles`
+/// times the tensor's lower decile, and the largest element of each row, column or channel through that index.
 class LocalScales {
 public:
     LocalScales(const Tensor& tensor, double deciles) : m_dims(tensor.dims()), m_strides(rowMajorStrides(m_dims)) {
-        constexpr int64_t fewestInSlice = 4;
+        constexpr int64_t minSliceSize = 4;
         for (int axis = 0; axis < tensor.rank(); ++axis) {
-            if (m_dims[axis] > 1 && tensor.size() / m_dims[axis] >= fewestInSlice)
+            if (m_dims[axis] > 1 && tensor.size() / m_dims[axis] >= minSliceSize)
                 m_slices.push_back({axis, std::vector<double>(m_dims[axis])});
         }
         const int64_t step = tensor.size() / 4096 | 1;
         std::vector<double> sampled;
-        Ints index(tensor.rank());
-        forEachPair(tensor, tensor, [&](int64_t place, double value, double) {
+        Ints position(tensor.rank());
+        forEachPair(tensor, tensor, [&](int64_t index, double value, double) {
             const double magnitude = std::isfinite(value) ? std::abs(value) : 0;
-            if (magnitude > 0 && place % step == 0) sampled.push_back(magnitude);
-            for (auto& [axis, largest] : m_slices) largest[index[axis]] = std::max(largest[index[axis]], magnitude);
-            for (int axis = tensor.rank() - 1; axis >= 0 && ++index[axis] == m_dims[axis]; --axis) index[axis] = 0;
+            if (magnitude > 0 && index % step == 0) sampled.push_back(magnitude);
+            for (auto& [axis, largest] : m_slices)
+                largest[position[axis]] = std::max(largest[position[axis]], magnitude);
+            for (int axis = tensor.rank() - 1; axis >= 0 && ++position[axis] == m_dims[axis]; --axis)
+                position[axis] = 0;
         });
         const auto decile = sampled.begin() + std::ssize(sampled) / 10;
         std::ranges::nth_element(sampled, decile);
-        m_most = sampled.empty() ? 0 : deciles * *decile;
+        m_max = sampled.empty() ? 0 : deciles * *decile;
     }
 
-    double at(int64_t place) const {
-        double scale = m_most;
+    double at(int64_t index) const {
+        double scale = m_max;
         for (const auto& [axis, largest] : m_slices)
-            scale = std::min(scale, largest[place / m_strides[axis] % m_dims[axis]]);
+            scale = std::min(scale, largest[index / m_strides[axis] % m_dims[axis]]);
         return scale;
     }
 
@@ -65,25 +66,24 @@ private:
     Ints m_dims;
     Ints m_strides;
     std::vector<std::pair<int, std::vector<double>>> m_slices;  ///< For an axis, the largest magnitude at each index.
-    double m_most = 0;
+    double m_max = 0;
 };
 
 std::vector<Suspect> suspectsIn(const TensorPair& pair) {
     std::vector<Suspect> suspects;
     double largest = 0;
-    forEachPair(pair.actual, pair.expected, [&](int64_t place, double actual, double expected) {
+    forEachPair(pair.actual, pair.expected, [&](int64_t index, double actual, double expected) {
         if (!std::isfinite(expected)) return;
         largest = std::max(largest, std::abs(expected));
         const double error = std::abs(actual - expected);
-        if (error > pair.tolerance * std::abs(expected)) suspects.push_back({place, error});
+        if (error > pair.tolerance * std::abs(expected)) suspects.push_back({index, error});
     });
-    // Functions such as erf and tanh are good to a few last places of 1, however small their result.
-    const double resolution = std::min(largest, 1.0) * std::max(pair.tolerance * pair.tolerance, 4e-6);
+    const double resolution = std::min(largest, 1.0) * absoluteTolerance(pair.tolerance);
     std::erase_if(suspects, [&](const Suspect& suspect) { return suspect.error <= resolution; });
     if (suspects.empty()) return suspects;
     const LocalScales scales(pair.expected, 1);
     std::erase_if(suspects, [&](const Suspect& suspect) {
-        return suspect.error <= pair.tolerance * std::min(scales.at(suspect.place), 1.0);
+        return suspect.error <= pair.tolerance * std::min(scales.at(suspect.index), 1.0);
     });
     return suspects;
 }
@@ -95,26 +95,24 @@ Comparison compareWhole(const TensorPair& pair) {
     if (actual.dims() != expected.dims() || (!areFloats && actual.dtype() != expected.dtype()))
         return {INFINITY, fmt::format("is {} instead of {}", actual.type(), expected.type())};
     if (elementSize(expected.dtype()) == 0 || actual == expected) return {};
-    // What is left of a difference that should be 0 is rounding, however it compares with itself.
-    constexpr double minScale = 1e-6;
     const DType common = actual.dtype() == expected.dtype() ? actual.dtype() : DType::Float64;
-    const Deviation deviation = deviationOf(actual.cast(common), expected.cast(common), minScale);
+    const Deviation deviation = deviationOf(actual.cast(common), expected.cast(common), minTensorScale);
     if (areFloats && deviation.relative <= tolerance) return {deviation.relative};
-    return {deviation.relative, describeElement(pair, deviation.place)};
+    return {deviation.relative, describeElement(pair, deviation.index)};
 }
 
-/// Drops the suspects whose errors are at most `margin` times what they have moved.
-void dropMoved(std::vector<Suspect>& suspects, const Tensor& expected, const Tensor& moved, double margin) {
+/// Drops the suspects whose errors are at most `margin` times their change in the perturbed run.
+void dropSensitive(std::vector<Suspect>& suspects, const Tensor& expected, const Tensor& moved, double margin) {
     const Tensor shifts(DType::Float32, expected.dims());
     const std::span<float> shiftAt = shifts.span<float>();
-    forEachPair(moved, expected, [&](int64_t place, double a, double b) { shiftAt[place] = float(std::abs(a - b)); });
+    forEachPair(moved, expected, [&](int64_t index, double a, double b) { shiftAt[index] = float(std::abs(a - b)); });
     const size_t dropped = std::erase_if(
-        suspects, [&](const Suspect& suspect) { return suspect.error <= margin * shiftAt[suspect.place]; });
-    // Where most of many are rounding, the rest moved little by chance, which the shifts around them show without
-    // another run. 16 deciles are two standard deviations.
+        suspects, [&](const Suspect& suspect) { return suspect.error <= margin * shiftAt[suspect.index]; });
+    // Where most of many suspects were rounding, the rest probably changed little by chance. They are judged by the
+    // changes around them, which saves another run. 16 deciles are two standard deviations.
     if (suspects.empty() || dropped < std::max<size_t>(suspects.size(), 64)) return;
     const LocalScales usual(shifts, 16);
-    std::erase_if(suspects, [&](const Suspect& suspect) { return suspect.error <= margin * usual.at(suspect.place); });
+    std::erase_if(suspects, [&](const Suspect& suspect) { return suspect.error <= margin * usual.at(suspect.index); });
 }
 
 /// Drops the suspects that a slight change of the inputs and weights moves about as far.
@@ -140,17 +138,12 @@ void dropIllConditioned(std::span<const TensorPair> pairs, std::vector<std::vect
         for (size_t i = 0; i < positions.size(); ++i) {
             const TensorPair& pair = pairs[positions[i]];
             if (moved[i].type() == pair.expected.type())
-                dropMoved(suspects[positions[i]], pair.expected, moved[i], 8 * pair.tolerance / tolerance);
+                dropSensitive(suspects[positions[i]], pair.expected, moved[i], 8 * pair.tolerance / tolerance);
         }
     }
 }
 
 }  // namespace
-
-double defaultTolerance(DType type, Precision precision) {
-    if (precision == Precision::Bf16) return 0.15;
-    return precision != Precision::Fp32 || (isFloat(type) && elementBits(type) < 32) ? 3e-2 : 1e-3;
-}
 
 std::vector<Comparison> compareTensors(std::span<const TensorPair> pairs, const PerturbedRun& perturbedRun,
                                        CompareUntil until) {
@@ -164,7 +157,7 @@ std::vector<Comparison> compareTensors(std::span<const TensorPair> pairs, const 
     dropIllConditioned(pairs, suspects, perturbedRun);
     for (size_t i = 0; i < suspects.size(); ++i) {
         if (suspects[i].empty()) continue;
-        comparisons[i].mismatch = describeElement(pairs[i], std::ranges::max(suspects[i], {}, &Suspect::error).place);
+        comparisons[i].mismatch = describeElement(pairs[i], std::ranges::max(suspects[i], {}, &Suspect::error).index);
         if (until == CompareUntil::End) continue;
         comparisons.resize(i + 1);
         break;

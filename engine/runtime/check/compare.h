@@ -3,13 +3,10 @@
 #include <functional>
 #include <string>
 
-#include "engine/runtime/device.h"
+#include "engine/runtime/check/tolerances.h"
 
 /// The comparison that optimize, convert, diff and check share.
 namespace kerf {
-
-/// How far rounding may take a tensor on its way through a net that computes in this type and precision.
-double defaultTolerance(DType type, Precision precision = Precision::Fp32);
 
 struct TensorPair {
     Tensor actual;
@@ -18,12 +15,12 @@ struct TensorPair {
 };
 
 struct Comparison {
-    double error = 0;      ///< The largest, as a share of the largest expected element.
+    double error = 0;      ///< The largest, relative to the largest expected element.
     std::string mismatch;  ///< Empty if the two agree.
 };
 
 /// Gives the expected tensors at `positions` again, from a run whose inputs and weights are each changed at random by
-/// up to the share `amount`. It may throw an Error.
+/// up to the fraction `amount`. It may throw an Error.
 using PerturbedRun = std::function<Tensors(std::span<const size_t> positions, double amount, uint64_t seed)>;
 
 enum class CompareUntil { FirstMismatch, End };

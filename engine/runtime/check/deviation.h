@@ -9,15 +9,13 @@ struct Deviation {
     /// The largest error, over the largest finite magnitude expected. Infinite if types, dims or NaNs differ.
     double relative = 0;
     std::string worst{};  ///< "element 3 of float32[2,2] is 1, expected 2"; empty where all agree.
-    int64_t place = 0;    ///< Of that element.
-    double actual = 0;
-    double expected = 0;
+    int64_t index = 0;    ///< Of that element.
 };
 
 /// Expected magnitudes below `minScale` count as that.
 Deviation deviationOf(const Tensor& actual, const Tensor& expected, double minScale = 0);
 
-/// Calls visit(place, x, y) for the elements of two tensors of one size. It widens a block at a time, since whole
+/// Calls visit(index, x, y) for the elements of two tensors of one size. It widens a block at a time, since whole
 /// tensors of doubles would take twice the memory and far longer.
 template <class Visit>
 void forEachPair(const Tensor& a, const Tensor& b, const Visit& visit) {

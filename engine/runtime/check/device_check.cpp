@@ -5,14 +5,6 @@
 namespace kerf {
 namespace {
 
-/// The relative error to allow in one op. It is a few units in the last place of the narrowest type involved, and for
-/// float32 leaves room for Winograd's convolution.
-double toleranceOf(DType type, Precision precision) {
-    if (!isFloat(type)) return 0;
-    if (type == DType::BFloat16 || precision == Precision::Bf16) return 3e-2;
-    return type == DType::Float16 || precision != Precision::Fp32 ? 4e-3 : 2e-5;
-}
-
 void compare(CheckResult& result, const Tensor& actual, const Tensor& expected, double tolerance) {
     const Deviation deviation = deviationOf(actual, expected);
     result.deviation = std::max(result.deviation, deviation.relative);
@@ -38,14 +30,14 @@ CheckResult checkKernels(const KernelCase& sample, const Device& device, const R
     try {
         device.requirePrecision(options.precision);
         const std::unique_ptr<CompiledSegment> compiled = kernels->compile(program, segment, options, {});
-        // A second run meets what the first left in memory, and a timed one takes another path.
+        // A second run finds memory as the first left it, and a timed one takes another path.
         for (const size_t timedSteps : {size_t{0}, compiled->steps().size()}) {
             for (const Tensor& output : outputs) std::fill_n(output.raw(), output.bytes(), std::byte{0x7B});
             std::vector<Milliseconds> times(timedSteps);
             compiled->run(inputs, outputs, times);
             for (size_t i = 0; i < outputs.size(); ++i) {
                 compare(result, outputs[i], program.evaluate(segment.outputs[i]),
-                        toleranceOf(outputs[i].dtype(), options.precision));
+                        kernelTolerance(outputs[i].dtype(), options.precision));
             }
             if (!result.failure.empty()) break;
         }
@@ -64,10 +56,9 @@ std::vector<CheckResult> checkNet(const GraphPtr& graph, const Schedule& schedul
     Reference reference({{graph, {}, {options.threads}}, outputs, {.samples = {inputs}}}, progress);
     reference.run([&](const Reference::Run& run) {
         const Tensors actual = RunSide{graph, schedule, options}.run(run.sample.inputs, outputs, progress);
-        const std::vector<double> tolerances = tolerancesOf(reference.shapes(), options.precision);
+        const std::vector<double> tolerances = netTolerances(reference.shapes(), options.precision);
         const auto toleranceFor = [&](ValueId output) {
-            const bool isBf16 = run.values.at(output).dtype() == DType::BFloat16;
-            return isBf16 ? defaultTolerance(DType::BFloat16, Precision::Bf16) : tolerances[output];
+            return deviceTolerance(run.values.at(output).dtype(), tolerances[output]);
         };
         const std::vector<Comparison> comparisons =
             reference.compare(run, outputs, actual, toleranceFor, CompareUntil::End);

@@ -8,7 +8,7 @@ Evidence::Evidence(ShapesPtr shapes, std::vector<ValueId> results)
     : m_shapes(std::move(shapes)),
       m_graph(*m_shapes->graph),
       m_results(std::move(results)),
-      m_matters(opsFeeding(m_results, {})),
+      m_feedsResults(opsFeeding(m_results, {})),
       m_levels(m_graph.values.size()) {
     std::ranges::sort(m_results);
 }
@@ -44,10 +44,10 @@ std::vector<ValueId> Evidence::innerTensors() const {
     std::vector<bool> isListed(m_graph.values.size());
     for (const ValueId result : m_results) isListed[result] = true;
     std::vector<ValueId> values;
-    for (size_t id = m_matters.size(); id-- > 0 && values.size() < maxTensors;) {
+    for (size_t id = m_feedsResults.size(); id-- > 0 && values.size() < maxTensors;) {
         const Node& node = m_graph.nodes[id];
         const auto isData = [&](ValueId value) { return value != noValue && dependsOnData(value); };
-        if (!m_matters[id] || std::ranges::none_of(node.outputs, isData)) continue;
+        if (!m_feedsResults[id] || std::ranges::none_of(node.outputs, isData)) continue;
         for (const ValueId value : node.inputs) {
             if (!isData(value) || isListed[value] || m_graph.values[value].producer == noNode) continue;
             const TensorType* type = m_shapes->type(value);
@@ -69,7 +69,7 @@ bool Evidence::add(ValueId value, const Tensor& tensor) {
         if (elementSize(tensor.dtype()) == 0) return isResult ? Level::NoArray : Level::Varied;
         if (!dependsOnData(value)) return Level::Varied;
         if (tensor.size() == 0) return Level::Empty;
-        // Only a result's NaNs matter, so the start of an inner tensor mostly settles it.
+        // Only a result's NaNs matter, so for an inner tensor its first elements are usually enough.
         const TensorStatistics start =
             statisticsOf({tensor.dtype(), {std::min<int64_t>(tensor.size(), 4096)}, tensor.storage()});
         if (!isResult && start.lowest != start.highest) return Level::Varied;
@@ -108,8 +108,8 @@ Evidence::Coverage Evidence::coverage(std::span<const ValueId> compared) const {
         }
     }
     coverage.isUnchecked = opsFeeding(compared, hiddenBy);
-    for (size_t id = 0; id < m_matters.size(); ++id)
-        coverage.isUnchecked[id] = m_matters[id] && !coverage.isUnchecked[id];
+    for (size_t id = 0; id < m_feedsResults.size(); ++id)
+        coverage.isUnchecked[id] = m_feedsResults[id] && !coverage.isUnchecked[id];
     return coverage;
 }
 
@@ -130,8 +130,8 @@ std::string Evidence::explain(NodeId node, const Coverage& coverage) const {
     std::vector<bool> follows(m_graph.values.size());
     for (size_t id = node; id < m_graph.nodes.size(); ++id) {
         const Node& later = m_graph.nodes[id];
-        const auto isFollower = [&](ValueId read) { return bool(follows[read]); };
-        if (!m_matters[id] || (id != node && std::ranges::none_of(later.reads(), isFollower))) continue;
+        const auto isDownstream = [&](ValueId read) { return bool(follows[read]); };
+        if (!m_feedsResults[id] || (id != node && std::ranges::none_of(later.reads(), isDownstream))) continue;
         for (const ValueId output : later.outputs) {
             if (output == noValue) continue;
             if (coverage.hiddenBy[output] != noValue) return explain(output, coverage);

@@ -4,16 +4,16 @@
 
 namespace kerf {
 
-/// What the runs of a net can show. A tensor that is always NaN, empty or constant is uninformative: a wrong net would
-/// give it too, and it hides the ops before it.
+/// Tracks which ops the runs of a net have tested. A tensor that is always NaN, empty or constant is uninformative: a
+/// wrong net would give it too, and it hides the ops before it.
 class Evidence {
 public:
-    /// `results` are the values that matter in the end. `shapes` are those of a run.
+    /// `results` are the values that are compared in the end. `shapes` are those of a run.
     Evidence(ShapesPtr shapes, std::vector<ValueId> results);
 
     /// The inner tensors to look at besides the results: those nearest the end, within a budget of memory.
     std::vector<ValueId> innerTensors() const;
-    /// Notes a value in one run. False if that adds nothing to the earlier runs.
+    /// Records a value of one run. False if that adds nothing to the earlier runs.
     bool add(ValueId value, const Tensor& tensor);
 
     struct Coverage {
@@ -42,7 +42,7 @@ private:
     ShapesPtr m_shapes;
     const Graph& m_graph;
     std::vector<ValueId> m_results;
-    std::vector<bool> m_matters;  ///< By NodeId.
+    std::vector<bool> m_feedsResults;  ///< By NodeId.
     std::vector<Level> m_levels;
     std::unordered_map<ValueId, double> m_constants;
 };

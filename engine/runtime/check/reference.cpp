@@ -31,11 +31,11 @@ Tensor perturbed(const Tensor& tensor, double amount, uint64_t seed) {
     return result;
 }
 
-GraphPtr withPerturbedWeights(const Graph& source, int64_t fewestElements, double amount, uint64_t seed) {
+GraphPtr withPerturbedWeights(const Graph& source, int64_t minElements, double amount, uint64_t seed) {
     const auto graph = std::make_shared<Graph>(source);
     for (Value& value : graph->values) {
         const WeightPtr weight = value.weight;
-        if (!weight || !isFloat(weight->type().dtype) || weight->type().elements().value() < fewestElements) continue;
+        if (!weight || !isFloat(weight->type().dtype) || weight->type().elements().value() < minElements) continue;
         value.weight = std::make_shared<Weight>(
             weight->type(), [weight, amount, own = ++seed] { return perturbed(weight->load(), amount, own); });
     }
@@ -70,27 +70,12 @@ std::string toString(const Verdict& verdict) {
 }
 
 bool isOutOfMemory(std::string_view message) {
-    // Each layer that adds its context makes a plain Error again, so only the words are left.
+    // Each layer that adds its context makes a plain Error again, so only the message tells.
     return message.find("out of memory") != std::string_view::npos || message.ends_with("more memory than there is");
 }
 
 std::string asOutOfMemory(std::string_view message) {
     return message.starts_with("out of memory") ? std::string(message) : fmt::format("out of memory ({})", message);
-}
-
-std::vector<double> tolerancesOf(const Shapes& shapes, Precision precision) {
-    const Graph& graph = *shapes.graph;
-    std::vector tolerances(graph.values.size(), defaultTolerance(DType::Float32, precision));
-    for (const Node& node : graph.nodes) {
-        double upstream = 0;
-        for (const ValueId read : node.reads()) upstream = std::max(upstream, tolerances[read]);
-        for (const ValueId output : node.outputs) {
-            if (output == noValue || shapes.isConstant(output)) continue;
-            const TensorType* type = shapes.type(output);
-            tolerances[output] = std::max(upstream, defaultTolerance(type ? type->dtype : DType::Float32, precision));
-        }
-    }
-    return tolerances;
 }
 
 void Reference::fetchInto(Run& run) {
@@ -122,7 +107,7 @@ std::optional<Reference::Run> Reference::tryRun(SampleSet sample) {
         fetchInto(run);
     } catch (const Error& error) {
         const std::string message = isOutOfMemory(error.what()) ? asOutOfMemory(error.what()) : error.what();
-        if (m_obstacle.empty()) m_obstacle = message;
+        if (m_firstError.empty()) m_firstError = message;
         if (run.sample.role == Role::Given && m_givenFailure.empty())
             m_givenFailure = run.sample.description.empty() ? message : run.sample.description + ": " + message;
         return std::nullopt;
@@ -144,7 +129,7 @@ Tensors Reference::runPerturbed(const Run& run, std::vector<ValueId> fetch, doub
 }
 
 bool Reference::isStable(const Run& run) const {
-    const std::vector<double> tolerances = tolerancesOf(*m_shapes, m_setup.net.options.precision);
+    const std::vector<double> tolerances = netTolerances(*m_shapes, m_setup.net.options.precision);
     const double tolerance = std::ranges::max(tolerances);
     try {
         const Tensors moved = runPerturbed(run, m_setup.results, tolerance / 1000, 0);
@@ -158,9 +143,9 @@ bool Reference::isStable(const Run& run) const {
 }
 
 void Reference::run(const std::function<bool(Run)>& onRun) {
-    bool goesOn = true;
+    bool continues = true;
     SampleSets sets(m_setup.net.graph, m_setup.request, [&](SampleSet sample) {
-        if (!goesOn) return true;
+        if (!continues) return true;
         std::optional<Run> run = tryRun(std::move(sample));
         if (!run) return false;
         Evidence evidence = *m_evidence;
@@ -170,12 +155,12 @@ void Reference::run(const std::function<bool(Run)>& onRun) {
         m_evidence.emplace(std::move(evidence));
         const auto isEmpty = [&](ValueId result) { return run->values.at(result).size() == 0; };
         if (run->sample.role != Role::Extra || !std::ranges::all_of(m_setup.results, isEmpty)) ++m_runs;
-        goesOn = onRun(std::move(*run));
+        continues = onRun(std::move(*run));
         return true;
     });
     sets.runUsual();
-    if (!sets.drawingError().empty()) m_obstacle = sets.drawingError();
-    sets.runRetries([&] { return goesOn && m_givenFailure.empty() && needsMore(); });
+    if (!sets.drawingError().empty()) m_firstError = sets.drawingError();
+    sets.runRetries([&] { return continues && m_givenFailure.empty() && needsMoreInputs(); });
 }
 
 std::vector<Comparison> Reference::compare(const Run& run, std::span<const ValueId> values, const Tensors& actual,
@@ -199,7 +184,7 @@ Evidence::Coverage Reference::coverage(std::span<const ValueId> others) const {
     return m_evidence->coverage(compared);
 }
 
-std::string Reference::shortfallOf(const Evidence::Coverage& coverage) const {
+std::string Reference::coverageGap(const Evidence::Coverage& coverage) const {
     for (const ValueId result : m_setup.results) {
         if (coverage.hiddenBy[result] != noValue) return m_evidence->explain(result, coverage);
     }
@@ -216,19 +201,19 @@ std::string Reference::shortfallOf(const Evidence::Coverage& coverage) const {
     return {};
 }
 
-bool Reference::needsMore() const {
+bool Reference::needsMoreInputs() const {
     const auto hasNan = [&](ValueId result) { return m_evidence->alwaysHasNan(result); };
-    return std::ranges::any_of(m_setup.results, hasNan) || !shortfallOf(coverage()).empty();
+    return std::ranges::any_of(m_setup.results, hasNan) || !coverageGap(coverage()).empty();
 }
 
 Verdict Reference::verdict(std::span<const ValueId> others) const {
-    if (!m_hasRun) return {.reason = m_obstacle.empty() ? "no inputs were drawn that both nets take" : m_obstacle};
+    if (!m_hasRun) return {.reason = m_firstError.empty() ? "no inputs were drawn that both nets take" : m_firstError};
     const Evidence::Coverage covered = coverage(others);
     const auto isInformative = [&](ValueId value) { return covered.hiddenBy[value] == noValue; };
     const bool showsAnything = std::ranges::any_of(m_setup.results, isInformative) ||
                                std::ranges::any_of(m_setup.inner, isInformative) ||
                                std::ranges::any_of(others, isInformative);
-    std::string reason = shortfallOf(covered);
+    std::string reason = coverageGap(covered);
     const Outcome outcome = reason.empty() ? Outcome::Passed : showsAnything ? Outcome::Partial : Outcome::NotRun;
     return {.outcome = outcome, .runs = m_runs, .reason = std::move(reason)};
 }

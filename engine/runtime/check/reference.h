@@ -26,7 +26,7 @@ struct Verdict {
     };
     Outcome outcome = Outcome::NotRun;
     int runs = 0;             ///< Sets of inputs that were compared, less those whose results are all empty.
-    double largestError = 0;  ///< As a share of a tensor's largest element.
+    double largestError = 0;  ///< Relative to a tensor's largest element.
     std::string reason{};     ///< The mismatch, or why the net or a part of it is not verified.
 };
 
@@ -39,10 +39,8 @@ bool isOutOfMemory(std::string_view message);
 /// Such a message, with those words first.
 std::string asOutOfMemory(std::string_view message);
 
-/// By ValueId: defaultTolerance() of the narrowest float type that is computed on the way to it.
-std::vector<double> tolerancesOf(const Shapes& shapes, Precision precision);
-
-/// The side of a comparison that is taken to be right. It finds inputs on which its answers are informative.
+/// The side of a comparison that is taken to be right. It looks for inputs on which its outputs are informative, that
+/// is, not empty, constant or NaN.
 class Reference {
 public:
     struct Setup {
@@ -51,7 +49,7 @@ public:
         SampleRequest request{};
         /// Inner tensors that are compared in every run.
         std::vector<ValueId> inner{};
-        /// Ops that the other side computes otherwise, so that the runs must cover them.
+        /// Ops that the other side computes differently, so that the runs must cover them.
         std::vector<NodeId> changed{};
         /// Whether the other side takes a set of drawn inputs.
         std::function<bool(const NamedTensors&)> accepts{};
@@ -67,7 +65,7 @@ public:
 
     Reference(Setup setup, Progress progress) : m_setup(std::move(setup)), m_progress(std::move(progress)) {}
 
-    /// Hands each run to `onRun`, until that gives false or no more inputs are of use.
+    /// Hands each run to `onRun`, until that gives false or no more inputs would help.
     void run(const std::function<bool(Run)>& onRun);
     /// `values` says which of the run's tensors each of `actual` should equal.
     std::vector<Comparison> compare(const Run& run, std::span<const ValueId> values, const Tensors& actual,
@@ -90,9 +88,9 @@ private:
     Tensors runPerturbed(const Run& run, std::vector<ValueId> fetch, double amount, uint64_t attempt) const;
     /// False if a change as small as rounding changes the results, as when saturated scores are sorted.
     bool isStable(const Run& run) const;
-    /// Why the coverage falls short; empty if it does not.
-    std::string shortfallOf(const Evidence::Coverage& coverage) const;
-    bool needsMore() const;
+    /// What the runs have not verified, and why; empty if they cover all.
+    std::string coverageGap(const Evidence::Coverage& coverage) const;
+    bool needsMoreInputs() const;
 
     Setup m_setup;
     Progress m_progress;
@@ -100,7 +98,7 @@ private:
     std::optional<Evidence> m_evidence;
     bool m_hasRun = false;
     int m_runs = 0;
-    std::string m_obstacle;
+    std::string m_firstError;
     std::string m_givenFailure;
 };
 

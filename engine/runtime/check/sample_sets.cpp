@@ -11,7 +11,7 @@ namespace {
 using Role = SampleSet::Role;
 using Labels = std::map<std::string, std::string>;
 
-bool isSwitch(const Tensor& tensor) { return tensor.dtype() == DType::Bool && tensor.size() == 1; }
+bool isScalarBool(const Tensor& tensor) { return tensor.dtype() == DType::Bool && tensor.size() == 1; }
 
 bool hasFixedInputs(const Shapes& shapes) {
     return std::ranges::all_of(shapes.graph->inputs, [&](ValueId input) {
@@ -24,7 +24,7 @@ class SizeChoices {
 public:
     SizeChoices(const Shapes& shapes, DimSizes sizes)
         : m_shapes(shapes), m_sizes(std::move(sizes)), m_labels(dimLabelsOf(shapes)) {
-        // The length of a cache of rank 4 may pass for the side of an image.
+        // The length of a cache of rank 4 may be mistaken for the side of an image.
         for (const DimType role : {DimType::FeatureMaxDefault, DimType::Unknown}) {
             if (m_sequences.size() >= 3) break;
             for (const auto& [symbol, size] : m_sizes) {
@@ -37,7 +37,8 @@ public:
         }
     }
 
-    /// The most telling first. A net may need dims to be equal, or one to be the sum of two others.
+    /// Those most likely to expose an error come first. A net may need dims to be equal, or one to be the sum of two
+    /// others.
     std::vector<DimSizes> distinct() const {
         std::vector<DimSizes> choices;
         const auto add = [&](const DimSizes& sizes) {
@@ -125,7 +126,7 @@ SampleSets::SampleSets(GraphPtr graph, const SampleRequest& request, Runner run)
 bool SampleSets::tryRun(SampleSet set) {
     const NamedTensors inputs = set.inputs;
     if (!m_run(std::move(set))) return false;
-    if (!m_taken) m_taken = inputs;
+    if (!m_firstThatRan) m_firstThatRan = inputs;
     return true;
 }
 
@@ -137,11 +138,11 @@ bool SampleSets::tryDrawn(const Shapes& shapes, const SampleOptions& options, Ro
         return false;
     }
     for (const auto& [name, tensor] : m_first) {
-        if (isSwitch(tensor))
+        if (isScalarBool(tensor))
             inputs[name] = Tensor::scalar(tensor.item() == 0 ? 1 : 0, DType::Bool).reshaped(tensor.dims());
     }
     const bool isNew =
-        hintsFrom(inputs) != hintsFrom(m_first) || std::ranges::any_of(m_first | std::views::values, isSwitch);
+        hintsFrom(inputs) != hintsFrom(m_first) || std::ranges::any_of(m_first | std::views::values, isScalarBool);
     return isNew && tryRun({std::move(inputs), role, std::move(description)});
 }
 
@@ -186,7 +187,7 @@ void SampleSets::runOtherSizes(Role role) {
         if (role == Role::Extra) runEmptyDims(*shapes, sizes);
         return;
     }
-    if (std::ranges::any_of(m_first | std::views::values, isSwitch))
+    if (std::ranges::any_of(m_first | std::views::values, isScalarBool))
         tryDrawn(*inferShapes(m_graph, hintsFrom(m_first)), {.seed = 1}, role, "drawn inputs with each switch flipped");
 }
 
@@ -208,8 +209,8 @@ void SampleSets::runRetries(const std::function<bool()>& needsMore) {
         {{false, 32, 0}, "32 times as large as usual"},
         {{true, 254, 1}, "from 1 to 255"},
         {{false, 0.01F, 0}, "a hundredth as large as usual"}};
-    if (!m_taken || !needsMore()) return;
-    const NamedTensors taken = *m_taken;
+    if (!m_firstThatRan || !needsMore()) return;
+    const NamedTensors taken = *m_firstThatRan;
     // The user's integers, and their values for inputs with defaults, may be the only ones that make sense.
     NamedTensors kept;
     for (const ValueId input : m_request.samples.empty() ? std::span<const ValueId>() : m_graph->inputs) {

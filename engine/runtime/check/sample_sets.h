@@ -17,7 +17,7 @@ struct SampleSet {
     enum class Role {
         Given,  ///< The user gave it, or all its sizes, so it must run.
         Main,   ///< Kerf's first choice.
-        Extra,  ///< The net need not take it.
+        Extra,  ///< It may fail to run.
         Retry,  ///< As Extra, and of use only if it shows more than the sets before it.
     };
     NamedTensors inputs;
@@ -28,13 +28,13 @@ struct SampleSet {
 /// The sets of inputs on which to check a net.
 class SampleSets {
 public:
-    /// Runs a set, and says whether the net took it.
+    /// Runs a set, and says whether that succeeded.
     using Runner = std::function<bool(SampleSet)>;
 
     SampleSets(GraphPtr graph, const SampleRequest& request, Runner run);
 
     /// Runs the user's samples. Without any, it draws one set, a second in which the dynamic dims have other and
-    /// distinct sizes and each bool switch is the other way, and some with a dim of 0.
+    /// distinct sizes and each scalar bool input is negated, and some with a dim of 0.
     void runUsual();
     /// Runs other values, such as positive or larger ones, for as long as `needsMore` says so.
     void runRetries(const std::function<bool()>& needsMore);
@@ -51,8 +51,8 @@ private:
     GraphPtr m_graph;
     const SampleRequest& m_request;
     Runner m_run;
-    NamedTensors m_first;                 ///< The first set that was tried.
-    std::optional<NamedTensors> m_taken;  ///< The first that ran.
+    NamedTensors m_first;  ///< The first set that was tried.
+    std::optional<NamedTensors> m_firstThatRan;
     std::string m_drawingError;
 };
 

@@ -8,7 +8,7 @@ namespace kerf {
 namespace {
 
 /// The library parses any depth, but copies and prints by recursion.
-constexpr int deepest = 64;
+constexpr int maxDepth = 64;
 
 /// Gives nothing for a string that stays as it is.
 using Respelling = std::optional<std::string> (*)(const std::string&);
@@ -24,7 +24,7 @@ std::optional<std::string> unescaped(const std::string& text) {
 }
 
 void respell(Json& json, Respelling change, int depth = 0) {
-    require(depth < deepest, "it is nested too deeply");
+    require(depth < maxDepth, "it is nested too deeply");
     if (json.is_string()) {
         if (auto text = change(json.get_ref<const std::string&>())) json = std::move(*text);
     }

@@ -45,13 +45,14 @@ void discard(const Path& path) {
 /// Changes several files with one rename. Each destination first becomes a symbolic link that leads to its old content
 /// by way of the link `current`:
 ///
-///     destination -> SWITCH/current/3      SWITCH/current -> old      SWITCH/old/3 -> a hard link to the old file
-///                                                                     SWITCH/new/3 -> the temporary
+///     destination -> FOLDER/current/3      FOLDER/current -> old      FOLDER/old/3 -> a hard link to the old file
+///                                                                     FOLDER/new/3 -> the temporary
 ///
 /// Then `current` is pointed at `new`, and last the temporaries take the place of the links.
-class Switch {
+class LinkSwap {
 public:
-    explicit Switch(Files files) : m_files(files), m_folder(Path(files[0].temporary).replace_extension(keyOf(files))) {}
+    explicit LinkSwap(Files files)
+        : m_files(files), m_folder(Path(files[0].temporary).replace_extension(keyOf(files))) {}
 
     /// Whether a link with this target stands in for a destination.
     static bool owns(const Path& target) {
@@ -80,7 +81,7 @@ public:
         }
     }
 
-    /// False if links had to stay. They read as the new files.
+    /// False if links had to stay. They lead to the new files.
     bool run() const {
         size_t linked = 0;
         try {
@@ -145,7 +146,7 @@ private:
 bool moveIntoPlace(Files files) {
     const auto replacesOld = [](const Replacement& file) { return exists(file.destination); };
     if (files.size() > 1 && std::ranges::any_of(files, replacesOld)) {
-        if (const Switch all(files); all.prepare()) return all.run();
+        if (const LinkSwap all(files); all.prepare()) return all.run();
     }
     for (const Replacement& file : files) rename(file.temporary, file.destination);
     return true;
@@ -179,8 +180,8 @@ Path linkTargetOf(const Path& path) {
     Path file = absolute(path, error);
     for (int links = 0; links < maxLinks; ++links) {
         const Path target = read_symlink(file, error);
-        // A link that an interrupted Switch has left is itself replaced.
-        if (error || Switch::owns(target)) break;
+        // A link that an interrupted LinkSwap has left is itself replaced.
+        if (error || LinkSwap::owns(target)) break;
         file = file.parent_path() / target;
     }
     return locationOf(file);

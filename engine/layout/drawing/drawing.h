@@ -6,7 +6,7 @@
 #include "engine/layout/drawing/picture_style.h"
 #include "engine/layout/drawing/surface.h"
 
-/// How a picture looks, for the window and for files alike.
+/// Draws a picture, for the window and for files alike.
 namespace kerf::layout {
 
 struct Emphasis {

@@ -50,7 +50,7 @@ std::vector<Patch> runsIn(const Picture& picture, const Rank& rank, const std::v
         runs[i - 1].highLimit = middle - 2;
         runs[i].lowLimit = middle + 2;
     }
-    // A wire that stays within a key is taken in too, where there is room.
+    // A wire between cards of one key is covered too, where there is room.
     auto run = runs.begin();
     for (const Place& place : rank.places) {
         while (run != runs.end() && run->highLimit < place.low) ++run;
@@ -78,7 +78,7 @@ std::vector<Region> regionsOf(const Picture& picture, const std::vector<int>& ke
         open.clear();
     };
     for (const Rank& rank : picture.ranks) {
-        if (rank.startsPiece) close();
+        if (rank.startsComponent) close();
         std::vector<Patch> runs = runsIn(picture, rank, keys, wireKeys, padding);
         for (Patch& run : runs) {
             const Patch alone = run;
@@ -89,7 +89,7 @@ std::vector<Region> regionsOf(const Picture& picture, const std::vector<int>& ke
                 run = grown;
                 return true;
             });
-            // What could not grow is bridged to the run below it, so that the two read as one area.
+            // A patch that could not grow is joined to the run below it, so that the two appear as one area.
             for (const Patch& above : open) {
                 const Rect bridge{std::max(above.rect.left, run.rect.left), above.rect.bottom - 2 * padding,
                                   std::min(above.rect.right, run.rect.right), alone.rect.top + 2 * padding};

@@ -12,12 +12,12 @@ namespace kerf::layout {
 namespace {
 
 constexpr int maxBoxesInBand = 360;
-/// dot takes some 25 µs a box. A net with more in unlike bands is a tangle, and its later bands are placed more simply.
+/// dot takes about 25 µs a box. Once distinct bands have this many, the later ones are placed by barycenters alone.
 constexpr int maxBoxesForDot = 60'000;
 constexpr double nodeSeparation = 2;
 constexpr double offsetKeptAtBend = 0.75;
-/// A larger one fades along straight lines too, or strands that dot moves apart in each band would never come back.
-constexpr double widestKeptOffset = 240;
+/// A larger offset also shrinks along straight edges, or chains that dot moves apart in each band would drift away.
+constexpr double maxKeptOffset = 240;
 constexpr int withoutDot = -1;
 
 /// Ranks `first` to `last`. Neighbouring bands share a rank, which is their seam.
@@ -34,10 +34,10 @@ public:
     explicit Placer(RankedBoxes& ranked)
         : m_boxes(ranked.boxes),
           m_steps(ranked.steps),
-          m_pieceStarts(ranked.pieceStarts),
+          m_componentStarts(ranked.componentStarts),
           m_above(int(m_boxes.size()), int(m_steps.size()), [&](int i) { return m_steps[i].to; }),
           m_below(int(m_boxes.size()), int(m_steps.size()), [&](int i) { return m_steps[i].from; }),
-          m_ranks(m_pieceStarts.back()),
+          m_ranks(m_componentStarts.back()),
           m_numbers(m_boxes.size()) {}
 
     std::vector<std::vector<int>> place(Graphviz& graphviz, const Progress& progress) {
@@ -48,8 +48,8 @@ public:
             progress.checkCancelled();
         }
         std::vector<Band> bands;
-        for (int piece = 0; piece + 1 < m_pieceStarts.size(); ++piece) {
-            cutIntoBands(m_pieceStarts[piece], m_pieceStarts[piece + 1] - 1, bands);
+        for (int component = 0; component + 1 < m_componentStarts.size(); ++component) {
+            cutIntoBands(m_componentStarts[component], m_componentStarts[component + 1] - 1, bands);
         }
         const auto answers = graphviz.place(describe(bands), progress);
         for (const Band& band : bands) {
@@ -70,7 +70,7 @@ private:
         for (int i = 0; i < boxes.size(); ++i) m_boxes[boxes[i]].center = (i + 0.5) / double(boxes.size());
     }
 
-    /// A first order for each rank. Both bands at a seam are held to it, so no edges cross there.
+    /// An initial order for each rank. Both bands at a seam must keep it, so no edges cross there.
     void orderByWalk() {
         std::vector<bool> seen(m_boxes.size());
         std::vector<int> stack;
@@ -114,7 +114,7 @@ private:
         numberEvenly(rank);
     }
 
-    /// A rank of one box parts two bands at no cost. Where none comes soon enough, the narrowest rank does.
+    /// The best seam is a rank of one box. Where none comes soon enough, it is the narrowest rank.
     void cutIntoBands(int begin, int end, std::vector<Band>& bands) const {
         int first = begin;
         do {
@@ -182,15 +182,15 @@ private:
         return graphs;
     }
 
-    /// Keeps the order of the rank. `firmness` is by position in it.
-    void separate(int rank, std::span<const int> firmness = {}) {
+    /// Keeps the order of the rank. `priority` is by position in it.
+    void separate(int rank, std::span<const int> priority = {}) {
         std::vector<double> centers;
         std::vector<double> breadths;
         for (const int box : m_ranks[rank]) {
             centers.push_back(m_boxes[box].center);
             breadths.push_back(m_boxes[box].breadth - nodeSeparation);
         }
-        spreadApart(centers, breadths, firmness);
+        spreadApart(centers, breadths, priority);
         for (int i = 0; i < centers.size(); ++i) m_boxes[m_ranks[rank][i]].center = std::round(centers[i]);
     }
 
@@ -206,20 +206,20 @@ private:
         return weight;
     }
 
-    /// Lays a band's copy of the seam over the one that is already placed. Where their spacing differs, lines that dot
-    /// made straight carry the difference on, and it fades at each bend, so that nothing marks the seam itself.
+    /// Aligns a band's copy of the seam with the one that is already placed. Where their spacing differs, the offset is
+    /// passed down straight edges and shrinks at each bend, so that the seam does not show.
     void stitch(const Band& band, const std::vector<double>& given) {
         for (int i = 0; i < band.boxes.size(); ++i) m_numbers[band.boxes[i]] = i;
         double shift = 0;
         if (band.continues) {
-            const int spine =
+            const int anchor =
                 *std::ranges::max_element(m_ranks[band.first], {}, [&](int box) { return heaviestStepBelow(box); });
-            shift = m_boxes[spine].center - given[m_numbers[spine]];
+            shift = m_boxes[anchor].center - given[m_numbers[anchor]];
         }
         const auto planned = [&](int box) { return given[m_numbers[box]] + shift; };
         for (int rank = band.first + band.continues; rank <= band.last; ++rank) {
             std::ranges::stable_sort(m_ranks[rank], {}, planned);
-            std::vector<int> firmness;
+            std::vector<int> priority;
             for (const int box : m_ranks[rank]) {
                 double offset = 0;
                 int straightest = 0;
@@ -228,21 +228,21 @@ private:
                     const double above = m_boxes[step.from].center - planned(step.from);
                     if (planned(step.from) == planned(box) && step.weight > straightest) {
                         straightest = step.weight;
-                        offset = std::abs(above) > widestKeptOffset ? above * offsetKeptAtBend : above;
+                        offset = std::abs(above) > maxKeptOffset ? above * offsetKeptAtBend : above;
                     } else if (straightest == 0) {
                         offset += above * offsetKeptAtBend / double(m_above[box].size());
                     }
                 }
                 m_boxes[box].center = planned(box) + offset;
-                firmness.push_back(straightest);
+                priority.push_back(straightest);
             }
-            separate(rank, firmness);
+            separate(rank, priority);
         }
     }
 
     std::vector<RankedBoxes::Box>& m_boxes;
     const std::vector<Step>& m_steps;
-    const std::vector<int>& m_pieceStarts;
+    const std::vector<int>& m_componentStarts;
     Buckets m_above;  ///< The steps that end at each box.
     Buckets m_below;
     std::vector<std::vector<int>> m_ranks;
@@ -255,17 +255,18 @@ std::vector<std::vector<int>> placeBoxes(RankedBoxes& ranked, Graphviz& graphviz
     return Placer(ranked).place(graphviz, progress);
 }
 
-// Boxes that overlap are pooled into one block, which sits at the mean of where its firmest members want to be.
-void spreadApart(std::span<double> centers, std::span<const double> breadths, std::span<const int> firmness) {
+// Boxes that overlap are pooled into one block, which sits at the mean of the positions of its members of highest
+// priority.
+void spreadApart(std::span<double> centers, std::span<const double> breadths, std::span<const int> priority) {
     struct Block {
         int size;
-        int firmness;
+        int priority;
         double sum;
         int votes = 1;
         double mean() const { return sum / votes; }
         Block joined(const Block& other) const {
-            Block result = firmness == other.firmness  ? Block{0, firmness, sum + other.sum, votes + other.votes}
-                           : firmness > other.firmness ? *this
+            Block result = priority == other.priority  ? Block{0, priority, sum + other.sum, votes + other.votes}
+                           : priority > other.priority ? *this
                                                        : other;
             result.size = size + other.size;
             return result;
@@ -275,7 +276,7 @@ void spreadApart(std::span<double> centers, std::span<const double> breadths, st
     std::vector<double> offsets(centers.size());
     for (int i = 0; i < centers.size(); ++i) {
         if (i > 0) offsets[i] = offsets[i - 1] + (breadths[i - 1] + breadths[i]) / 2;
-        Block block{1, firmness.empty() ? 0 : firmness[i], centers[i] - offsets[i]};
+        Block block{1, priority.empty() ? 0 : priority[i], centers[i] - offsets[i]};
         for (; !blocks.empty() && blocks.back().mean() > block.mean(); blocks.pop_back())
             block = block.joined(blocks.back());
         blocks.push_back(block);

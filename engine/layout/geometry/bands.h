@@ -22,16 +22,16 @@ struct RankedBoxes {
 
     std::vector<Box> boxes;
     std::vector<Step> steps;
-    /// The first rank of each connected piece, then the number of ranks.
-    std::vector<int> pieceStarts;
+    /// The first rank of each connected component, then the number of ranks.
+    std::vector<int> componentStarts;
 };
 
-/// Sets the centre of every box, so that none overlap within a piece, and gives the boxes of each rank in order.
+/// Sets the centre of every box, so that none overlap within a component, and gives the boxes of each rank in order.
 /// Graphviz lays out a band of ranks at a time, and equal bands once.
 std::vector<std::vector<int>> placeBoxes(RankedBoxes& ranked, Graphviz& graphviz, const Progress& progress);
 
 /// Moves `centers`, which keep their order, as little as is needed for boxes of these breadths not to overlap.
-/// A box gives way to one of greater `firmness`.
-void spreadApart(std::span<double> centers, std::span<const double> breadths, std::span<const int> firmness = {});
+/// A box moves aside for one of higher `priority`.
+void spreadApart(std::span<double> centers, std::span<const double> breadths, std::span<const int> priority = {});
 
 }  // namespace kerf::layout

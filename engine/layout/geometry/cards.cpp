@@ -18,7 +18,7 @@ constexpr double widestText = 170;
 constexpr double narrowestCard = 80;
 constexpr double columnGap = 12;
 
-/// Widths come in steps, so that like cards line up and like bands are laid out once.
+/// Widths come in steps, so that similar cards line up and equal bands are laid out once.
 double stepped(double width) { return std::ceil(width / 8) * 8; }
 
 void fitToText(Card& card) {
@@ -67,7 +67,7 @@ std::string detailOf(const Node& node) {
     return {};
 }
 
-/// A few numbers say more than their shape. Empty for anything else.
+/// The elements of a small constant, which are shown instead of its shape. Empty for anything else.
 std::string elementsText(const Weight& weight) {
     const TensorType& type = weight.type();
     const int64_t count = type.elements().value();
@@ -85,7 +85,7 @@ std::string elementsText(const Weight& weight) {
         const std::string text = joined(elements, ", ");
         return type.rank() == 0 ? "= " + text : "= [" + text + "]";
     } catch (const Error&) {
-        return {};  // The shape will do. The inspector says why the values cannot be read.
+        return {};  // The shape is shown instead. The inspector says why the values cannot be read.
     }
 }
 
@@ -97,7 +97,7 @@ std::string parameterText(const ShownNet& net, ValueId value) {
     return elided(text, smallFont, widestText);
 }
 
-/// The input's name in the op's signature. Failing that, a tensor's own name, or the position of a few numbers.
+/// The input's name in the op's signature. Otherwise the tensor's name, or for a small constant its position.
 std::string parameterName(const Graph& graph, const Node& node, int input, bool showsElements) {
     const auto nameAt = [&](int index) { return node.row ? inputName(*node.row, index) : ""; };
     if (!nameAt(input).empty() && nameAt(input) != nameAt(input + 1)) return std::string(nameAt(input));
@@ -194,7 +194,7 @@ Card foldCard(const ShownNet& net, const Outline& outline, int index, std::span<
               .detail = counted(fold.ops, "op")};
     if (fold.repeats > 1) card.title += fmt::format("  ×{}", fold.repeats);
 
-    // Layers say most about a block, however many small ops lie between them.
+    // Ops such as Conv and MatMul describe a block best, however many small ops it has.
     std::map<std::pair<bool, std::string_view>, int> counts;
     for (const int id : nodes) {
         const Node& node = net.graph().nodes[id];

@@ -9,7 +9,7 @@
 
 namespace kerf::layout {
 
-/// Graphviz's dot, run as child processes. It remembers its answers, so that after an edit only the bands which
+/// Graphviz's dot, run as child processes. It caches the results, so that after an edit only the bands which
 /// changed are laid out again. Safe from any thread.
 class Graphviz {
 public:

@@ -14,7 +14,7 @@ namespace {
 
 constexpr double cardSpacing = 32;
 constexpr double laneSpacing = 14;
-constexpr double pieceSpacing = 56;
+constexpr double componentSpacing = 56;
 constexpr double labelOffset = 4;
 constexpr double narrowestGap = 20;
 constexpr double widestGap = 150;
@@ -41,13 +41,13 @@ public:
         for (int card = 0; card < m_picture.cards.size(); ++card) addCardBox(card);
         addSteps();
         for (int rank = 0; rank < m_picture.ranks.size(); ++rank) {
-            if (m_picture.ranks[rank].startsPiece) m_ranked.pieceStarts.push_back(rank);
+            if (m_picture.ranks[rank].startsComponent) m_ranked.componentStarts.push_back(rank);
         }
-        m_ranked.pieceStarts.push_back(int(m_picture.ranks.size()));
+        m_ranked.componentStarts.push_back(int(m_picture.ranks.size()));
 
         m_boxesOf = placeBoxes(m_ranked, graphviz, progress);
         stackRanks();
-        packPieces();
+        packComponents();
         progress.checkCancelled();
         for (int card = 0; card < m_picture.cards.size(); ++card) placeCard(card);
         for (int card = 0; card < m_picture.cards.size(); ++card) routeInto(card);
@@ -92,8 +92,8 @@ private:
         return type && type->rank() <= 1 && isInteger(type->dtype);
     }
 
-    /// For each card, the link on its longest way up or down, not counting ways through arithmetic on shapes. Keeping
-    /// those links straight gives the net a spine.
+    /// For each card, the link on its longest path up or down, not counting paths through arithmetic on shapes. Keeping
+    /// those links straight makes the main path a straight line.
     std::vector<int> mainLinks(const Buckets& links, int Link::* end, bool downwards) const {
         const Buckets cardsIn(int(m_picture.ranks.size()), int(m_rankOf.size()),
                               [&](int card) { return m_rankOf[card]; });
@@ -137,7 +137,7 @@ private:
             const int importance = (mainIn[link.to] == index) + (mainOut[link.from] == index);
             int weight = before == link.from ? 3 + importance : 2;
             if (importance == 2) {
-                // The spine must outweigh all the side branches that pull at its ends.
+                // The main path must outweigh all the side branches that pull at its ends.
                 weight =
                     laneWeight + 6 * int(m_adjacency.outgoing[link.from].size() + m_adjacency.incoming[link.to].size());
                 if (before != link.from) m_ranked.steps[firstStep[link.wire]].weight = weight;
@@ -170,7 +170,7 @@ private:
         for (int index = 0; index < runs.size(); ++index) {
             Rank& rank = m_picture.ranks[index];
             const double gap = std::min(std::round(narrowestGap + runs[index] / 9), widestGap);
-            rank.begin = rank.startsPiece ? 0 : m_picture.ranks[index - 1].end + gap;
+            rank.begin = rank.startsComponent ? 0 : m_picture.ranks[index - 1].end + gap;
             rank.end = rank.begin;
             for (const int box : m_boxesOf[index]) {
                 if (box < m_lengths.size()) rank.end = std::max(rank.end, rank.begin + m_lengths[box]);
@@ -178,11 +178,11 @@ private:
         }
     }
 
-    Rect extentOf(int piece) const {
-        const int last = m_ranked.pieceStarts[piece + 1] - 1;
+    Rect extentOf(int component) const {
+        const int last = m_ranked.componentStarts[component + 1] - 1;
         Rect extent{std::numeric_limits<double>::max(), 0, std::numeric_limits<double>::lowest(),
                     m_picture.ranks[last].end};
-        for (int rank = m_ranked.pieceStarts[piece]; rank <= last; ++rank) {
+        for (int rank = m_ranked.componentStarts[component]; rank <= last; ++rank) {
             for (const int box : {m_boxesOf[rank].front(), m_boxesOf[rank].back()}) {
                 extent = extent.united(Rect::around({centerOf(box), 0}, m_ranked.boxes[box].breadth));
             }
@@ -190,29 +190,30 @@ private:
         return extent;
     }
 
-    /// Pieces fill columns as long as the longest, or as a square of them all would be.
-    void packPieces() {
+    /// Components fill columns as long as the longest, or as a square of them all would be.
+    void packComponents() {
         std::vector<Rect> extents;
         double area = 0;
         double length = 0;
-        for (int piece = 0; piece + 1 < m_ranked.pieceStarts.size(); ++piece) {
-            const Rect& extent = extents.emplace_back(extentOf(piece));
-            area += extent.width() * (extent.height() + pieceSpacing);
+        for (int component = 0; component + 1 < m_ranked.componentStarts.size(); ++component) {
+            const Rect& extent = extents.emplace_back(extentOf(component));
+            area += extent.width() * (extent.height() + componentSpacing);
             length = std::max(length, extent.height());
         }
         length = std::max(length, std::sqrt(area) * 0.8);
         Point corner{margin, margin};
         Rect all{};
-        for (int piece = 0; piece < extents.size(); ++piece) {
-            const Rect& extent = extents[piece];
+        for (int component = 0; component < extents.size(); ++component) {
+            const Rect& extent = extents[component];
             if (corner.y + extent.height() > length + margin) corner = {all.right + laneSpacing, margin};
-            for (int rank = m_ranked.pieceStarts[piece]; rank < m_ranked.pieceStarts[piece + 1]; ++rank) {
+            for (int rank = m_ranked.componentStarts[component]; rank < m_ranked.componentStarts[component + 1];
+                 ++rank) {
                 m_picture.ranks[rank].begin += corner.y;
                 m_picture.ranks[rank].end += corner.y;
                 for (const int box : m_boxesOf[rank]) m_ranked.boxes[box].center += std::round(corner.x - extent.left);
             }
             all = all.united(Rect::sized(corner, extent.width(), extent.height()));
-            corner.y += extent.height() + pieceSpacing;
+            corner.y += extent.height() + componentSpacing;
         }
         m_picture.bounds = m_picture.flowDown(Rect{0, 0, all.right + margin, all.bottom + margin});
     }
@@ -269,17 +270,17 @@ private:
         const double reach = std::max(0.0, rect.width() / 2 - (m_picture.isTopDown() ? 12 : 5));
         const double spacing = std::min(portSpacing, 2 * reach / double(links.size()));
         std::vector<double> ports;
-        std::vector<int> firmness;
+        std::vector<int> priority;
         for (const Link* link : links) {
             const double from = link->route.back().x;
             const bool isOver = std::abs(from - center) <= reach;
-            firmness.push_back(isOver);
+            priority.push_back(isOver);
             ports.push_back(isOver              ? from
                             : links.size() == 1 ? center
                                                 : center + std::copysign(reach * 0.7, from - center));
             if (ports.size() > 1) ports.back() = std::max(ports.back(), ports[ports.size() - 2]);
         }
-        spreadApart(ports, std::vector(ports.size(), spacing), firmness);
+        spreadApart(ports, std::vector(ports.size(), spacing), priority);
         for (int i = 0; i < links.size(); ++i) {
             const double port = std::clamp(ports[i], center - reach + i * spacing,
                                            center + reach - double(links.size() - 1 - i) * spacing);

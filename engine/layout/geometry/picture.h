@@ -91,7 +91,7 @@ struct Place {
 struct Rank {
     double begin = 0;  ///< Along the flow.
     double end = 0;
-    bool startsPiece = false;
+    bool startsComponent = false;
     std::vector<Place> places{};  ///< In order.
 };
 
@@ -103,7 +103,7 @@ struct Picture {
     std::vector<Wire> wires{};
     std::vector<Link> links{};
     std::vector<int> cardOf{};  ///< By NodeId: the card that shows or hides it, or `none`.
-    std::vector<Rank> ranks{};  ///< Those of each connected piece in turn.
+    std::vector<Rank> ranks{};  ///< Those of each connected component in turn.
     Rect bounds{};
     SpatialIndex cardIndex{};
     SpatialIndex linkIndex{};

@@ -1,5 +1,7 @@
 #include "engine/layout/geometry/ranking.h"
 
+#include <boost/pending/disjoint_sets.hpp>
+
 #include <queue>
 
 #include <algorithm>
@@ -14,42 +16,24 @@ namespace {
 constexpr int maxLinksAtCard = 32;
 constexpr int maxCardsInRank = 40;
 constexpr int maxConnectorsAtCard = 2;
-/// A link may pass many ranks where few others do, as a residual does, but only a few in a crowd.
+/// A link may pass many ranks where few others do, as a residual does, but only a few where many links do.
 constexpr int shortSpan = 16;
-constexpr int longestSpan = 72;
+constexpr int maxSpan = 72;
 constexpr int maxShortLanes = 32;
 constexpr int maxLongLanes = 6;
-constexpr int fewestTowers = 4;
-constexpr int fewestCardsInTowers = 600;
-
-class DisjointSets {
-public:
-    explicit DisjointSets(int count) : m_parents(count) { std::iota(m_parents.begin(), m_parents.end(), 0); }
-
-    int find(int member) {
-        while (m_parents[member] != member) member = m_parents[member] = m_parents[m_parents[member]];
-        return member;
-    }
-    /// The joined set goes by the name of the second.
-    void join(int first, int second) {
-        const int root = find(second);
-        m_parents[find(first)] = root;
-    }
-
-private:
-    std::vector<int> m_parents;
-};
+constexpr int minTowers = 4;
+constexpr int minCardsInTowers = 600;
 
 /// Cards that links connect, numbered in order of their first card.
-struct Pieces {
-    explicit Pieces(const Picture& picture) : of(picture.cards.size()) {
-        DisjointSets sets(int(of.size()));
+struct Components {
+    explicit Components(const Picture& picture) : of(picture.cards.size()) {
+        boost::disjoint_sets_with_storage<> sets(of.size());
         for (const Link& link : picture.links) {
-            if (!link.detached) sets.join(link.from, link.to);
+            if (!link.detached) sets.union_set(link.from, link.to);
         }
         std::vector<int> numbers(of.size(), none);
         for (int card = 0; card < of.size(); ++card) {
-            int& number = numbers[sets.find(card)];
+            int& number = numbers[sets.find_set(card)];
             if (number == none) number = count++;
             of[card] = number;
         }
@@ -59,7 +43,7 @@ struct Pieces {
     int count = 0;
 };
 
-/// Leaves one link on a crowded side of a card, so that the main flow stays in one piece.
+/// Leaves one link on a crowded side of a card, so that the main flow stays connected.
 void detachAtHubs(Picture& picture) {
     const Adjacency adjacency(picture);
     for (int card = 0; card < picture.cards.size(); ++card) {
@@ -102,20 +86,23 @@ std::vector<int> flowOrder(Picture& picture) {
     return order;
 }
 
-/// Moves each piece to a range of ranks of its own, and gives where those start, followed by the end of the last.
-std::vector<int> separatePieces(const Pieces& pieces, std::vector<int>& ranks, const std::vector<int>& spare = {}) {
-    std::vector<int> lowest(pieces.count, std::numeric_limits<int>::max());
-    std::vector<int> highest(pieces.count, std::numeric_limits<int>::min());
+/// Moves each component to a range of ranks of its own, and gives where those start, followed by the end of the last.
+std::vector<int> separateComponents(const Components& components, std::vector<int>& ranks,
+                                    const std::vector<int>& spare = {}) {
+    std::vector<int> lowest(components.count, std::numeric_limits<int>::max());
+    std::vector<int> highest(components.count, std::numeric_limits<int>::min());
     for (int card = 0; card < ranks.size(); ++card) {
-        const int piece = pieces.of[card];
-        lowest[piece] = std::min(lowest[piece], ranks[card]);
-        highest[piece] = std::max(highest[piece], ranks[card]);
+        const int component = components.of[card];
+        lowest[component] = std::min(lowest[component], ranks[card]);
+        highest[component] = std::max(highest[component], ranks[card]);
     }
     std::vector<int> starts{0};
-    for (int piece = 0; piece < pieces.count; ++piece) {
-        starts.push_back(starts.back() + highest[piece] - lowest[piece] + 1 + (spare.empty() ? 0 : spare[piece]));
+    for (int component = 0; component < components.count; ++component) {
+        starts.push_back(starts.back() + highest[component] - lowest[component] + 1 +
+                         (spare.empty() ? 0 : spare[component]));
     }
-    for (int card = 0; card < ranks.size(); ++card) ranks[card] += starts[pieces.of[card]] - lowest[pieces.of[card]];
+    for (int card = 0; card < ranks.size(); ++card)
+        ranks[card] += starts[components.of[card]] - lowest[components.of[card]];
     return starts;
 }
 
@@ -139,38 +126,39 @@ std::vector<int> assignRanks(const Picture& picture, const std::vector<int>& ord
         if (adjacency.incoming[card].size() >= adjacency.outgoing[card].size()) ranks[card] = earliest(card);
     }
 
-    // Bands are cut between ranks, so no rank may be huge. A full one is joined to the next, where later cards go.
-    const Pieces pieces(picture);
-    std::vector<int> sizes(pieces.count);
-    for (const int piece : pieces.of) ++sizes[piece];
-    const int total = separatePieces(pieces, ranks, sizes).back();
-    DisjointSets withRoom(total + 1);
+    // Bands are cut between ranks, so no rank may be huge. Once one is full, later cards go to the next.
+    const Components components(picture);
+    std::vector<int> sizes(components.count);
+    for (const int component : components.of) ++sizes[component];
+    const int total = separateComponents(components, ranks, sizes).back();
+    std::set<int> withRoom;
+    for (int rank = 0; rank <= total; ++rank) withRoom.insert(withRoom.end(), rank);
     std::vector<int> filled(total);
     for (const int card : order) {
-        const int rank = ranks[card] = withRoom.find(std::max(ranks[card], earliest(card)));
-        if (++filled[rank] == maxCardsInRank) withRoom.join(rank, rank + 1);
+        const int rank = ranks[card] = *withRoom.lower_bound(std::max(ranks[card], earliest(card)));
+        if (++filled[rank] == maxCardsInRank) withRoom.erase(rank);
     }
     return ranks;
 }
 
-/// The towers of a data-parallel net are tied together at every gradient, and side by side they make one wide tangle.
-/// Detaching those joins gives each tower a piece of its own. True if there were any.
+/// The towers of a data-parallel net are tied together at every gradient, and side by side their edges would all cross.
+/// Detaching those joins gives each tower a component of its own. True if there were any.
 bool detachBetweenTowers(Picture& picture, const std::vector<int>& ranks) {
     const Adjacency adjacency(picture);
-    const Pieces pieces(picture);
-    const Buckets cardsIn(pieces.count, int(ranks.size()), [&](int card) { return pieces.of[card]; });
+    const Components components(picture);
+    const Buckets cardsIn(components.count, int(ranks.size()), [&](int card) { return components.of[card]; });
     bool found = false;
-    for (int piece = 0; piece < pieces.count; ++piece) {
-        if (cardsIn[piece].size() < fewestCardsInTowers) continue;
+    for (int component = 0; component < components.count; ++component) {
+        if (cardsIn[component].size() < minCardsInTowers) continue;
         std::vector<int> joins;
         std::set<int> used;
-        for (const int card : cardsIn[piece]) {
-            std::set<int> makers;
-            for (const int link : adjacency.incoming[card]) makers.insert(picture.links[link].from);
-            if (makers.size() >= fewestTowers) joins.push_back(card);
+        for (const int card : cardsIn[component]) {
+            std::set<int> producers;
+            for (const int link : adjacency.incoming[card]) producers.insert(picture.links[link].from);
+            if (producers.size() >= minTowers) joins.push_back(card);
             used.insert(ranks[card]);
         }
-        if (cardsIn[piece].size() < 2 * fewestTowers * used.size() || 5 * joins.size() < used.size()) continue;
+        if (cardsIn[component].size() < 2 * minTowers * used.size() || 5 * joins.size() < used.size()) continue;
         found = true;
         for (const int card : joins) {
             for (const int link : adjacency.incoming[card]) picture.links[link].detached = true;
@@ -183,15 +171,15 @@ bool detachBetweenTowers(Picture& picture, const std::vector<int>& ranks) {
 void detachLongLinks(Picture& picture, const std::vector<int>& ranks) {
     const auto spanOf = [&](int index) {
         const Link& link = picture.links[index];
-        return link.detached ? none : std::min(ranks[link.to] - ranks[link.from], longestSpan + 1);
+        return link.detached ? none : std::min(ranks[link.to] - ranks[link.from], maxSpan + 1);
     };
-    const Buckets bySpan(longestSpan + 2, int(picture.links.size()), spanOf);
+    const Buckets bySpan(maxSpan + 2, int(picture.links.size()), spanOf);
     std::vector<int> lanes(*std::ranges::max_element(ranks) + 1);
     std::vector<int> reached(picture.wires.size());
     // A value that needs connectors anyway, such as a mask that every layer reads, gets no long lane as well.
     std::vector<bool> goesFar(picture.wires.size());
-    for (const int index : bySpan[longestSpan + 1]) goesFar[picture.links[index].wire] = true;
-    for (int span = 2; span <= longestSpan + 1; ++span) {
+    for (const int index : bySpan[maxSpan + 1]) goesFar[picture.links[index].wire] = true;
+    for (int span = 2; span <= maxSpan + 1; ++span) {
         const int most = span <= shortSpan ? maxShortLanes : maxLongLanes;
         for (const int index : bySpan[span]) {
             Link& link = picture.links[index];
@@ -223,7 +211,7 @@ public:
 private:
     Link& link(int index) { return m_picture.links[index]; }
 
-    /// It stands for the values of these wires.
+    /// The connector stands for the values of these wires.
     int addConnector(Card::Role role, int host, std::span<const int> wires) {
         std::vector<ValueId> values;
         for (const int wire : wires) values.push_back(m_picture.wires[wire].value);
@@ -295,9 +283,10 @@ std::vector<int> rankCards(Picture& picture) {
     detachLongLinks(picture, ranks);
     ConnectorMaker(picture, ranks).addAll();
 
-    const std::vector<int> starts = separatePieces(Pieces(picture), ranks);
+    const std::vector<int> starts = separateComponents(Components(picture), ranks);
     picture.ranks.resize(starts.back());
-    for (int piece = 0; piece + 1 < starts.size(); ++piece) picture.ranks[starts[piece]].startsPiece = true;
+    for (int component = 0; component + 1 < starts.size(); ++component)
+        picture.ranks[starts[component]].startsComponent = true;
     return ranks;
 }
 

@@ -17,7 +17,7 @@ struct Adjacency {
 
 /// Fills in Picture::ranks, without places, and gives the rank of each card. A link that would run backwards, crowd a
 /// card or pass many ranks is detached, and gets a connector at each end. Every other link leads to a later rank of the
-/// same piece.
+/// same component.
 std::vector<int> rankCards(Picture& picture);
 
 }  // namespace kerf::layout

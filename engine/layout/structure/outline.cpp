@@ -105,7 +105,7 @@ public:
 private:
     NodeId nodeAt(int position) const { return m_order[position]; }
 
-    /// What the names in a block start with. Ops at its ends are often named for a neighbour, so they have no say.
+    /// What the names in a block start with. Ops at its ends are often named for a neighbour, so they are ignored.
     std::string_view nameOfBlock(int begin, int period) const {
         const int margin = period / 8;
         std::string_view start = m_net.graph().label(nodeAt(begin + margin));

@@ -93,7 +93,7 @@ std::vector<int> RepeatFinder::pendingOps(int begin, int period) const {
     return pending;
 }
 
-/// A periodic stretch does not say where a block starts. That is where the least passes from one to the next.
+/// A periodic stretch does not say where a block starts. It starts where the fewest values cross to the next block.
 Repeat RepeatFinder::aligned(int begin, int end, int period) const {
     const std::vector<int> pending = pendingOps(begin, period);
     Repeat best{begin, period, (end - begin) / period};

@@ -16,7 +16,7 @@ struct Repeat {
     int end() const { return begin + period * count; }
 };
 
-/// The drawn ops in an order that follows from the wiring: each input of an op is worked out whole, in turn.
+/// The drawn ops in an order that follows from the wiring: depth first, one input of an op after another.
 /// That brings together the ops of a block which the file has interleaved with others.
 std::vector<NodeId> depthFirstOrder(const ShownNet& net);
 

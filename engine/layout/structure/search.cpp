@@ -25,7 +25,7 @@ std::vector<NodeId> nodesWhere(const ShownNet& net, const Test& test) {
     return nodes;
 }
 
-/// Calls visit(maker, reader) for each edge between ops, in order of the readers or in the reverse of that.
+/// Calls visit(producer, reader) for each edge between ops, in order of the readers or in the reverse of that.
 template <class Visit>
 void visitEdges(const ShownNet& net, bool forwards, const Visit& visit) {
     const Graph& graph = net.graph();
@@ -41,9 +41,9 @@ void visitEdges(const ShownNet& net, bool forwards, const Visit& visit) {
 /// The ops that are one or more edges away from a start, going one way.
 Marks reachedFrom(const ShownNet& net, const Marks& starts, bool forwards) {
     Marks reached(starts.size());
-    visitEdges(net, forwards, [&](int maker, int reader) {
-        const int from = forwards ? maker : reader;
-        if (starts[from] || reached[from]) reached[forwards ? reader : maker] = true;
+    visitEdges(net, forwards, [&](int producer, int reader) {
+        const int from = forwards ? producer : reader;
+        if (starts[from] || reached[from]) reached[forwards ? reader : producer] = true;
     });
     return reached;
 }
@@ -149,8 +149,9 @@ SearchIndex::Matches SearchIndex::findChain(const std::vector<std::string>& type
         if (step + 1 == types.size()) {
             marks.flip();
         } else {
-            visitEdges(*m_net, true,
-                       [&](int maker, int reader) { marks[maker] = marks[maker] || finishes[step + 1][reader]; });
+            visitEdges(*m_net, true, [&](int producer, int reader) {
+                marks[producer] = marks[producer] || finishes[step + 1][reader];
+            });
         }
         for (int node = 0; node < marks.size(); ++node) {
             marks[node] = marks[node] && platform::matchesWildcard(types[step], m_entries[node].type);
@@ -160,8 +161,8 @@ SearchIndex::Matches SearchIndex::findChain(const std::vector<std::string>& type
     Marks all = current;
     for (int step = 1; step < types.size(); ++step) {
         Marks next(all.size());
-        visitEdges(*m_net, true, [&](int maker, int reader) {
-            if (current[maker] && finishes[step][reader]) all[reader] = next[reader] = true;
+        visitEdges(*m_net, true, [&](int producer, int reader) {
+            if (current[producer] && finishes[step][reader]) all[reader] = next[reader] = true;
         });
         current = std::move(next);
     }
@@ -189,9 +190,9 @@ std::vector<NodeId> neighbourhoodOf(const ShownNet& net, std::span<const NodeId>
     Marks near = marksOf(net, nodes);
     for (int step = 0; step < steps; ++step) {
         Marks wider = near;
-        visitEdges(net, true, [&](int maker, int reader) {
-            const bool isConstant = net.host(NodeId(maker)) != maker;
-            if (!isConstant && (near[maker] || near[reader])) wider[maker] = wider[reader] = true;
+        visitEdges(net, true, [&](int producer, int reader) {
+            const bool isConstant = net.host(NodeId(producer)) != producer;
+            if (!isConstant && (near[producer] || near[reader])) wider[producer] = wider[reader] = true;
         });
         near = std::move(wider);
     }

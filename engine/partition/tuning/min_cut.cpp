@@ -52,7 +52,7 @@ void TwoWayChoice::addCost(std::span<const int> items, Side side, double cost) {
 }
 
 std::vector<TwoWayChoice::Side> TwoWayChoice::solve() const {
-    // Whole numbers, so that rounding leaves no sliver of capacity behind.
+    // Integer capacities, so that rounding leaves no tiny residual capacity.
     constexpr double units = 1e12;
     FlowGraph graph(m_vertices);
     for (const Arc& arc : m_arcs) {

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/base/platform/file_io.h"
+
 namespace kerf {
 
 using Path = std::filesystem::path;
@@ -14,21 +16,17 @@ using Path = std::filesystem::path;
 class InputFile {
 public:
     explicit InputFile(Path path);
-    ~InputFile();
-    InputFile(const InputFile&) = delete;
-    InputFile& operator=(const InputFile&) = delete;
 
     const Path& path() const { return m_path; }
-    uint64_t size() const { return m_size; }
+    uint64_t size() const { return m_status.size; }
     /// Safe from any thread.
     void read(uint64_t offset, uint64_t size, void* destination) const;
     std::string read(uint64_t offset, uint64_t size) const;
 
 private:
     Path m_path;
-    int m_descriptor;
-    uint64_t m_size = 0;
-    int64_t m_modified = 0;
+    platform::Descriptor m_file;
+    platform::FileStatus m_status;
 };
 
 std::string readFile(const Path& path);

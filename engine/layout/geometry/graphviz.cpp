@@ -112,13 +112,7 @@ std::vector<Positions> Graphviz::place(const std::vector<std::string>& graphs, c
         if (!fresh[i].empty() && m_answers.emplace(*missing[i], fresh[i]).second) m_answerBytes += missing[i]->size();
         answers[missing[i] - graphs.data()] = std::move(fresh[i]);
     }
-    m_graphsRun += int(missing.size());
     return answers;
-}
-
-int Graphviz::graphsRun() const {
-    const std::scoped_lock lock(m_mutex);
-    return m_graphsRun;
 }
 
 }  // namespace kerf::layout

@@ -19,15 +19,11 @@ public:
     /// each, in points; nothing for a graph that dot gave up on. Throws an Error if dot does not work at all.
     std::vector<std::vector<double>> place(const std::vector<std::string>& graphs, const Progress& progress);
 
-    /// How many graphs dot has been given so far.
-    int graphsRun() const;
-
 private:
     std::string m_program;
-    mutable std::mutex m_mutex;
+    std::mutex m_mutex;
     std::unordered_map<std::string, std::vector<double>> m_answers;
     size_t m_answerBytes = 0;
-    int m_graphsRun = 0;
 };
 
 }  // namespace kerf::layout

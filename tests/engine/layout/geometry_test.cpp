@@ -15,6 +15,18 @@ using namespace kerf::test;
 
 namespace {
 
+/// Runs dot through a script that logs each graph.
+struct CountingGraphviz {
+    ScratchFolder folder;
+    Graphviz graphviz{folder / "dot"};
+
+    CountingGraphviz() {
+        writeFile(folder / "dot", "#!/bin/sh\ntee -a \"$0.log\" | dot \"$@\"\n");
+        permissions(folder / "dot", std::filesystem::perms::owner_all);
+    }
+    int graphsRun() const { return int(QByteArray::fromStdString(readFile(folder / "dot.log")).count("digraph")); }
+};
+
 void checkNestedNets(const ShownNet& net, Graphviz& graphviz) {
     for (int node = 0; node < net.graph().nodes.size(); ++node) {
         for (const Attribute& attribute : net.graph().nodes[node].attributes) {
@@ -126,13 +138,14 @@ private Q_SLOTS:
         // Two strands with rungs between them: no rank is a single card, so every seam cuts through both.
         std::string text = "input a float32[4]; input b float32[4]\n";
         for (int i = 0; i < 300; ++i) text += "c = Add(a, b); b = Tanh(b); a = Relu(c); b = Neg(b)\n";
-        Graphviz graphviz;
+        CountingGraphviz dot;
+        Graphviz& graphviz = dot.graphviz;
         const PicturePtr picture = layOut(shownNet(parseNet(text)), {}, graphviz);
         std::set<double> centers;
         for (const Card& card : picture->cards) {
             if (card.holdsOps()) centers.insert(card.rect.center().x);
         }
-        QVERIFY(graphviz.graphsRun() >= 2);
+        QVERIFY(dot.graphsRun() >= 2);
         QCOMPARE(centers.size(), 2);
     }
 
@@ -158,13 +171,14 @@ private Q_SLOTS:
         for (const char* type : {"Relu", "HardSigmoid", "ThresholdedRelu", "MeanVarianceNormalization"}) {
             text += fmt::format("a = {}(x); b = Neg(x); x = Add(a, b)\n", type);
         }
-        Graphviz graphviz;
+        CountingGraphviz dot;
+        Graphviz& graphviz = dot.graphviz;
         layOut(shownNet(parseNet(text + text + text)), {}, graphviz);
-        const int distinct = graphviz.graphsRun();
+        const int distinct = dot.graphsRun();
         QVERIFY(distinct >= 4 && distinct <= 5);
         layOut(shownNet(parseNet(text + "a = Relu(x); b = Neg(x); c = Abs(x); x = Sum(a, b, c)\n" + text)), {},
                graphviz);
-        QCOMPARE(graphviz.graphsRun(), distinct + 1);
+        QCOMPARE(dot.graphsRun(), distinct + 1);
     }
 
     void saysWhenDotIsMissingOrBroken() {

@@ -40,6 +40,7 @@ VectorIsa bestVectorIsa() {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("x86-64-v4")) return VectorIsa::Avx512;
     if (__builtin_cpu_supports("x86-64-v3")) return VectorIsa::Avx2;
+    if (__builtin_cpu_supports("x86-64-v2")) return VectorIsa::Sse4;
 #endif
     return VectorIsa::Baseline;
 }

@@ -14,7 +14,7 @@ void* allocateAligned(size_t bytes);
 /// "CPU" where it is unknown.
 std::string processorName();
 
-enum class VectorIsa { Baseline, Avx2, Avx512 };
+enum class VectorIsa { Baseline, Sse4, Avx2, Avx512 };
 /// The widest vector instructions that this processor has, beyond those that every build may use.
 VectorIsa bestVectorIsa();
 

@@ -18,13 +18,15 @@ void requantize(const Requantize& op, const T* source, uint8_t* target, int64_t 
     const auto multiplier = int64_t(std::ldexp(std::frexp(op.factor, &exponent), 31));
     const int64_t shift = -exponent;
     const auto each = [=, zeroPoint = int64_t{op.output.zeroPoint}, lowest = int64_t{op.lowest}](const auto& scale) {
+        vectorized([=] {
 #pragma omp simd
-        for (int64_t i = 0; i < count; ++i) {
-            const double value = source[i];
-            const double exact = value > INT32_MAX ? INT32_MAX : value >= INT32_MIN ? value : INT32_MIN;
-            const int64_t stored = scale(exact, int64_t(exact + (exact < 0 ? -0.5 : 0.5))) + zeroPoint;
-            target[i] = uint8_t(stored > UINT8_MAX ? UINT8_MAX : stored < lowest ? lowest : stored);
-        }
+            for (int64_t i = 0; i < count; ++i) {
+                const double value = source[i];
+                const double exact = value > INT32_MAX ? INT32_MAX : value >= INT32_MIN ? value : INT32_MIN;
+                const int64_t stored = scale(exact, int64_t(exact + (exact < 0 ? -0.5 : 0.5))) + zeroPoint;
+                target[i] = uint8_t(stored > UINT8_MAX ? UINT8_MAX : stored < lowest ? lowest : stored);
+            }
+        });
     };
     if (shift < 0 || shift >= 32) {
         each([factor = op.factor](double exact, int64_t) {
@@ -43,10 +45,8 @@ void Requantize::run(Inputs inputs, Outputs outputs) const {
     const Tensor sums = inputs[0].cast(isFloat(inputs[0].dtype()) ? DType::Float32 : DType::Int32);
     parallelFor(sums.size(), 2, [&](int64_t begin, int64_t end) {
         uint8_t* target = outputs[0].data<uint8_t>() + begin;
-        vectorized([&] {
-            isFloat(sums.dtype()) ? requantize(*this, sums.data<float>() + begin, target, end - begin)
-                                  : requantize(*this, sums.data<int32_t>() + begin, target, end - begin);
-        });
+        isFloat(sums.dtype()) ? requantize(*this, sums.data<float>() + begin, target, end - begin)
+                              : requantize(*this, sums.data<int32_t>() + begin, target, end - begin);
     });
 }
 

@@ -18,12 +18,13 @@ constexpr int64_t tile = 8;
 template <class Tag>
 void transposeSquare(Tag tag, const uint32_t* source, int64_t sourceStride, uint32_t* destination, int64_t stride) {
     constexpr int side = MaxLanes(Tag());
-    std::array<hn::Vec<Tag>, side> lines;
+    hn::Vec<Tag> lines[side];
     for (int i = 0; i < side; ++i) lines[i] = LoadU(tag, source + i * sourceStride);
     if constexpr (side > 1) {
         // Each inverse perfect shuffle moves one bit of an element's index from its column to its row.
         for (int bit = 1; bit < side; bit *= 2) {
-            const auto old = lines;
+            hn::Vec<Tag> old[side];
+            for (int i = 0; i < side; ++i) old[i] = lines[i];
             for (int i = 0; i < side / 2; ++i) {
                 lines[i] = ConcatEven(tag, old[2 * i + 1], old[2 * i]);
                 lines[i + side / 2] = ConcatOdd(tag, old[2 * i + 1], old[2 * i]);
@@ -35,7 +36,7 @@ void transposeSquare(Tag tag, const uint32_t* source, int64_t sourceStride, uint
 
 /// destination[row][column] = source[column * sourceStride + row], for `rows` rows.
 void transposeRows(const uint32_t* source, int64_t sourceStride, uint32_t* destination, int64_t rows, int64_t columns) {
-    constexpr hn::CappedTag<uint32_t, tile> tag;
+    constexpr hn::CappedTag<uint32_t, 4> tag;  // Wider shuffles cost more than they save.
     constexpr int64_t side = MaxLanes(tag);
     int64_t column = 0;
     for (; rows == tile && column + side <= columns; column += side) {

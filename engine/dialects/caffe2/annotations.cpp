@@ -54,17 +54,6 @@ void setDeviceOption(Node& node, const DeviceOption& option) {
     editRecord<OpRecord>(node).device = std::make_shared<DeviceOption>(option);
 }
 
-std::vector<PartitionInfo> partitionInfoOf(const Model& model) {
-    const auto* record = recordOf<ModelRecord>(model);
-    if (record && record->partitions) return *record->partitions;
-    std::vector<PartitionInfo> partitions;
-    if (!record || !record->def) return partitions;
-    for (const auto& info : record->def->partition_info()) {
-        partitions.push_back({info.name(), {info.device_id().begin(), info.device_id().end()}});
-    }
-    return partitions;
-}
-
 Model withPartitionInfo(const Model& model, std::vector<PartitionInfo> partitions) {
     Model result = model;
     ModelRecord& record = editRecord<ModelRecord>(result);

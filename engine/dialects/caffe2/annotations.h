@@ -35,10 +35,8 @@ void setDeviceOption(Node& node, const DeviceOption& option);
 struct PartitionInfo {
     std::string name;
     std::vector<int> deviceIds{};
-    bool operator==(const PartitionInfo&) const = default;
 };
 
-std::vector<PartitionInfo> partitionInfoOf(const Model& model);
 Model withPartitionInfo(const Model& model, std::vector<PartitionInfo> partitions);
 
 }  // namespace kerf::caffe2

@@ -20,8 +20,7 @@ DType dtypeNumbered(int64_t number);
 /// and never for the standard one.
 int opsetOf(const Model& model, std::string_view domain = {});
 
-/// An entry of the node's metadata_props.
-std::optional<std::string> metadataOf(const Node& node, std::string_view key);
+/// Sets an entry of the node's metadata_props.
 void setMetadata(Node& node, const std::string& key, const std::string& value);
 /// Gives each top-level node its entry of `values`, unless that is empty.
 Model withNodeMetadata(const Model& model, const std::string& key, const std::vector<std::string>& values);

@@ -125,19 +125,6 @@ int opsetOf(const Model& model, std::string_view domain) {
     return domain.empty() ? defaultOpset : 0;
 }
 
-std::optional<std::string> metadataOf(const Node& node, std::string_view key) {
-    const auto* record = recordOf<NodeRecord>(node);
-    if (!record) return std::nullopt;
-    if (const auto found = record->metadata.find(std::string(key)); found != record->metadata.end()) {
-        return found->second;
-    }
-    if (!record->message) return std::nullopt;
-    for (const StringStringEntryProto& entry : record->message->metadata_props()) {
-        if (entry.key() == key) return entry.value();
-    }
-    return std::nullopt;
-}
-
 void setMetadata(Node& node, const std::string& key, const std::string& value) {
     editRecord<NodeRecord>(node).metadata[key] = value;
 }

@@ -277,7 +277,7 @@ private Q_SLOTS:
         model = rewritten(caffe2::withPartitionInfo(model, {{"p0", {1, 2}}}));
 
         QVERIFY(caffe2::deviceOptionOf(model.graph->nodes[0]) == option);
-        QVERIFY(caffe2::partitionInfoOf(model) == (std::vector<caffe2::PartitionInfo>{{"p0", {1, 2}}}));
+        VERIFY_CONTAINS(caffe2::netText(model), "partition_info {\n  name: \"p0\"\n  device_id: 1\n  device_id: 2\n}");
         VERIFY_CONTAINS(caffe2::netText(model), "qshape_info");
         COMPARE_TEXT(toString(*model.graph->values[model.graph->inputs[0]].declared), "float32[batch,2]");
         QCOMPARE(model.graph->values[model.graph->nodes[1].outputs[0]].declared->quantization->scale, 0.5F);

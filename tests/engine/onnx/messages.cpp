@@ -55,6 +55,14 @@ Path writeOnnx(const Path& path, std::string_view graph, std::string_view modelF
 
 std::string onnxText(const Path& path) { return parseModel(path).ShortDebugString(); }
 
+std::string onnxMetadata(const Path& path, int node, std::string_view key) {
+    const pb::onnx::ModelProto model = parseModel(path);
+    for (const auto& entry : model.graph().node(node).metadata_props()) {
+        if (entry.key() == key) return entry.value();
+    }
+    return {};
+}
+
 bool holdEqualMessages(const Path& a, const Path& b) {
     return parseModel(a).SerializeAsString() == parseModel(b).SerializeAsString();
 }

@@ -22,6 +22,8 @@ Path writeOnnx(const Path& path, std::string_view graph, std::string_view modelF
 
 /// The file's message in text format, unknown fields included.
 std::string onnxText(const Path& path);
+/// An entry of metadata_props, of a top-level node in the file. Empty if it has none.
+std::string onnxMetadata(const Path& path, int node, std::string_view key);
 bool holdEqualMessages(const Path& a, const Path& b);
 
 }  // namespace kerf::test

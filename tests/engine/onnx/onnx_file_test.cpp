@@ -158,8 +158,8 @@ private Q_SLOTS:
         saveModel(model, folder / "model.onnx");
         const Model read = loadModel(folder / "model.onnx");
         QCOMPARE(onnx::opsetOf(read), 21);
-        COMPARE_TEXT(onnx::metadataOf(read.graph->nodes[0], "layer").value(), "gpu");
-        QVERIFY(!onnx::metadataOf(read.graph->nodes[1], "layer"));
+        COMPARE_TEXT(onnxMetadata(folder / "model.onnx", 0, "layer"), "gpu");
+        COMPARE_TEXT(onnxMetadata(folder / "model.onnx", 1, "layer"), "");
         COMPARE_TEXT(*read.arguments.at(0).as<std::string>(), "test");
         COMPARE_TEXT(read.graph->values[read.graph->outputs[0]].source, "t");
         VERIFY_CLOSE(runNet(read)[0], runNet(model)[0], 0);

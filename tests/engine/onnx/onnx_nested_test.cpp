@@ -167,7 +167,7 @@ private Q_SLOTS:
         std::vector<std::string> types;
         for (const Node& node : read.graph->nodes) types.push_back(node.type);
         COMPARE_TEXT(fmt::to_string(fmt::join(types, " ")), "group_0_cuda_1 group_1_cpu If");
-        COMPARE_TEXT(onnx::metadataOf(read.graph->nodes[2], "kerf.group").value(), "1");
+        COMPARE_TEXT(onnxMetadata(folder / "cut.onnx", 2, "kerf.group"), "1");
         for (const char* condition : {"bool[] 0", "bool[] 1"}) {
             const NamedTensors inputs{{"c", parseTensor(condition)}, {"x", parseTensor("float32[2,3]")}};
             VERIFY_CLOSE(runNet(read, inputs)[0], runNet(model, inputs)[0]);

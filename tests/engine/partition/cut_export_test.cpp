@@ -6,6 +6,7 @@
 #include "engine/dialects/onnx/records.h"
 #include "engine/partition/exports/cut_transformer.h"
 #include "engine/runtime/sample_inputs.h"
+#include "tests/engine/onnx/messages.h"
 #include "tests/support/cuts.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
@@ -165,7 +166,7 @@ private Q_SLOTS:
                      "Tanh CopyCPUToGPU Add CopyGPUToCPU");
         QVERIFY((caffe2::deviceOptionOf(placed.graph->nodes[3]) ==
                  caffe2::DeviceOption{DeviceTypeProto::HIP, {}, "group_0"}));
-        QCOMPARE(caffe2::partitionInfoOf(placed).size(), 5);
+        QCOMPARE(QByteArray::fromStdString(caffe2::netText(placed)).count("partition_info {"), 5);
         const NamedTensors inputs = drawInputs(*partition.shapes);
         VERIFY_CLOSE(runNet(placed, inputs)[0], runNet(partition.model, inputs)[0]);
     }
@@ -173,9 +174,8 @@ private Q_SLOTS:
     void annotatesOnnxLayers() {
         const ScratchFolder folder;
         exportPlacedNet(partitionOf(diamond(), planFor("xla", "Erf")), folder / "placed.onnx");
-        const Model placed = loadModel(folder / "placed.onnx");
-        COMPARE_TEXT(onnx::metadataOf(placed.graph->nodes[0], "layer_ann").value_or(""), "xla");
-        COMPARE_TEXT(onnx::metadataOf(placed.graph->nodes[1], "layer_ann").value_or(""), "cpu");
+        COMPARE_TEXT(onnxMetadata(folder / "placed.onnx", 0, "layer_ann"), "xla");
+        COMPARE_TEXT(onnxMetadata(folder / "placed.onnx", 1, "layer_ann"), "cpu");
     }
 
     void exportedConfigGivesTheSameCut() {

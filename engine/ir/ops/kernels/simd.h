@@ -24,7 +24,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 template <class Kernel>
 HWY_FLATTEN auto runInlined(const Kernel& kernel) {
-    return kernel();
+    // A local copy, or the compiler must reload its captures after every store that might alias them.
+    return Kernel(kernel)();
 }
 
 }  // namespace kerf::HWY_NAMESPACE

@@ -1,266 +1,176 @@
 #include "engine/runtime/simplify.h"
 
-#include <ranges>
-#include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 #include "engine/ir/lowering/builder.h"
 #include "engine/ir/lowering/op_error.h"
+#include "engine/ir/lowering/use_def.h"
 #include "engine/ir/ops/conv.h"
-#include "engine/ir/ops/elementwise.h"
-#include "engine/ir/ops/matmul.h"
-#include "engine/ir/ops/movement.h"
-#include "engine/ir/ops/normalize.h"
-#include "engine/ir/ops/reduce.h"
+#include "engine/ir/patterns/affine.h"
 #include "engine/ir/patterns/matching.h"
+#include "engine/ir/patterns/movement.h"
+#include "engine/ir/patterns/normalization.h"
+#include "engine/ir/patterns/step_reach.h"
 
 namespace kerf {
 namespace {
 
-Tensor combine(Fn fn, const Tensor& a, const Tensor& b) { return Op(Elementwise{fn}).evaluate(Tensors{a, b})[0]; }
-
-/// Whether the last bit of an input can move the result by a whole step.
-bool isDiscontinuous(const Instruction& instruction) {
-    if (const auto* cast = instruction.op.as<Cast>()) return !isFloat(cast->to);
-    constexpr std::array steps{Fn::Floor, Fn::Ceil,  Fn::Round, Fn::Sign,       Fn::Mod,
-                               Fn::Fmod,  Fn::Equal, Fn::Less,  Fn::LessOrEqual};
-    return std::ranges::any_of(steps, [&](Fn fn) { return isFn(instruction, fn); });
-}
-
-/// How a float gets to a discontinuous op. A layer is a convolution or a matrix product.
-enum class StepReach { Never, PastLayer, Directly };
-
-std::vector<StepReach> stepReachOfSlots(const Program& program, std::span<const InstructionId> live) {
-    std::vector<StepReach> reaches(program.slots.size());
-    for (const InstructionId id : std::views::reverse(live)) {
-        const Instruction& instruction = program.instructions[id];
-        StepReach reach = isDiscontinuous(instruction) ? StepReach::Directly : StepReach::Never;
-        for (const SlotId output : instruction.outputs) reach = std::max(reach, reaches[output]);
-        if (instruction.op.is<Conv>() || instruction.op.is<ConvTranspose>() || instruction.op.is<MatMul>())
-            reach = std::min(reach, StepReach::PastLayer);
-        for (const SlotId input : instruction.inputs) {
-            if (isFloat(program.type(input).dtype)) reaches[input] = std::max(reaches[input], reach);
-        }
-    }
-    return reaches;
-}
-
-/// Huge constants are masks or rounding tricks, which hold only in the order in which they were written. A huge factor
-/// could also overflow what it is folded into.
-bool isModerate(Fn fn, const Tensor& constant) {
-    const float limit = fn == Fn::Mul ? 1e9F : 1e5F;
-    return std::ranges::all_of(constant.span<float>(), [&](float value) { return std::abs(value) < limit; });
-}
-
-/// Whether the product of two moderate factors may underflow.
-bool hasTinyElement(const Tensor& factor) {
-    return std::ranges::any_of(factor.span<float>(),
-                               [](float value) { return value != 0 && std::abs(value) < 1e-18F; });
-}
-
+/// Applies the patterns that the passes use, in place. No rewrite gives a slot with a sole reader a second one, so the
+/// use-def index of the program as it was stays good for that question.
 class Simplifier {
 public:
-    Simplifier(Program& program, const MayFuse& mayFuse) : m_program(program), m_mayFuse(mayFuse) {}
+    Simplifier(Program& program, std::span<const InstructionId> live, std::span<const SlotId> results,
+               const MayFuse& mayFuse)
+        : m_program(program),
+          m_mayFuse(mayFuse),
+          m_index(program, live, results),
+          m_stepReach(stepReachOfSlots(program, live)) {}
 
-    void run(std::span<const SlotId> results, const std::function<void()>& poll) {
-        const std::vector<InstructionId> live = liveInstructions(m_program, results);
-        for (const SlotId result : results) ++m_readers[result];
-        for (const InstructionId id : live) {
-            for (const SlotId input : m_program.instructions[id].inputs) ++m_readers[input];
-        }
-        const std::vector<StepReach> reaches = stepReachOfSlots(m_program, live);
-        for (const InstructionId id : live) {
-            poll();
-            Instruction& instruction = m_program.instructions[id];
-            blaming(instruction.origin, [&] {
-                putConstantSecond(instruction);
-                if (isScaleOrShift(instruction)) foldScaleOrShift(instruction, reaches[instruction.outputs[0]]);
-                if (isFn(instruction, Fn::Pow)) replaceSquare(instruction);
-                if (isFn(instruction, Fn::Div)) recognizeNormalize(instruction);
-                if (instruction.op.is<Conv>()) absorbPad(instruction);
-                if (instruction.op.is<Transpose>()) mergeTransposes(instruction);
-            });
-        }
+    void rewrite(Instruction& instruction) {
+        if (instruction.outputs.empty()) return;
+        if (instruction.op.is<Conv>()) foldPad(instruction);
+        if (instruction.op.is<Conv>() || instruction.op.is<ConvTranspose>()) foldScales(instruction);
+        if (instruction.op.is<Transpose>()) mergeTransposes(instruction);
+        replaceSquare(instruction);
+        fuseNormalization(instruction);
+        mergeScales(instruction);
     }
 
 private:
-    bool isConstant(SlotId slot) const { return m_program.slots[slot].constant; }
+    /// Scales and shifts that each alone read the one before.
+    struct AffineChain {
+        Affine map;
+        std::vector<Instruction*> links{};
+    };
 
-    /// The maker of the instruction's first input, if nothing else reads that.
-    Instruction* soleSource(const Instruction& reader) {
-        const InstructionId id = m_program.slots[reader.inputs[0]].producer;
-        if (id == noInstruction || isConstant(reader.inputs[0]) || m_readers[reader.inputs[0]] != 1) return nullptr;
-        return m_mayFuse(m_program.instructions[id], reader) ? &m_program.instructions[id] : nullptr;
+    /// The producer of the first input, if nothing else needs that.
+    const Instruction* fusableProducer(const Instruction& reader) const {
+        if (m_index.privateProducer(reader.inputs[0]) == noInstruction) return nullptr;
+        const Instruction* producer = m_program.producer(reader.inputs[0]);
+        return m_mayFuse(*producer, reader) ? producer : nullptr;
     }
 
-    void putConstantSecond(Instruction& instruction) const {
-        const bool commutes = isFn(instruction, Fn::Mul) || isFn(instruction, Fn::Add);
-        if (commutes && isConstant(instruction.inputs[0])) std::swap(instruction.inputs[0], instruction.inputs[1]);
-    }
-
-    /// A Mul or Add of floats by a constant that varies along the channels alone.
-    bool isScaleOrShift(const Instruction& instruction) const {
-        if (!isFn(instruction, Fn::Mul) && !isFn(instruction, Fn::Add)) return false;
-        const TensorType& x = m_program.type(instruction.inputs[0]);
-        const TensorType& constant = m_program.type(instruction.inputs[1]);
-        if (!isConstant(instruction.inputs[1]) || x.dtype != DType::Float32 || x.rank() < 2 ||
-            x.shape != m_program.type(instruction.outputs[0]).shape) {
-            return false;
+    /// `start` and then the ops after `head`, as far as each has at least `minConstants` numbers.
+    AffineChain chainAfter(const Instruction& head, Affine start, size_t minConstants) {
+        constexpr size_t maxLinks = 64;  // Keeps the time linear.
+        AffineChain chain{std::move(start)};
+        for (SlotId slot = head.outputs[0]; chain.links.size() < maxLinks; slot = chain.links.back()->outputs[0]) {
+            const InstructionId id = m_index.soleReader(slot);
+            if (id == noInstruction || !m_mayFuse(head, m_program.instructions[id])) break;
+            const std::optional<AffineMatch> link = matchAffine(m_program, m_program.instructions[id]);
+            std::optional<Affine> both = link ? chain.map.then(link->map) : std::nullopt;
+            if (!both || link->map.factor.size() < minConstants) break;
+            chain.map = std::move(*both);
+            chain.links.push_back(&m_program.instructions[id]);
         }
-        const int channelAxis = 1 - (x.rank() - constant.rank());
-        return constant.elements() == (channelAxis < 0 ? Dim(1) : constant.shape[channelAxis]);
+        return chain;
     }
 
-    /// Folding changes the rounding. Between two layers that is no loss, since devices sum in different orders anyway.
-    void foldScaleOrShift(Instruction& later, StepReach reach) {
-        Instruction* earlier = soleSource(later);
-        if (!earlier || reach == StepReach::Directly) return;
-        const Tensor constant = m_program.evaluate(later.inputs[1]);
-        const Fn fn = later.op.as<Elementwise>()->fn;
-        if (!isModerate(fn, constant)) return;
-        if (earlier->op.is<Conv>() || earlier->op.is<ConvTranspose>()) {
-            if (!std::ranges::all_of(std::span(earlier->inputs).subspan(1),
-                                     [&](SlotId slot) { return isConstant(slot); }))
-                return;
-            foldIntoConvolution(*earlier, fn, constant);
-        } else if (reach != StepReach::Never || !mergeConstants(*earlier, fn, constant)) {
+    /// Empties the instructions after `keeper`, which from now on makes the result of their last.
+    void absorb(Instruction& keeper, std::span<Instruction* const> absorbed) {
+        m_program.slots[absorbed.back()->outputs[0]].producer = m_program.slots[keeper.outputs[0]].producer;
+        keeper.outputs = absorbed.back()->outputs;
+        for (Instruction* instruction : absorbed) {
+            instruction->inputs.clear();
+            instruction->outputs.clear();
+        }
+    }
+
+    /// Folding changes the rounding. Before another layer that is no loss, since devices sum in different orders
+    /// anyway.
+    void foldScales(Instruction& conv) {
+        const TensorType& type = m_program.type(conv.outputs[0]);
+        const auto isConstant = [&](SlotId slot) { return m_program.slots[slot].constant; };
+        if (type.dtype != DType::Float32 || m_stepReach[conv.outputs[0]] == StepReach::Direct ||
+            !std::ranges::all_of(std::span(conv.inputs).subspan(1), isConstant))
             return;
+        const AffineChain chain = chainAfter(conv, {.axis = 1}, 1);
+        if (chain.links.empty()) return;
+        if (conv.inputs.size() > 2 || chain.map.shifts()) {
+            const Ints dims{type.shape[1].value()};
+            const Tensor bias =
+                conv.inputs.size() > 2 ? m_program.evaluate(conv.inputs[2]) : Tensor::zeros(type.dtype, dims);
+            conv.inputs.resize(3);
+            conv.inputs[2] = m_program.addConstant(Tensor::of(dims, chain.map.foldIntoBias(bias)).cast(type.dtype));
         }
-        m_program.slots[later.outputs[0]].producer = m_program.slots[earlier->outputs[0]].producer;
-        earlier->outputs = std::exchange(later.outputs, {});
-        later.inputs.clear();
+        if (chain.map.scales()) conv.inputs[1] = foldedWeight(conv, chain.map);
+        absorb(conv, chain.links);
     }
 
-    /// Whether it is a scale or shift whose constant can take in another without overflow or underflow.
-    bool isMergeable(const Instruction& instruction) const {
-        if (!isScaleOrShift(instruction)) return false;
-        const Fn fn = instruction.op.as<Elementwise>()->fn;
-        const Tensor constant = m_program.evaluate(instruction.inputs[1]);
-        return isModerate(fn, constant) && (fn == Fn::Add || !hasTinyElement(constant));
-    }
-
-    bool mergeConstants(Instruction& earlier, Fn fn, const Tensor& constant) {
-        // Adding and taking away a large scalar is how some nets round, so scalars do not merge.
-        if (constant.size() == 1 || !isMergeable(earlier) || (fn == Fn::Mul && hasTinyElement(constant))) return false;
-        if (!isFn(earlier, fn)) {
-            // (x*a + b)*c is x*(a*c) + b*c.
-            Instruction* scale = fn == Fn::Mul ? soleSource(earlier) : nullptr;
-            if (!scale || !isFn(*scale, Fn::Mul) || !isMergeable(*scale)) return false;
-            update(scale->inputs[1], fn, constant);
-        }
-        update(earlier.inputs[1], fn, constant);
-        return true;
-    }
-
-    void foldIntoConvolution(Instruction& conv, Fn fn, const Tensor& constant) {
-        const int64_t channels = m_program.dims(conv.outputs[0])[1];
-        if (conv.inputs.size() < 3)
-            conv.inputs.push_back(m_program.addConstant(Tensor::zeros(DType::Float32, {channels})));
-        conv.inputs[2] = m_program.addConstant(
-            combine(fn, m_program.evaluate(conv.inputs[2]).reshaped({channels}), constant.reshaped({constant.size()})));
-        if (fn != Fn::Mul || channels == 0) return;
-
-        const TensorType type = m_program.type(conv.inputs[1]);
-        const Ints dims = toInts(type.shape);
-        // As [groups, inputs, outputs, taps]. A plain convolution keeps its inputs among the taps.
+    /// Worked out only when a device asks, so that all the folded weights are never in memory beside its own.
+    SlotId foldedWeight(const Instruction& conv, const Affine& map) {
+        const SlotId slot = conv.inputs[1];
+        WeightPtr weight = m_program.slots[slot].weight;
+        if (!weight) weight = std::make_shared<Weight>(m_program.evaluate(slot));
+        m_program.setValue(slot, {});
         const auto* transposed = conv.op.as<ConvTranspose>();
-        const int64_t groups = transposed ? transposed->groups : 1;
-        const int64_t inputs = transposed ? dims[0] / groups : 1;
-        const Ints grouped{groups, inputs, channels / groups, product(dims) / std::max<int64_t>(inputs * channels, 1)};
-        const Tensor factors = constant.reshaped(constant.size() == 1 ? Ints{} : Ints{groups, 1, channels / groups, 1});
-        // Worked out only when a device asks, so that all the folded weights are never in memory beside its own.
-        WeightPtr weight = m_program.slots[conv.inputs[1]].weight;
-        if (!weight || m_folded.contains(conv.inputs[1]))
-            weight = std::make_shared<Weight>(m_program.evaluate(conv.inputs[1]));
-        m_program.setValue(conv.inputs[1], {});
-        const auto fold = [=] { return combine(fn, weight->load().reshaped(grouped), factors).reshaped(dims); };
-        conv.inputs[1] = m_program.addSlot({.type = type, .weight = std::make_shared<Weight>(type, fold)});
-        m_folded.insert(conv.inputs[1]);
+        const auto fold = [weight, map, axis = transposed ? 1 : 0, groups = transposed ? transposed->groups : 1] {
+            return map.foldIntoWeight(weight->load(), axis, groups);
+        };
+        const TensorType& type = m_program.type(slot);
+        return m_program.addSlot({.type = type, .weight = std::make_shared<Weight>(type, fold)});
     }
 
-    void update(SlotId& constant, Fn fn, const Tensor& operand) {
-        constant = m_program.addConstant(combine(fn, m_program.evaluate(constant), operand));
-    }
-
-    std::optional<double> scalarIn(SlotId slot) const {
-        return isConstant(slot) && m_program.type(slot).elements() == 1 ? std::optional(m_program.evaluate(slot).item())
-                                                                        : std::nullopt;
+    void mergeScales(Instruction& first) {
+        const TensorType& type = m_program.type(first.outputs[0]);
+        if (type.dtype != DType::Float32 || m_stepReach[first.outputs[0]] != StepReach::None) return;
+        const std::optional<AffineMatch> start = matchAffine(m_program, first);
+        if (!start) return;
+        // Single numbers cost a device next to nothing, and adding and taking one away is how some nets round.
+        AffineChain chain = chainAfter(first, start->map, 2);
+        chain.links.insert(chain.links.begin(), &first);
+        if (!chain.map.shortens(chain.links.size(), type.dtype)) return;
+        size_t kept = 0;
+        for (SlotId x = start->input; const auto& [fn, constant] : chain.map.operations(type)) {
+            Instruction& link = *chain.links[kept++];
+            link.op = Elementwise{fn};
+            link.inputs = {std::exchange(x, link.outputs[0]), m_program.addConstant(constant)};
+        }
+        absorb(*chain.links[kept - 1], std::span(chain.links).subspan(kept));
     }
 
     void replaceSquare(Instruction& power) {
-        if (scalarIn(power.inputs[1]) != 2 || m_program.type(power.inputs[0]) != m_program.type(power.outputs[0]))
-            return;
+        const auto [base, exponent] = matchWithNumber(m_program, power.outputs[0], Fn::Pow);
+        if (exponent != 2 || m_program.type(base) != m_program.type(power.outputs[0])) return;
         power.op = Elementwise{Fn::Mul};
-        power.inputs[1] = power.inputs[0];
-        ++m_readers[power.inputs[0]];
+        power.inputs = {base, base};
     }
 
-    /// Finds d / sqrt(mean(d * d) + epsilon) over the last axes, where d is x or x - mean(x).
-    void recognizeNormalize(Instruction& division) {
-        const auto maker = [&](SlotId slot, Fn fn) {
-            const Instruction* found = m_program.producer(slot);
-            return found && !isConstant(slot) && isFn(*found, fn) && m_mayFuse(*found, division) ? found : nullptr;
-        };
-        const auto meanOf = [&](SlotId slot) {
-            const Instruction* found = m_program.producer(slot);
-            const Reduce* reduce = found && m_mayFuse(*found, division) ? found->op.as<Reduce>() : nullptr;
-            const bool isMean = reduce && reduce->kind == Reduce::Kind::Mean && !reduce->axes.empty() &&
-                                reduce->axes[0] + reduce->axes.size() == m_program.type(slot).rank();
-            return isMean ? found : nullptr;
-        };
-        const SlotId deviation = division.inputs[0];
-        const Instruction* root = maker(division.inputs[1], Fn::Sqrt);
-        const Instruction* sum = root ? maker(root->inputs[0], Fn::Add) : nullptr;
-        const std::optional<double> epsilon = sum ? scalarIn(sum->inputs[1]) : std::nullopt;
-        const Instruction* variance = epsilon ? meanOf(sum->inputs[0]) : nullptr;
-        const Instruction* square = variance ? maker(variance->inputs[0], Fn::Mul) : nullptr;
-        const TensorType& type = m_program.type(division.outputs[0]);
-        if (!square || square->inputs != std::vector{deviation, deviation} || type != m_program.type(deviation) ||
-            type.dtype != DType::Float32)
+    /// Also before a step function: as with a layer, each device adds up the mean in an order of its own.
+    void fuseNormalization(Instruction& last) {
+        const std::optional<NormalizationMatch> match = matchNormalization(m_program, last.outputs[0]);
+        const auto mayFuse = [&](InstructionId id) { return m_mayFuse(m_program.instructions[id], last); };
+        if (!match || m_program.type(match->input).dtype != DType::Float32 ||
+            !std::ranges::all_of(match->instructions, mayFuse))
             return;
-
-        const Ints& axes = variance->op.as<Reduce>()->axes;
-        const Instruction* difference = maker(deviation, Fn::Sub);
-        const Instruction* mean = difference ? meanOf(difference->inputs[1]) : nullptr;
-        const bool centered = mean && mean->inputs[0] == difference->inputs[0] && mean->op.as<Reduce>()->axes == axes;
-        division.inputs = {centered ? difference->inputs[0] : deviation};
-        division.op = Normalize{int(axes[0]), float(*epsilon), centered};
+        last.op = match->op;
+        last.inputs = {match->input};
     }
 
-    void absorbPad(Instruction& instruction) {
-        const Instruction* source = soleSource(instruction);
-        const Pad* pad = source ? source->op.as<Pad>() : nullptr;
-        if (!pad || pad->mode != Pad::Mode::Constant || !isConstant(source->inputs[1]) ||
-            m_program.evaluate(source->inputs[1]).item() != 0)
-            return;
+    void foldPad(Instruction& instruction) {
+        const Instruction* pad = fusableProducer(instruction);
         Conv conv = *instruction.op.as<Conv>();
-        for (int axis = 0; axis < conv.window.rank() + 2; ++axis) {
-            const int64_t before = pad->before[axis].value();
-            const int64_t after = pad->after[axis].value();
-            if (before < 0 || after < 0 || (axis < 2 && before + after > 0)) return;
-            if (axis < 2) continue;
-            conv.window.padsBefore[axis - 2] = conv.window.padsBefore[axis - 2] + before;
-            conv.window.padsAfter[axis - 2] = conv.window.padsAfter[axis - 2] + after;
-        }
+        const std::optional<PaddingMatch> match = pad ? matchPadding(m_program, *pad, conv.window) : std::nullopt;
+        if (!match || match->fill != 0) return;
+        const auto ends = match->pads.begin() + conv.window.rank();
+        conv.window.padsBefore.assign(match->pads.begin(), ends);
+        conv.window.padsAfter.assign(ends, match->pads.end());
         instruction.op = conv;
-        instruction.inputs[0] = source->inputs[0];
+        instruction.inputs[0] = pad->inputs[0];
     }
 
-    void mergeTransposes(Instruction& outer) {
-        const Instruction* inner = soleSource(outer);
-        if (!inner || !inner->op.is<Transpose>()) return;
-        Ints perm = outer.op.as<Transpose>()->perm;
-        for (int64_t& axis : perm) axis = inner->op.as<Transpose>()->perm[axis];
-        outer.op =
-            std::ranges::is_sorted(perm) ? Op(Reshape{m_program.type(outer.outputs[0]).shape}) : Op(Transpose{perm});
-        outer.inputs[0] = inner->inputs[0];
+    void mergeTransposes(Instruction& second) {
+        const Instruction* first = fusableProducer(second);
+        if (!first || !first->op.is<Transpose>()) return;
+        const Transpose both = composeTransposes(*first->op.as<Transpose>(), *second.op.as<Transpose>());
+        second.op = std::ranges::is_sorted(both.perm) ? Op(Reshape{m_program.type(second.outputs[0]).shape}) : Op(both);
+        second.inputs[0] = first->inputs[0];
     }
 
     Program& m_program;
     const MayFuse& m_mayFuse;
-    std::unordered_map<SlotId, int> m_readers;
-    std::unordered_set<SlotId> m_folded;  ///< Folding into one of these again must not nest without end.
+    const UseDef m_index;
+    const std::vector<StepReach> m_stepReach;
 };
 
 }  // namespace
@@ -286,7 +196,12 @@ std::vector<InstructionId> liveInstructions(const Program& program, std::span<co
 
 void simplify(Program& program, std::span<const SlotId> results, const MayFuse& mayFuse,
               const std::function<void()>& poll) {
-    Simplifier(program, mayFuse).run(results, poll);
+    const std::vector<InstructionId> live = liveInstructions(program, results);
+    Simplifier simplifier(program, live, results, mayFuse);
+    for (const InstructionId id : live) {
+        poll();
+        blaming(program.instructions[id].origin, [&] { simplifier.rewrite(program.instructions[id]); });
+    }
 }
 
 }  // namespace kerf

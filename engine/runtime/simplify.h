@@ -12,9 +12,10 @@ std::vector<InstructionId> liveInstructions(const Program& program, std::span<co
 /// Whether an instruction may be folded into an earlier one.
 using MayFuse = std::function<bool(const Instruction& earlier, const Instruction& later)>;
 
-/// Rewrites that pay on every device. Constant scales and shifts merge, and fold into the convolution before them;
-/// zero padding folds into the convolution after it; chains of Transpose merge; and a spelled-out layer norm becomes a
-/// Normalize. Scales and shifts on the way to a Floor, a comparison or the like stay. None of this reaches an export.
+/// Rewrites a traced program with those patterns of ir/patterns that pay on every device. Constant scales and shifts
+/// merge, and fold into the convolution before them; zero padding folds into the convolution after it; chains of
+/// Transpose merge; and a spelled-out LayerNorm or RMSNorm becomes a Normalize. Scales and shifts on the way to a step
+/// function stay. None of this reaches an export.
 void simplify(Program& program, std::span<const SlotId> results, const MayFuse& mayFuse,
               const std::function<void()>& poll);
 

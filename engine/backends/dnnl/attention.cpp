@@ -2,7 +2,6 @@
 #include "engine/base/parallel.h"
 #include "engine/ir/ops/kernels/gemm.h"
 #include "engine/ir/ops/kernels/rows.h"
-#include "engine/ir/ops/matmul.h"
 
 namespace kerf::onednn {
 namespace {
@@ -46,52 +45,32 @@ bool suitsProduct(const Layout& layout) {
 
 }  // namespace
 
-void addAttention(Compiler& compiler, const FusionGroup& unit) {
-    const InstructionId first = unit.instructions[unit.head];
-    const Instruction& scoring = compiler.at(first);
-    const Instruction& mixing = compiler.at(unit.instructions.back());
-    const Ints dims = compiler.program.dims(mixing.outputs[0]);
+void addAttention(Compiler& compiler, const FusionGroup& group, const AttentionMatch& match) {
+    const Ints dims = compiler.program.dims(match.result);
     const Ints batch(dims.begin(), dims.end() - 2);
-    float scale = 1;
-    const auto matrices = [&](SlotId slot, bool transposed) {
-        if (std::ranges::count(unit.instructions, compiler.program.slots[slot].producer) > 0) {
-            const Instruction& scaling = *compiler.program.producer(slot);
-            scale *= float(compiler.program.evaluate(scaling.inputs[1]).item());
-            slot = scaling.inputs[0];
-        }
-        TensorBuffer held = compiler.store.find(slot);
-        if (held.dtype != DType::Float32 || !suitsProduct(held.layout))
-            held = compiler.store.fetch(slot, Form::Plain, first);
-        return Matrices(held.place, transposed ? held.layout.withLastAxesSwapped() : held.layout, batch);
-    };
-    std::vector<Matrices> operands{matrices(scoring.inputs[0], scoring.op.as<MatMul>()->transposeA),
-                                   matrices(scoring.inputs[1], scoring.op.as<MatMul>()->transposeB),
-                                   matrices(mixing.inputs[1], mixing.op.as<MatMul>()->transposeB)};
+    std::vector<Matrices> operands;
+    for (const auto& [slot, transposed] : {match.queries, match.keys, match.values}) {
+        TensorBuffer buffer = compiler.store.find(slot);
+        if (buffer.dtype != DType::Float32 || !suitsProduct(buffer.layout))
+            buffer = compiler.store.fetch(slot, Form::Plain, group.head);
+        operands.emplace_back(buffer.place, transposed ? buffer.layout.withLastAxesSwapped() : buffer.layout, batch);
+    }
 
     // Heads are joined next, which takes no copy if each position's heads lie side by side.
     TensorBuffer result = compiler.store.allocate(dims, Form::Plain, DType::Float32);
     if (dims.size() == 4) result.layout.strides = {dims[1] * dims[2] * dims[3], dims[3], dims[1] * dims[3], 1};
-    compiler.store.define(mixing.outputs[0], result);
+    compiler.store.define(match.result, result);
     operands.emplace_back(result.place, result.layout, batch);
-
-    SlotId flowing = scoring.outputs[0];
-    for (const InstructionId id :
-         std::span(unit.instructions).subspan(unit.head + 1, unit.instructions.size() - unit.head - 3)) {
-        const SlotId other = otherInput(compiler.at(id), flowing);
-        if (isFn(compiler.at(id), Fn::Add)) {
-            const TensorBuffer mask = compiler.store.fetch(other, Form::Plain, id);
-            operands.emplace_back(mask.place, mask.layout, batch);
-        } else {
-            const auto factor = float(compiler.program.evaluate(other).item());
-            scale *= isFn(compiler.at(id), Fn::Mul) ? factor : 1 / factor;
-        }
-        flowing = compiler.at(id).outputs[0];
+    if (match.mask != noSlot) {
+        const TensorBuffer mask = compiler.store.fetch(match.mask, Form::Plain, group.head);
+        operands.emplace_back(mask.place, mask.layout, batch);
     }
 
     // The scores of a block of queries stay in the cache from the first product to the second.
     const int64_t queries = dims.end()[-2];
-    const int64_t keys = compiler.program.dims(flowing).back();
-    const int64_t depth = compiler.program.dims(scoring.inputs[1]).end()[scoring.op.as<MatMul>()->transposeB ? -1 : -2];
+    const int64_t keys = compiler.program.dims(match.scores).back();
+    const int64_t depth = compiler.program.dims(match.keys.slot).end()[match.keys.transposed ? -1 : -2];
+    const auto scale = float(match.scale);
     const int64_t blockRows = std::min(queries, std::max<int64_t>(64, 65536 / keys));
     const int64_t blocks = (queries + blockRows - 1) / blockRows;
     const int64_t tasks = product(batch) * blocks;
@@ -100,7 +79,8 @@ void addAttention(Compiler& compiler, const FusionGroup& unit) {
     for (const Matrices& operand : operands) places.push_back(operand.place);
 
     compiler.plan.addStep(
-        compiler.stepFor(unit.instructions), scoring.origin, places, [=, &plan = compiler.plan]() mutable {
+        compiler.stepFor(group.instructions), compiler.at(group.head).origin, places,
+        [=, &plan = compiler.plan]() mutable {
             for (Matrices& operand : operands) operand.data = reinterpret_cast<float*>(plan.address(operand.place));
             return [=, scratch = reinterpret_cast<float*>(plan.address(places[0])), width = dims.back()] {
                 const Matrices& q = operands[0];

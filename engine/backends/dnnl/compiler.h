@@ -11,11 +11,11 @@ namespace kerf::onednn {
 /// What the parts of the device share while they turn a segment into steps.
 struct Compiler {
     const Program& program;
-    NanCheckedSegment& watched;
+    NanCheckedSegment& segment;
     /// The type that convolutions and products read and write for Float32: itself, or BFloat16.
     DType storageType;
-    HostPlan& plan = watched.plan();
-    Library library{watched};
+    HostPlan& plan = segment.plan();
+    Library library{segment};
     TensorStore store{program, plan};
     /// From a slot to the result of the first Concat that adds channels after it.
     std::unordered_map<SlotId, SlotId> extendedBy{};
@@ -27,13 +27,13 @@ struct Compiler {
     Step stepFor(std::vector<InstructionId> instructions) const { return stepOf(program, std::move(instructions)); }
 };
 
-/// Each of these adds the steps for a unit or an instruction. One that gives false has added none that matters.
-bool addConvolution(Compiler& compiler, const FusionGroup& unit);
-bool addProduct(Compiler& compiler, const FusionGroup& unit);
+/// Each of these adds the steps for a group or an instruction. One that gives false has added none that matters.
+bool addConvolution(Compiler& compiler, const FusedPrimitive& fused);
+bool addProduct(Compiler& compiler, const FusedPrimitive& fused);
 bool addPoolOrLrn(Compiler& compiler, InstructionId id);
 void addChain(Compiler& compiler, const std::vector<InstructionId>& instructions);
-void addAttention(Compiler& compiler, const FusionGroup& unit);
-void addNormalize(Compiler& compiler, const FusionGroup& unit);
+void addAttention(Compiler& compiler, const FusionGroup& group, const AttentionMatch& match);
+void addNormalize(Compiler& compiler, const FusionGroup& group, const FusedNormalize& match);
 /// Reshape, Transpose, Slice and Expand, which mostly need no step.
 bool addView(Compiler& compiler, InstructionId id);
 bool addConcat(Compiler& compiler, InstructionId id);

@@ -48,13 +48,13 @@ bool addDirect(Compiler& compiler, Epilogue& epilogue, const Convolution& conv,
     return true;
 }
 
-bool addConvolution(Compiler& compiler, const FusionGroup& unit) {
-    Epilogue epilogue(compiler, unit);
+bool addConvolution(Compiler& compiler, const FusedPrimitive& fused) {
+    Epilogue epilogue(compiler, fused);
     const Tensor weight = epilogue.isSupported() ? epilogue.weight() : Tensor();
     if (!weight || weight.rank() > 5) return false;
     const ThreadLimit threads(epilogue.threads());
-    if (epilogue.head().op.is<ConvTranspose>()) return addTransposed(compiler, unit, epilogue, weight);
-    return addWinograd(compiler, epilogue, weight, compiler.stepFor(unit.instructions)) ||
+    if (epilogue.head().op.is<ConvTranspose>()) return addTransposed(compiler, epilogue, weight);
+    return addWinograd(compiler, epilogue, weight) ||
            addDirect(compiler, epilogue, {*epilogue.head().op.as<Conv>(), weight, epilogue.bias()},
                      [&] { return epilogue.makeResult(Form::ChannelsLast); });
 }

@@ -14,6 +14,6 @@ struct Convolution {
 /// oneDNN's direct convolution. `makeResult` is called only once a kernel is found.
 bool addDirect(Compiler& compiler, Epilogue& epilogue, const Convolution& conv,
                const std::function<TensorBuffer()>& makeResult);
-bool addTransposed(Compiler& compiler, const FusionGroup& unit, Epilogue& epilogue, const Tensor& weight);
+bool addTransposed(Compiler& compiler, Epilogue& epilogue, const Tensor& weight);
 
 }  // namespace kerf::onednn

@@ -16,41 +16,34 @@ void addInstruction(Compiler& compiler, InstructionId id) {
     if (!addView(compiler, id) && !addConcat(compiler, id) && !addPoolOrLrn(compiler, id)) addReference(compiler, id);
 }
 
-/// Where the library has no fast kernel for the whole unit, it may have one with fewer of the ops that follow.
-bool addLongestKernel(Compiler& compiler, const FusionGroup& unit) {
-    const auto add = compiler.at(unit.instructions[unit.head]).op.is<MatMul>() ? addProduct : addConvolution;
-    for (FusionGroup tried = unit; tried.instructions.size() > unit.head; tried.instructions.pop_back()) {
-        const bool splitsGate = unit.gate && tried.instructions.back() >= unit.gate->instructions.front() &&
-                                tried.instructions.back() < unit.gate->instructions.back();
-        if (splitsGate || !add(compiler, tried)) continue;
-        for (const InstructionId id : std::span(unit.instructions).subspan(tried.instructions.size()))
-            addInstruction(compiler, id);
-        return true;
-    }
-    return false;
+void addUnfused(Compiler& compiler, std::span<const PostOp> postOps) {
+    for (const PostOp& op : postOps)
+        op.instructions.size() > 1 ? addChain(compiler, op.instructions) : addInstruction(compiler, op.instructions[0]);
 }
 
-void addPrimitive(Compiler& compiler, const FusionGroup& unit) {
-    if (addLongestKernel(compiler, unit)) return;
-    if (unit.quantizedInput != noSlot) {
-        const auto head = unit.instructions.begin() + int64_t(unit.head);
-        addChain(compiler, {unit.instructions.begin(), head});
-        return addPrimitive(compiler, {.kind = unit.kind,
-                                       .instructions = {head, unit.instructions.end()},
-                                       .isWidened = true,
-                                       .spentResidual = unit.spentResidual});
+void addPrimitive(Compiler& compiler, FusedPrimitive whole) {
+    // Where the library has no fast kernel with all the post-ops, it may have one with fewer.
+    const auto add = compiler.at(whole.head).op.is<MatMul>() ? addProduct : addConvolution;
+    for (FusedPrimitive tried = whole;; tried.postOps.pop_back()) {
+        if (add(compiler, tried)) return addUnfused(compiler, std::span(whole.postOps).subspan(tried.postOps.size()));
+        if (tried.postOps.empty()) break;
     }
-    for (const InstructionId id : unit.instructions) addInstruction(compiler, id);
+    if (whole.quantizedInput) {
+        addChain(compiler, whole.quantizedInput->instructions);
+        whole.quantizedInput.reset();
+        whole.isWidened = true;
+        return addPrimitive(compiler, std::move(whole));
+    }
+    addInstruction(compiler, whole.head);
+    addUnfused(compiler, whole.postOps);
 }
 
-void addUnit(Compiler& compiler, const FusionGroup& unit) {
-    switch (unit.kind) {
-    case FusionGroup::Kind::Single: return addInstruction(compiler, unit.instructions[0]);
-    case FusionGroup::Kind::Chain: return addChain(compiler, unit.instructions);
-    case FusionGroup::Kind::Primitive: return addPrimitive(compiler, unit);
-    case FusionGroup::Kind::Attention: return addAttention(compiler, unit);
-    case FusionGroup::Kind::Normalize: return addNormalize(compiler, unit);
-    }
+void addGroup(Compiler& compiler, const FusionGroup& group) {
+    if (const auto* match = std::get_if<FusedPrimitive>(&group.match)) return addPrimitive(compiler, *match);
+    if (const auto* match = std::get_if<FusedNormalize>(&group.match)) return addNormalize(compiler, group, *match);
+    if (const auto* match = std::get_if<AttentionMatch>(&group.match)) return addAttention(compiler, group, *match);
+    if (std::holds_alternative<ElementwiseTree>(group.match)) return addChain(compiler, group.instructions);
+    addInstruction(compiler, group.head);
 }
 
 class DnnlDevice final : public InstructionDevice {
@@ -78,16 +71,16 @@ public:
             if (concat && concat->axis == 1) compiler.extendedBy.emplace(instruction.inputs[0], instruction.outputs[0]);
         }
         ConstantUses constants(program, segment);
-        for (const FusionGroup& unit : fuse(program, segment)) {
+        for (const FusionGroup& group : fuse(program, segment)) {
             progress.checkCancelled();
-            blaming(compiler.at(unit.instructions[unit.head]).origin, [&] {
+            blaming(compiler.at(group.head).origin, [&] {
                 try {
-                    addUnit(compiler, unit);
+                    addGroup(compiler, group);
                 } catch (const dnnl::error& error) {
                     fail("oneDNN failed: {}", error.what());
                 }
             });
-            constants.release(unit.instructions);
+            constants.release(group.instructions);
         }
         for (const SlotId output : segment.outputs) {
             outputs.push_back(compiler.store.fetch(output, Form::Plain, program.slots[output].producer).place);

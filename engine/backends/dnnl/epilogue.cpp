@@ -2,15 +2,14 @@
 
 #include <limits>
 #include <set>
-#include <utility>
 
-#include "engine/base/parallel.h"
-#include "engine/ir/ops/kernels/chain.h"
+#include "engine/backends/dnnl/nan_safe_kernel.h"
 
 namespace kerf::onednn {
 namespace {
 
 using dnnl::algorithm;
+using Kind = PostOp::Kind;
 
 struct Eltwise {
     algorithm kind;
@@ -33,9 +32,13 @@ Eltwise eltwiseOf(Fn fn, float operand) {
     }
 }
 
-Eltwise eltwiseOf(const Gate& gate) {
-    return gate.kind == Gate::Kind::Swish ? Eltwise{algorithm::eltwise_swish, gate.slope}
-                                          : Eltwise{algorithm::eltwise_hardswish, 1.F / 6, 0.5F};
+Eltwise eltwiseOf(const ActivationMatch& activation) {
+    switch (activation.kind) {
+    case ActivationMatch::Kind::Gelu: return eltwiseOf(Fn::Gelu, 0);
+    case ActivationMatch::Kind::GeluTanh: return eltwiseOf(Fn::GeluTanh, 0);
+    case ActivationMatch::Kind::HardSwish: return {algorithm::eltwise_hardswish, 1.F / 6, 0.5F};
+    default: return {algorithm::eltwise_swish, float(activation.slope)};
+    }
 }
 
 algorithm binaryOf(Fn fn) {
@@ -46,61 +49,23 @@ algorithm binaryOf(Fn fn) {
                            : algorithm::binary_min;
 }
 
-bool hasExactReciprocal(float value) { return std::isnormal(1 / value) && double(1 / value) * value == 1; }
-
 }  // namespace
 
-Epilogue::Epilogue(Compiler& compiler, const FusionGroup& unit)
+Epilogue::Epilogue(Compiler& compiler, const FusedPrimitive& fused)
     : m_compiler(compiler),
-      m_unit(unit),
-      m_source(isInteger() ? unit.quantizedInput : head().inputs[0]),
-      m_result(compiler.at(unit.instructions.back()).outputs[0]),
-      m_sourceType(isInteger()   ? compiler.dtypeOf(m_source)
-                   : isWidened() ? DType::Float32
-                                 : compiler.storageType),
-      m_resultType(isInteger() || unit.feedsFloats || compiler.dtypeOf(m_result) != DType::Float32
+      m_fused(fused),
+      m_source(isInteger() ? fused.quantizedInput->values : head().inputs[0]),
+      m_result(compiler.at(fused.instructions().back()).outputs[0]),
+      m_sourceType(isInteger()       ? compiler.dtypeOf(m_source)
+                   : fused.isWidened ? DType::Float32
+                                     : compiler.storageType),
+      m_resultType(isInteger() || fused.feedsFloats || compiler.dtypeOf(m_result) != DType::Float32
                        ? compiler.dtypeOf(m_result)
                        : m_sourceType) {
-    const Program& program = compiler.program;
-    const auto isConstant = [&](SlotId slot) { return program.slots[slot].constant; };
-    const int64_t channels = program.dims(m_result)[channelAxisOf(program, head())];
-    if (head().inputs.size() > 2 && isConstant(head().inputs[2]))
-        m_bias = program.evaluate(head().inputs[2]).cast(DType::Float32);
-
-    SlotId flowing = head().outputs[0];
-    for (const InstructionId id : std::span(unit.instructions).subspan(unit.head + 1)) {
-        const Instruction& next = compiler.at(id);
-        const SlotId other = otherInput(next, std::exchange(flowing, next.outputs[0]));
-        if (unit.gate && id == unit.gate->instructions[0]) {
-            m_followers.push_back({.fn = Fn::Sigmoid, .gate = &*unit.gate});
-            addScalarFollower(Fn::Mul, unit.gate->factor);
-        }
-        if (next.op.is<Cast>() || (unit.gate && std::ranges::count(unit.gate->instructions, id) > 0)) continue;
-        const Fn fn = next.op.as<Elementwise>()->fn;
-        const int64_t size = program.type(other).elements().value();
-        if (arity(fn) == 1) {
-            m_followers.push_back({fn});
-        } else if (fn == Fn::Add && isConstant(other) && size == channels && !m_bias && m_followers.empty()) {
-            m_bias = program.evaluate(other).cast(DType::Float32);
-        } else if (isConstant(other) && size == 1) {
-            addScalarFollower(fn, float(program.evaluate(other).item()));
-        } else {
-            m_followers.push_back({fn, other});
-            if (size > channels) m_residual = other;
-        }
-    }
-}
-
-void Epilogue::addScalarFollower(Fn fn, float scalar) {
-    if (fn == Fn::Sub) return addScalarFollower(Fn::Add, -scalar);
-    // Factors are not merged, nor a divisor inverted, where that rounds otherwise: a Floor or Round may follow.
-    const size_t count = m_followers.size();
-    const bool undoesGateFactor = count > 1 && m_followers[count - 2].gate && m_followers.back().fn == Fn::Mul &&
-                                  m_followers.back().operand == noSlot &&
-                                  m_followers.back().scalar == (fn == Fn::Div ? scalar : 1 / scalar);
-    if ((fn == Fn::Mul || fn == Fn::Div) && undoesGateFactor) return m_followers.pop_back();
-    if (fn == Fn::Div && hasExactReciprocal(scalar)) return addScalarFollower(Fn::Mul, 1 / scalar);
-    if (fn != Fn::Mul || scalar != 1) m_followers.push_back({fn, noSlot, scalar});
+    const SlotId bias = head().inputs.size() > 2 ? head().inputs[2] : fused.operandOf(Kind::Bias);
+    if (bias != noSlot && compiler.program.slots[bias].constant)
+        m_bias = compiler.program.evaluate(bias).cast(DType::Float32);
+    if (!isInteger() && !fused.isWidened && isFloat(m_resultType)) m_losingNan = postOpsLosingNan(fused.postOps);
 }
 
 int Epilogue::threads() const {
@@ -111,14 +76,14 @@ int Epilogue::threads() const {
 bool Epilogue::isSupported() const {
     const Program& program = m_compiler.program;
     if (program.type(m_source).elements() == 0 || program.type(m_result).elements() == 0) return false;
+    if (head().inputs.size() > 2 && !m_bias) return false;
     // The residual starts out in the result's memory, so it must have the result's type.
-    if ((head().inputs.size() > 2 && !program.slots[head().inputs[2]].constant) ||
-        (m_residual != noSlot && !isFloat(m_resultType)))
-        return false;
-    const auto isRelu = [](const Follower& follower) { return follower.fn == Fn::Relu || follower.fn == Fn::PRelu; };
-    if (std::ranges::count_if(m_followers, isRelu) > 1) return false;  // See attributes().
+    if (residual() != noSlot && !isFloat(m_resultType)) return false;
+    // oneDNN 2 would give the second the slope of the first.
+    const auto isRelu = [](const PostOp& op) { return op.fn == Fn::Relu || op.fn == Fn::PRelu; };
+    if (std::ranges::count_if(m_fused.postOps, isRelu) > 1) return false;
     // The library passes integer sums through floats, which will do only where the net itself does so next.
-    if (isInteger() || isWidened()) return m_resultType != DType::Int32 && (isWidened() || hasExactInt8());
+    if (isInteger() || m_fused.isWidened) return m_resultType != DType::Int32 && (m_fused.isWidened || hasExactInt8());
     return m_compiler.dtypeOf(m_source) == DType::Float32;
 }
 
@@ -130,135 +95,86 @@ Tensor Epilogue::weight() const {
     return narrow.cast(weight.dtype()) == weight ? narrow : Tensor();
 }
 
-bool Epilogue::isPointwise() const {
-    return std::ranges::all_of(m_followers, [](const Follower& follower) { return follower.operand == noSlot; });
-}
-
-std::optional<bool> Epilogue::asResidualAndRelu() const {
-    std::span<const Follower> rest = m_followers;
-    if (m_residual != noSlot && rest[0].operand == m_residual) rest = rest.subspan(1);
-    return rest.empty() || (rest.size() == 1 && rest[0].fn == Fn::Relu) ? std::optional(!rest.empty()) : std::nullopt;
-}
-
-std::span<const Epilogue::Follower> Epilogue::lossyFollowers() const {
-    if (isInteger() || isWidened() || !isFloat(m_resultType)) return {};
-    const auto losesNaN = [](const Follower& follower) {
-        const Fn fn = follower.fn;
-        return fn == Fn::Relu || fn == Fn::Max || fn == Fn::Min || (fn == Fn::PRelu && follower.scalar == 0);
-    };
-    return {std::ranges::find_if(m_followers, losesNaN), m_followers.end()};
-}
-
-HostPlan::Operand Epilogue::operandOf(const Follower& follower) {
-    if (follower.operand == noSlot) return {m_compiler.plan.hold(Tensor::scalar(follower.scalar)), DType::Float32, {1}};
-    const TensorBuffer held = m_compiler.store.fetch(follower.operand, Form::Plain, headId());
-    return {held.place, held.dtype, {product(held.layout.dims)}};
-}
-
 dnnl::primitive_attr Epilogue::attributes(int rank, int channelAxis) {
-    if (const size_t lossy = lossyFollowers().size(); lossy > 0)
-        m_keepingNaN = attributesWith(std::span(m_followers).first(m_followers.size() - lossy), rank, channelAxis);
-    return attributesWith(m_followers, rank, channelAxis);
+    const std::span<const PostOp> all = m_fused.postOps;
+    if (!m_losingNan.empty())
+        m_nanSafeAttributes = attributesWith(all.first(all.size() - m_losingNan.size()), rank, channelAxis);
+    return attributesWith(all, rank, channelAxis);
 }
 
-dnnl::primitive_attr Epilogue::attributesWith(std::span<const Follower> followers, int rank, int channelAxis) {
+dnnl::primitive_attr Epilogue::attributesWith(std::span<const PostOp> postOps, int rank, int channelAxis) {
     m_arguments.clear();
     dnnl::post_ops ops;
     std::set<algorithm> used;
-    for (size_t i = 0; i < followers.size(); ++i) {
-        const auto& [fn, operand, scalar, gate] = followers[i];
-        Eltwise eltwise = gate ? eltwiseOf(*gate) : eltwiseOf(fn, scalar);
-        // oneDNN 2 gives all functions of one kind the parameters of the first, so a repeat goes as a binary op.
-        if (operand == noSlot && fn != Fn::Div && (used.insert(eltwise.kind).second || arity(fn) == 1)) {
-            const bool clampsBothWays = fn == Fn::Max && i + 1 < followers.size() && followers[i + 1].fn == Fn::Min &&
-                                        followers[i + 1].scalar >= scalar;
-            if (clampsBothWays) eltwise.beta = followers[++i].scalar;
-            appendEltwise(ops, eltwise.kind, eltwise.alpha, eltwise.beta);
-        } else if (operand != noSlot && operand == m_residual) {
+    const auto append = [&](const Eltwise& eltwise) {
+        used.insert(eltwise.kind);
+        appendEltwise(ops, eltwise.kind, eltwise.alpha, eltwise.beta);
+    };
+    const auto appendBinary = [&](Fn fn, HostPlan::Place place, DType dtype, int64_t length) {
+        Ints dims(rank, 1);
+        dims[channelAxis] = length;
+        const Desc desc = descOf(Layout::of(Form::Plain, dims), dtype);
+        m_arguments.push_back({DNNL_ARG_ATTR_MULTIPLE_POST_OP(ops.len()) | DNNL_ARG_SRC_1, desc, place});
+        ops.append_binary(binaryOf(fn), desc);
+    };
+    // oneDNN 2 gives all functions of one kind the parameters of the first, so a repeat goes as a binary op.
+    const auto appendScalar = [&](Fn fn, float scalar) {
+        if (fn != Fn::Div && !used.contains(eltwiseOf(fn, scalar).kind)) return append(eltwiseOf(fn, scalar));
+        appendBinary(fn, m_compiler.plan.hold(Tensor::scalar(scalar)), DType::Float32, 1);
+    };
+    for (size_t i = 0; i < postOps.size(); ++i) {
+        const PostOp& op = postOps[i];
+        const bool startsClip = op.fn == Fn::Max && i + 1 < postOps.size() && postOps[i + 1].fn == Fn::Min &&
+                                postOps[i + 1].scalar >= op.scalar && !used.contains(algorithm::eltwise_clip);
+        if (startsClip) {
+            append({algorithm::eltwise_clip, op.scalar, postOps[++i].scalar});
+        } else if (op.kind == Kind::Unary) {
+            append(eltwiseOf(op.fn, 0));
+        } else if (op.kind == Kind::Scalar) {
+            appendScalar(op.fn, op.scalar);
+        } else if (op.kind == Kind::PerChannel) {
+            const TensorBuffer operand = m_compiler.store.fetch(op.operand, Form::Plain, headId());
+            appendBinary(op.fn, operand.place, operand.dtype, product(operand.layout.dims));
+        } else if (op.kind == Kind::Residual) {
             ops.append_sum();
-        } else {
-            const auto [place, dtype, length] = operandOf(followers[i]);
-            Ints dims(rank, 1);
-            dims[channelAxis] = length[0];
-            const Desc desc = descOf(Layout::of(Form::Plain, dims), dtype);
-            m_arguments.push_back({DNNL_ARG_ATTR_MULTIPLE_POST_OP(ops.len()) | DNNL_ARG_SRC_1, desc, place});
-            ops.append_binary(binaryOf(fn), desc);
+        } else if (op.kind == Kind::Activation) {
+            append(eltwiseOf(op.activation));
+            if (op.activation.factor != 1) appendScalar(Fn::Mul, float(op.activation.factor));
         }
     }
     dnnl::primitive_attr attributes;
     attributes.set_post_ops(ops);
-    if (m_unit.zeroPoint != noSlot) {
+    if (isInteger() && m_fused.quantizedInput->zeroPoint != noSlot) {
         takeSourceZeroPoint(attributes);
         m_arguments.push_back({DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC,
                                descOf(Layout::of(Form::Plain, {1}), DType::Int32),
-                               m_compiler.store.fetch(m_unit.zeroPoint, Form::Plain, headId()).place});
+                               m_compiler.store.fetch(m_fused.quantizedInput->zeroPoint, Form::Plain, headId()).place});
     }
     return attributes;
 }
 
 TensorBuffer Epilogue::makeResult(Form form) {
     TensorStore& store = m_compiler.store;
-    if (m_residual == noSlot) return store.make(m_result, form, m_resultType);
-    const TensorBuffer residual = store.fetch(m_residual, form, m_resultType, headId());
-    if (m_residual == m_unit.spentResidual) {
-        store.define(m_result, residual);
+    if (residual() == noSlot) return store.make(m_result, form, m_resultType);
+    const TensorBuffer addend = store.fetch(residual(), form, m_resultType, headId());
+    if (m_fused.mayOverwriteResidual) {
+        store.define(m_result, addend);
     } else {
-        store.copy(
-            residual, store.make(m_result, form, m_resultType),
-            {Step::Kind::Copy, "residual", {headId()}, product(residual.layout.dims) * elementSize(m_resultType)});
+        store.copy(addend, store.make(m_result, form, m_resultType),
+                   {Step::Kind::Copy, "residual", {headId()}, product(addend.layout.dims) * elementSize(m_resultType)});
     }
     return store.find(m_result);
-}
-
-/// The kernel without the lossy followers, and then those in a chain of our own. A result's channels lie innermost.
-Remedy Epilogue::remedyFor(const std::vector<Library::Argument>& arguments, const Redescribe& redescribe) {
-    const Library::Argument& result = *std::ranges::find(arguments, DNNL_ARG_DST, &Library::Argument::id);
-    const auto size = int64_t(result.desc.get_size()) / elementSize(m_resultType);
-    std::vector<std::pair<Fn, std::optional<HostPlan::Operand>>> steps;
-    for (const Follower& follower : lossyFollowers()) {
-        auto& operand = steps.emplace_back(follower.fn, std::nullopt).second;
-        if (arity(follower.fn) == 1) continue;
-        const bool isResidual = follower.operand != noSlot && follower.operand == m_residual;
-        operand = isResidual ? HostPlan::Operand{result.place, m_resultType, {size}} : operandOf(follower);
-    }
-    return [=, &plan = m_compiler.plan, attributes = m_keepingNaN, type = m_resultType]() -> HostPlan::Kernel {
-        const dnnl::primitive_desc primitive = redescribe(attributes);
-        require(bool(primitive), "oneDNN has no kernel for it that keeps NaN; run it on cpu");
-        const Tensor scratch(DType::UInt8, {int64_t(primitive.scratchpad_desc().get_size())});
-        BoundPrimitive bound(dnnl::primitive(primitive), primitive.get_engine(), threadCount());
-        for (const auto& [id, desc, place] : arguments) bound.bind(id, desc, plan.address(place));
-        bound.bind(DNNL_ARG_SCRATCHPAD, primitive.scratchpad_desc(), scratch.raw());
-
-        const Tensor output = viewAt(plan.address(result.place), type, {size});
-        Tensor residual;  // It starts out in the result's memory, which the kernel overwrites.
-        Chain chain(size, DType::Float32);
-        std::vector<const std::byte*> addresses{output.raw()};
-        Chain::Register flowing = chain.addOperand({{size}, {1}}, type);
-        for (const auto& [fn, operand] : steps) {
-            std::vector<Chain::Register> registers{flowing};
-            if (operand) {
-                const int64_t length = operand->dims[0];
-                const bool isResidual = operand->place == result.place;
-                if (isResidual) residual = output.clone();
-                addresses.push_back(isResidual ? residual.raw() : plan.address(operand->place));
-                registers.push_back(chain.addOperand({{size / length, length}, {0, 1}}, operand->dtype));
-            }
-            flowing = chain.addStep(fn, registers);
-        }
-        return [bound, scratch, output, residual, chain, addresses] {
-            if (residual) residual.assign(output);
-            bound();
-            chain.run(addresses, output.raw(), output.dtype());
-        };
-    };
 }
 
 void Epilogue::addStep(const dnnl::primitive_desc& primitive, std::vector<Library::Argument> arguments,
                        const Redescribe& redescribe) {
     arguments.insert(arguments.end(), m_arguments.begin(), m_arguments.end());
-    Remedy remedy = lossyFollowers().empty() ? Remedy() : remedyFor(arguments, redescribe);
-    m_compiler.library.addStep(m_compiler.stepFor(m_unit.instructions), head().origin, primitive, std::move(arguments),
-                               std::move(remedy));
+    NanSafeKernelFactory nanSafe;
+    if (!m_losingNan.empty())
+        nanSafe = nanSafeKernel(m_compiler, m_losingNan, arguments, m_resultType,
+                                std::bind_front(redescribe, m_nanSafeAttributes));
+    m_compiler.library.addStep(m_compiler.stepFor(m_fused.instructions()), head().origin, primitive,
+                               std::move(arguments), std::move(nanSafe));
 }
 
 }  // namespace kerf::onednn

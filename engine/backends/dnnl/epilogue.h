@@ -4,39 +4,33 @@
 
 namespace kerf::onednn {
 
-/// What convolutions and products share: their element types, and the elementwise ops that follow them in a unit.
+/// What the kernels for convolutions and products share: their element types, and their post-ops in oneDNN's terms.
 class Epilogue {
 public:
     /// Gives the kernel with other attributes, and the same layouts. It must keep no reference to the compiler.
     using Redescribe = std::function<dnnl::primitive_desc(const dnnl::primitive_attr&)>;
 
-    Epilogue(Compiler& compiler, const FusionGroup& unit);
+    Epilogue(Compiler& compiler, const FusedPrimitive& fused);
 
-    InstructionId headId() const { return m_unit.instructions[m_unit.head]; }
+    const FusedPrimitive& fused() const { return m_fused; }
+    InstructionId headId() const { return m_fused.head; }
     const Instruction& head() const { return m_compiler.at(headId()); }
     SlotId source() const { return m_source; }
     SlotId result() const { return m_result; }
     DType sourceType() const { return m_sourceType; }
     DType weightType() const { return isInteger() ? DType::Int8 : m_sourceType; }
     DType resultType() const { return m_resultType; }
-    bool isInteger() const { return m_unit.quantizedInput != noSlot; }
-    bool isWidened() const { return m_unit.isWidened; }
+    bool isInteger() const { return m_fused.quantizedInput.has_value(); }
     /// Threads worth using, for a ThreadLimit.
     int threads() const;
 
     /// False for types that the library does not compute exactly, and for empty tensors.
     bool isSupported() const;
-    /// The constant second input, as Int8 for an integer unit. No tensor where it is not constant or does not fit.
+    /// The constant second input, as Int8 for an integer kernel. No tensor where it is not constant or does not fit.
     Tensor weight() const;
-    /// Float32 [channels], from the head's own bias or a constant that is added first. No tensor where there is none.
+    /// Float32 [channels], from the head's own bias or the first post-op. No tensor where there is none.
     const Tensor& bias() const { return m_bias; }
-
-    /// The tensor of the result's shape that is added, if any.
-    SlotId residual() const { return m_residual; }
-    /// Whether all that follows is a function of one element.
-    bool isPointwise() const;
-    /// Whether nothing follows but the residual and then a Relu, each optional. It says whether the Relu is there.
-    std::optional<bool> asResidualAndRelu() const;
+    SlotId residual() const { return m_fused.operandOf(PostOp::Kind::Residual); }
 
     /// For a kernel whose result has `rank` axes, with channels along `channelAxis`.
     dnnl::primitive_attr attributes(int rank, int channelAxis);
@@ -47,30 +41,16 @@ public:
                  const Redescribe& redescribe);
 
 private:
-    struct Follower {
-        Fn fn;
-        SlotId operand = noSlot;  ///< One for each channel, or the residual.
-        float scalar = 0;
-        const Gate* gate = nullptr;  ///< Where set, it stands in for `fn`.
-    };
-
-    void addScalarFollower(Fn fn, float scalar);
-    dnnl::primitive_attr attributesWith(std::span<const Follower> followers, int rank, int channelAxis);
-    /// The follower's tensor, or else its scalar, as a vector.
-    HostPlan::Operand operandOf(const Follower& follower);
-    /// The followers from the first that loses NaN; none if none does.
-    std::span<const Follower> lossyFollowers() const;
-    Remedy remedyFor(const std::vector<Library::Argument>& arguments, const Redescribe& redescribe);
+    dnnl::primitive_attr attributesWith(std::span<const PostOp> postOps, int rank, int channelAxis);
 
     Compiler& m_compiler;
-    const FusionGroup& m_unit;
+    const FusedPrimitive& m_fused;
     SlotId m_source, m_result;
-    SlotId m_residual = noSlot;
     DType m_sourceType, m_resultType;
     Tensor m_bias;
-    std::vector<Follower> m_followers;
+    std::span<const PostOp> m_losingNan;  ///< The last post-ops, which the NaN-safe kernel runs apart.
+    dnnl::primitive_attr m_nanSafeAttributes;
     std::vector<Library::Argument> m_arguments;
-    dnnl::primitive_attr m_keepingNaN;  ///< The last attributes(), less the lossy followers.
 };
 
 }  // namespace kerf::onednn

@@ -81,19 +81,19 @@ HostPlan::Place Library::packAnew(const Tensor& constant, const Ints& strides, c
 }
 
 void Library::addStep(Step step, NodeId origin, const dnnl::primitive_desc_base& primitive,
-                      std::vector<Argument> arguments, Remedy remedy) {
+                      std::vector<Argument> arguments, NanSafeKernelFactory nanSafe) {
     if (const Desc scratch = primitive.scratchpad_desc(); scratch.get_size() > 0) {
         arguments.push_back({DNNL_ARG_SCRATCHPAD, scratch, m_plan.allocate(int64_t(scratch.get_size()))});
     }
     std::vector<HostPlan::Place> touched;
     for (const Argument& argument : arguments) touched.push_back(argument.place);
     m_plan.addStep(std::move(step), origin, touched,
-                   [this, arguments, remedy = std::move(remedy), kernel = dnnl::primitive(primitive.get()),
+                   [this, arguments, nanSafe = std::move(nanSafe), kernel = dnnl::primitive(primitive.get()),
                     threads = threadCount()]() -> HostPlan::Kernel {
                        BoundPrimitive bound(kernel, m_engine, threads);
                        for (const auto& [id, desc, place] : arguments) bound.bind(id, desc, m_plan.address(place));
-                       if (!remedy) return bound;
-                       return m_watched.watched(std::move(bound), threads, remedy);
+                       if (!nanSafe) return bound;
+                       return m_segment.withNanSafeFallback(std::move(bound), threads, nanSafe);
                    });
 }
 

@@ -4,7 +4,7 @@
 
 #include "engine/backends/dnnl/api.h"
 #include "engine/backends/dnnl/layout.h"
-#include "engine/backends/dnnl/watched_plan.h"
+#include "engine/backends/dnnl/nan_checked_segment.h"
 
 namespace kerf::onednn {
 
@@ -46,7 +46,7 @@ public:
         HostPlan::Place place;
     };
 
-    explicit Library(NanCheckedSegment& watched) : m_watched(watched), m_plan(watched.plan()) {}
+    explicit Library(NanCheckedSegment& segment) : m_segment(segment), m_plan(segment.plan()) {}
 
     const dnnl::engine& engine() const { return m_engine; }
     /// Holds a constant, or what `transform` makes of it, in the layout and type that a kernel wants. `strides` say how
@@ -54,9 +54,9 @@ public:
     HostPlan::Place pack(const Tensor& constant, const Ints& strides, const Desc& wanted,
                          const std::function<Tensor()>& transform = {});
     /// The step uses as many threads as are allowed now, which is how many the primitive was made for. One that loses
-    /// NaN needs a remedy.
+    /// NaN needs a NaN-safe fallback.
     void addStep(Step step, NodeId origin, const dnnl::primitive_desc_base& primitive, std::vector<Argument> arguments,
-                 Remedy remedy = {});
+                 NanSafeKernelFactory nanSafe = {});
 
 private:
     struct Packed {
@@ -68,7 +68,7 @@ private:
 
     HostPlan::Place packAnew(const Tensor& constant, const Ints& strides, const Desc& wanted);
 
-    NanCheckedSegment& m_watched;
+    NanCheckedSegment& m_segment;
     HostPlan& m_plan;
     std::map<const std::byte*, std::vector<Packed>> m_packed;
     dnnl::engine m_engine{dnnl::engine::kind::cpu, 0};

@@ -48,21 +48,21 @@ void addChain(Compiler& compiler, const std::vector<InstructionId>& instructions
     for (const InstructionId id : instructions) {
         for (const SlotId input : compiler.at(id).inputs) {
             if (!registers.emplace(input, -1).second) continue;
-            TensorBuffer held = compiler.store.find(input);
-            if (held.layout.dims == dims) form = std::max(form, held.layout.nearestForm());
-            if (held.dtype != compiler.dtypeOf(input) && resultType == DType::Float32) resultType = held.dtype;
-            operands.emplace_back(input, std::move(held));
+            TensorBuffer buffer = compiler.store.find(input);
+            if (buffer.layout.dims == dims) form = std::max(form, buffer.layout.nearestForm());
+            if (buffer.dtype != compiler.dtypeOf(input) && resultType == DType::Float32) resultType = buffer.dtype;
+            operands.emplace_back(input, std::move(buffer));
         }
     }
     Chain chain(product(dims), DType::Float32);
     std::vector<HostPlan::Place> places;
-    for (auto& [slot, held] : operands) {
+    for (auto& [slot, buffer] : operands) {
         // Gathering across the grain an element at a time is slower than a transposing copy.
-        const bool isAcross = held.layout.dims == dims && held.layout.nearestForm() != form;
-        if (isAcross && std::ranges::count(held.layout.strides, 0) == 0)
-            held = compiler.store.fetch(slot, form, held.dtype, instructions.back());
-        registers[slot] = chain.addOperand(held.layout.viewFor(form, dims), held.dtype);
-        places.push_back(held.place);
+        const bool isAcross = buffer.layout.dims == dims && buffer.layout.nearestForm() != form;
+        if (isAcross && std::ranges::count(buffer.layout.strides, 0) == 0)
+            buffer = compiler.store.fetch(slot, form, buffer.dtype, instructions.back());
+        registers[slot] = chain.addOperand(buffer.layout.viewFor(form, dims), buffer.dtype);
+        places.push_back(buffer.place);
     }
     for (const InstructionId id : instructions) {
         const Instruction& instruction = compiler.at(id);
@@ -82,22 +82,19 @@ void addChain(Compiler& compiler, const std::vector<InstructionId>& instructions
                           });
 }
 
-void addNormalize(Compiler& compiler, const FusionGroup& unit) {
-    const Instruction& head = compiler.at(unit.instructions[0]);
-    const Normalize& op = *head.op.as<Normalize>();
-    RowNormalization<float> how{op.epsilon, op.centered};
-    SlotId flowing = head.outputs[0];
-    for (const InstructionId id : std::span(unit.instructions).subspan(1)) {
-        const Tensor constant = compiler.program.evaluate(otherInput(compiler.at(id), flowing));
+void addNormalize(Compiler& compiler, const FusionGroup& group, const FusedNormalize& match) {
+    RowNormalization<float> how{match.op.epsilon, match.op.centered};
+    for (const auto& [slot, data] : {std::pair(match.scale, &how.scale), std::pair(match.shift, &how.shift)}) {
+        if (slot == noSlot) continue;
+        const Tensor constant = compiler.program.evaluate(slot);
         compiler.plan.hold(constant);
-        (isFn(compiler.at(id), Fn::Mul) ? how.scale : how.shift) = constant.data<float>();
-        flowing = compiler.at(id).outputs[0];
+        *data = constant.data<float>();
     }
-    const Ints dims = compiler.program.dims(flowing);
-    const AxisSplit split(dims, op.axis, int(dims.size()) - op.axis);
-    const std::array places{compiler.store.fetch(head.inputs[0], Form::Plain, unit.instructions[0]).place,
-                            compiler.store.make(flowing, Form::Plain, DType::Float32).place};
-    compiler.plan.addStep(compiler.stepFor(unit.instructions), head.origin, places,
+    const Ints dims = compiler.program.dims(match.result);
+    const AxisSplit split(dims, match.op.axis, int(dims.size()) - match.op.axis);
+    const std::array places{compiler.store.fetch(match.input, Form::Plain, group.head).place,
+                            compiler.store.make(match.result, Form::Plain, DType::Float32).place};
+    compiler.plan.addStep(compiler.stepFor(group.instructions), compiler.at(group.head).origin, places,
                           [&plan = compiler.plan, places, split, how] {
                               return [in = reinterpret_cast<const float*>(plan.address(places[0])),
                                       out = reinterpret_cast<float*>(plan.address(places[1])), split, how] {

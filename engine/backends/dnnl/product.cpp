@@ -39,17 +39,17 @@ bool addBatched(Compiler& compiler, Epilogue& epilogue, const MatMul& op) {
     if (epilogue.isInteger() || epilogue.bias() || output.size() > 6) return false;
     const auto operand = [&](int index, bool transposed) {
         const SlotId slot = epilogue.head().inputs[index];
-        TensorBuffer held = compiler.store.find(slot);
+        TensorBuffer buffer = compiler.store.find(slot);
         // The library reads a transposed right side as fast as a plain one.
         const bool isSwapped =
-            index == 1 && held.dtype == epilogue.sourceType() && held.layout.withLastAxesSwapped().is(Form::Plain);
-        if (!isSwapped) held = compiler.store.fetch(slot, Form::Plain, epilogue.sourceType(), epilogue.headId());
-        Ints dims = isSwapped ? held.layout.withLastAxesSwapped().dims : held.layout.dims;
+            index == 1 && buffer.dtype == epilogue.sourceType() && buffer.layout.withLastAxesSwapped().is(Form::Plain);
+        if (!isSwapped) buffer = compiler.store.fetch(slot, Form::Plain, epilogue.sourceType(), epilogue.headId());
+        Ints dims = isSwapped ? buffer.layout.withLastAxesSwapped().dims : buffer.layout.dims;
         dims.insert(dims.begin(), output.size() - dims.size(), 1);
         const Layout stored = Layout::of(Form::Plain, dims);
         return Library::Argument{index == 0 ? DNNL_ARG_SRC : DNNL_ARG_WEIGHTS,
-                                 descOf(isSwapped != transposed ? stored.withLastAxesSwapped() : stored, held.dtype),
-                                 held.place};
+                                 descOf(isSwapped != transposed ? stored.withLastAxesSwapped() : stored, buffer.dtype),
+                                 buffer.place};
     };
     const Library::Argument a = operand(0, op.transposeA);
     const Library::Argument b = operand(1, op.transposeB);
@@ -66,8 +66,8 @@ bool addBatched(Compiler& compiler, Epilogue& epilogue, const MatMul& op) {
 
 }  // namespace
 
-bool addProduct(Compiler& compiler, const FusionGroup& unit) {
-    Epilogue epilogue(compiler, unit);
+bool addProduct(Compiler& compiler, const FusedPrimitive& fused) {
+    Epilogue epilogue(compiler, fused);
     if (!epilogue.isSupported()) return false;
     const ThreadLimit threads(epilogue.threads());
     const MatMul& op = *epilogue.head().op.as<MatMul>();

@@ -8,23 +8,23 @@
 namespace kerf::onednn {
 namespace {
 
-Tensor read(const std::byte* address, const TensorBuffer& held) {
-    Tensor plain(held.dtype, held.layout.dims);
-    StridedReader({held.layout.dims, held.layout.strides}, elementSize(held.dtype)).copyAll(address, plain.raw());
+Tensor read(const std::byte* address, const TensorBuffer& buffer) {
+    Tensor plain(buffer.dtype, buffer.layout.dims);
+    StridedReader({buffer.layout.dims, buffer.layout.strides}, elementSize(buffer.dtype)).copyAll(address, plain.raw());
     return plain;
 }
 
-/// `held` has its channels last, and may have a margin.
-void write(const Tensor& plain, std::byte* address, const TensorBuffer& held) {
-    const int bytes = elementSize(held.dtype);
-    const Tensor values = plain.cast(held.dtype);
+/// `buffer` has its channels last, and may have a margin.
+void write(const Tensor& plain, std::byte* address, const TensorBuffer& buffer) {
+    const int bytes = elementSize(buffer.dtype);
+    const Tensor values = plain.cast(buffer.dtype);
     const Ints& dims = values.dims();
     const StridedReader reader(Layout::of(Form::Plain, dims).viewFor(Form::ChannelsLast, dims), bytes);
     for (int64_t pixel = 0; pixel < values.size() / dims[1]; ++pixel) {
         int64_t offset = 0, rest = pixel;
         for (int axis = values.rank() - 1; axis > 1; rest /= dims[axis--])
-            offset += rest % dims[axis] * held.layout.strides[axis];
-        offset += rest * held.layout.strides[0];
+            offset += rest % dims[axis] * buffer.layout.strides[axis];
+        offset += rest * buffer.layout.strides[0];
         reader.copyRange(values.raw(), pixel * dims[1], dims[1], address + offset * bytes);
     }
 }

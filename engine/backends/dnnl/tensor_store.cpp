@@ -31,8 +31,8 @@ bool isDense(const Layout& layout) {
 
 int threadsFor(double operations) { return operations < 4e5 ? 1 : 0; }
 
-HostPlan::Operand asStored(const TensorBuffer& held, Form form) {
-    return {held.place, held.dtype, inStoredOrder(form, held.layout.dims)};
+HostPlan::Operand asStored(const TensorBuffer& buffer, Form form) {
+    return {buffer.place, buffer.dtype, inStoredOrder(form, buffer.layout.dims)};
 }
 
 TensorBuffer TensorStore::find(SlotId slot) {
@@ -46,8 +46,8 @@ TensorBuffer TensorStore::find(SlotId slot) {
 TensorBuffer TensorStore::fetch(SlotId slot, Form form, DType dtype, InstructionId reader) {
     TensorBuffer source = find(slot);
     const Layout wanted = Layout::of(form, source.layout.dims);
-    for (const TensorBuffer& held : m_copies.at(slot)) {
-        if (held.dtype == dtype && held.layout.is(form)) return {held.place, wanted, dtype};
+    for (const TensorBuffer& buffer : m_copies.at(slot)) {
+        if (buffer.dtype == dtype && buffer.layout.is(form)) return {buffer.place, wanted, dtype};
     }
     if (source.dtype != dtype && !source.layout.is(form)) source = fetch(slot, form, source.dtype, reader);
     TensorBuffer target = allocate(wanted.dims, form, dtype);

@@ -34,7 +34,7 @@ public:
     TensorBuffer allocate(const Ints& dims, Form form, DType dtype);
     /// New memory for the slot.
     TensorBuffer make(SlotId slot, Form form, DType dtype);
-    void define(SlotId slot, TensorBuffer held) { m_copies[slot] = {std::move(held)}; }
+    void define(SlotId slot, TensorBuffer buffer) { m_copies[slot] = {std::move(buffer)}; }
     /// Adds a step that copies between two tensors of the same dims. The target is dense, or some of the channels of a
     /// channels-last tensor. Where the types differ, both have one dense layout.
     void copy(const TensorBuffer& from, const TensorBuffer& to, InstructionId reader);
@@ -47,7 +47,7 @@ private:
 };
 
 /// A tensor in a dense form, as the row-major array that it is stored as.
-HostPlan::Operand asStored(const TensorBuffer& held, Form form);
+HostPlan::Operand asStored(const TensorBuffer& buffer, Form form);
 
 /// Work below this many operations is slower on several threads than on one.
 int threadsFor(double operations);

@@ -55,7 +55,7 @@ bool hasNonFiniteSum(std::span<const float> values) {
 
 }  // namespace
 
-bool addTransposed(Compiler& compiler, const FusionGroup& unit, Epilogue& epilogue, const Tensor& weight) {
+bool addTransposed(Compiler& compiler, Epilogue& epilogue, const Tensor& weight) {
     // The plain convolution pads its input with zeros, which only a finite weight leaves at zero.
     if (epilogue.isInteger() || hasNonFiniteSum(weight.span<float>())) return false;
     const ConvTranspose& op = *epilogue.head().op.as<ConvTranspose>();
@@ -70,7 +70,9 @@ bool addTransposed(Compiler& compiler, const FusionGroup& unit, Epilogue& epilog
     Ints phased = positions;
     phased.insert(phased.begin(), {wanted[0], conv->weight.dim(0)});
     TensorBuffer made = compiler.store.allocate(phased, Form::ChannelsLast, epilogue.resultType());
-    if (!epilogue.isPointwise() || !addDirect(compiler, epilogue, *conv, [&] { return made; })) return false;
+    const bool isPointwise =
+        epilogue.residual() == noSlot && epilogue.fused().operandOf(PostOp::Kind::PerChannel) == noSlot;
+    if (!isPointwise || !addDirect(compiler, epilogue, *conv, [&] { return made; })) return false;
 
     // Interleaving the phases gives the result with a margin, which is left out as a view.
     const int64_t outputs = weight.dim(1);
@@ -98,7 +100,7 @@ bool addTransposed(Compiler& compiler, const FusionGroup& unit, Epilogue& epilog
     if (conv->weight.size() > weight.size()) {
         const TensorBuffer input =
             compiler.store.fetch(epilogue.source(), Form::ChannelsLast, epilogue.sourceType(), epilogue.headId());
-        ReferenceKernel(compiler.program, unit.instructions, input, result)
+        ReferenceKernel(compiler.program, epilogue.fused().instructions(), input, result)
             .addAsFallback(compiler.plan, input, hasNonFiniteSum);
     }
     compiler.store.define(epilogue.result(), result);

@@ -6,20 +6,21 @@ namespace {
 
 TensorBuffer reshaped(Compiler& compiler, InstructionId id, const Ints& dims) {
     const SlotId input = compiler.at(id).inputs[0];
-    TensorBuffer held = compiler.store.find(input);
-    if (const std::optional<Layout> view = held.layout.reshaped(dims))
-        return {held.place, *view, held.dtype, held.viewFor};
+    TensorBuffer buffer = compiler.store.find(input);
+    if (const std::optional<Layout> view = buffer.layout.reshaped(dims))
+        return {buffer.place, *view, buffer.dtype, buffer.viewFor};
 
     // A channel shuffle keeps its channels innermost, as the convolutions around it want them.
-    const Ints& old = held.layout.dims;
+    const Ints& old = buffer.layout.dims;
     const bool splitsChannels = dims.size() >= 4 && old.size() == dims.size() + 1 &&
                                 std::equal(dims.begin() + 2, dims.end(), old.begin() + 3) && old[0] == dims[0];
-    if (splitsChannels && std::min(held.layout.strides[1], held.layout.strides[2]) == 1) {
-        const TensorBuffer result = compiler.store.allocate(dims, Form::ChannelsLast, held.dtype);
-        compiler.store.copy(held, {result.place, *result.layout.reshaped(old), held.dtype}, id);
+    if (splitsChannels && std::min(buffer.layout.strides[1], buffer.layout.strides[2]) == 1) {
+        const TensorBuffer result = compiler.store.allocate(dims, Form::ChannelsLast, buffer.dtype);
+        compiler.store.copy(buffer, {result.place, *result.layout.reshaped(old), buffer.dtype}, id);
         return result;
     }
-    return {compiler.store.fetch(input, Form::Plain, held.dtype, id).place, Layout::of(Form::Plain, dims), held.dtype};
+    return {compiler.store.fetch(input, Form::Plain, buffer.dtype, id).place, Layout::of(Form::Plain, dims),
+            buffer.dtype};
 }
 
 /// In a dense block each Concat extends the one before it. They all share the memory of the last, so that only the new
@@ -63,20 +64,20 @@ bool addView(Compiler& compiler, InstructionId id) {
         compiler.store.define(instruction.outputs[0], reshaped(compiler, id, dims));
         return true;
     }
-    TensorBuffer held = compiler.store.find(instruction.inputs[0]);
-    Ints strides = held.layout.strides;
+    TensorBuffer buffer = compiler.store.find(instruction.inputs[0]);
+    Ints strides = buffer.layout.strides;
     if (const auto* transpose = op.as<Transpose>()) {
         std::ranges::transform(transpose->perm, strides.begin(),
-                               [&](int64_t axis) { return held.layout.strides[axis]; });
+                               [&](int64_t axis) { return buffer.layout.strides[axis]; });
     } else if (const auto* slice = op.as<Slice>()) {
         for (size_t axis = 0; axis < dims.size(); ++axis) {
-            held.place = held.place + slice->starts[axis].value() * strides[axis] * elementSize(held.dtype);
+            buffer.place = buffer.place + slice->starts[axis].value() * strides[axis] * elementSize(buffer.dtype);
             strides[axis] *= dims[axis] > 1 ? slice->steps[axis] : 1;
         }
     } else {
-        strides = held.layout.viewFor(Form::Plain, dims).strides;
+        strides = buffer.layout.viewFor(Form::Plain, dims).strides;
     }
-    compiler.store.define(instruction.outputs[0], {held.place, {dims, strides}, held.dtype, id});
+    compiler.store.define(instruction.outputs[0], {buffer.place, {dims, strides}, buffer.dtype, id});
     return true;
 }
 
@@ -87,9 +88,9 @@ bool addConcat(Compiler& compiler, InstructionId id) {
     std::array<int64_t, 2> sizes{};
     DType dtype = compiler.dtypeOf(instruction.outputs[0]);
     for (const SlotId input : instruction.inputs) {
-        const TensorBuffer held = compiler.store.find(input);
-        sizes[size_t(held.layout.nearestForm())] += product(held.layout.dims);
-        if (held.dtype != compiler.dtypeOf(input)) dtype = held.dtype;
+        const TensorBuffer buffer = compiler.store.find(input);
+        sizes[size_t(buffer.layout.nearestForm())] += product(buffer.layout.dims);
+        if (buffer.dtype != compiler.dtypeOf(input)) dtype = buffer.dtype;
     }
     const auto form = Form(std::ranges::max_element(sizes) - sizes.begin());
     const Ints dims = compiler.program.dims(instruction.outputs[0]);

@@ -35,13 +35,24 @@ Sharing shareOut(const WinogradShape& shape) {
     return {(shape.tiles() + blocks - 1) / blocks, workers};
 }
 
+/// The kernel adds a bias and a residual and then applies a Relu, each optional.
+bool takesPostOps(std::span<const PostOp> postOps) {
+    bool followsRelu = false;
+    for (const PostOp& op : postOps) {
+        if (op.kind == PostOp::Kind::Implicit || op.kind == PostOp::Kind::Bias) continue;
+        if (followsRelu || (op.kind != PostOp::Kind::Residual && op.fn != Fn::Relu)) return false;
+        followsRelu = op.fn == Fn::Relu;
+    }
+    return true;
+}
+
 }  // namespace
 
-bool addWinograd(Compiler& compiler, Epilogue& epilogue, const Tensor& weight, Step step) {
+bool addWinograd(Compiler& compiler, Epilogue& epilogue, const Tensor& weight) {
     const Conv& conv = *epilogue.head().op.as<Conv>();
     const Window& window = conv.window;
-    const std::optional<bool> relu = epilogue.asResidualAndRelu();
-    if (!relu || epilogue.isWidened() || epilogue.sourceType() != DType::Float32 ||
+    const std::span<const PostOp> postOps = epilogue.fused().postOps;
+    if (!takesPostOps(postOps) || epilogue.fused().isWidened || epilogue.sourceType() != DType::Float32 ||
         epilogue.resultType() != DType::Float32 || !hasWinogradWindow(conv) || window.dilations != Ints{1, 1} ||
         weight.dim(0) < winogradLanes || weight.dim(1) < winogradLanes) {
         return false;
@@ -91,10 +102,11 @@ bool addWinograd(Compiler& compiler, Epilogue& epilogue, const Tensor& weight, S
             places.push_back(plan.allocate(int64_t(desc.get_size())));
     }
     const HostPlan::Place flags = places.emplace_back(plan.allocate(workers * blockTiles * int64_t(sizeof(bool))));
-    const WinogradEpilogue after{bias.data<float>(), epilogue.residual() != noSlot, *relu};
+    const WinogradEpilogue after{bias.data<float>(), epilogue.residual() != noSlot,
+                                 std::ranges::count(postOps, Fn::Relu, &PostOp::fn) > 0};
     plan.hold(bias);
     plan.addStep(
-        std::move(step), epilogue.head().origin, places,
+        compiler.stepFor(epilogue.fused().instructions()), epilogue.head().origin, places,
         [=, &plan, blockTiles = blockTiles, kernel = dnnl::primitive(product), engine = compiler.library.engine()] {
             std::vector<float*> buffers;
             for (const HostPlan::Place place : places) buffers.push_back(reinterpret_cast<float*>(plan.address(place)));

@@ -1,36 +1,27 @@
 #include "engine/backends/gpu/fusion.h"
 
-#include <algorithm>
+#include <ranges>
 
 #include "engine/ir/ops/elementwise.h"
 
 namespace kerf::gpu {
 
-Readers::Readers(const Program& program, const Segment& segment) {
-    for (const SlotId slot : segment.outputs) m_uses[slot].isOutput = true;
-
-    // Going backwards, an instruction's readers have found their kernels by the time that it looks for its own.
+std::unordered_set<SlotId> fusableSlots(const UseDef& index, std::span<const InstructionId> instructions) {
+    std::unordered_set<SlotId> fusable;
+    // The last instruction of the elementwise kernel that each is in. Going backwards, readers find theirs first.
     std::unordered_map<InstructionId, InstructionId> kernelOf;
-    for (auto id = segment.instructions.rbegin(); id != segment.instructions.rend(); ++id) {
-        const Instruction& instruction = program.instructions[*id];
-        Use& use = m_uses[instruction.outputs[0]];
-        if (!use.isOutput && !use.readers.empty()) {
-            const InstructionId kernel = kernelOf[use.readers[0]];
-            const auto isInKernel = [&](InstructionId reader) { return kernelOf[reader] == kernel; };
-            if (std::ranges::all_of(use.readers, isInKernel)) use.kernel = kernel;
-        }
+    for (const InstructionId id : std::views::reverse(instructions)) {
+        const Instruction& instruction = index.program().instructions[id];
+        const SlotId slot = instruction.outputs[0];
+        const std::span<const InstructionId> readers = index.readers(slot);
+        const InstructionId kernel = index.isResult(slot) || readers.empty() ? noInstruction : kernelOf.at(readers[0]);
+        const auto isInKernel = [&](InstructionId reader) { return kernelOf.at(reader) == kernel; };
+        const bool joinsKernel = kernel != noInstruction && std::ranges::all_of(readers, isInKernel);
+        if (joinsKernel || index.soleReader(slot) != noInstruction) fusable.insert(slot);
         const bool isElementwise = instruction.op.is<Elementwise>() || instruction.op.is<Cast>();
-        kernelOf[*id] = !isElementwise ? noInstruction : use.kernel == noInstruction ? *id : use.kernel;
-        for (const SlotId input : instruction.inputs) {
-            std::vector<InstructionId>& readers = m_uses[input].readers;
-            if (readers.empty() || readers.back() != *id) readers.push_back(*id);
-        }
+        kernelOf[id] = !isElementwise ? noInstruction : joinsKernel ? kernel : id;
     }
-}
-
-InstructionId Readers::only(SlotId slot) const {
-    const Use& use = of(slot);
-    return !use.isOutput && use.readers.size() == 1 ? use.readers[0] : noInstruction;
+    return fusable;
 }
 
 }  // namespace kerf::gpu

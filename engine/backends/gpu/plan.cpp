@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "engine/backends/gpu/formulas.h"
+#include "engine/backends/gpu/fusion.h"
 #include "engine/base/text.h"
 #include "engine/ir/lowering/op_error.h"
 #include "engine/ir/ops/movement.h"
@@ -46,12 +47,13 @@ PlanBuilder::PlanBuilder(const Program& program, const Segment& segment, Precisi
       m_precision(precision),
       m_runtime(runtime),
       m_weights(weights),
-      m_readers(program, segment),
+      m_useDef(program, segment.instructions, segment.outputs),
+      m_fusable(fusableSlots(m_useDef, segment.instructions)),
       m_current(segment.instructions.front()) {
     for (const SlotId slot : segment.inputs) {
         const TensorType& type = program.type(slot);
         m_plan.inputs.push_back(allocate(type.dtype, program.dims(slot), rowMajor(type.rank())));
-        m_plan.buffers.back().madeFor = m_readers.first(slot);
+        m_plan.buffers.back().madeFor = m_useDef.readers(slot)[0];
         m_values[slot] = Expression::load(m_plan.inputs.back());
     }
 }
@@ -139,9 +141,9 @@ void PlanBuilder::define(SlotId slot, Expression expression) {
         m_plan.work.push_back({stepFor(std::exchange(expression.instructions, {}))});
     }
     m_values[slot] = std::move(expression);
-    if (isStored || m_readers.canFuse(slot)) return;
+    if (isStored || m_fusable.contains(slot)) return;
     const TensorType& type = m_program.type(slot);
-    m_readers.isOutput(slot) ? inMemory(slot, type.dtype, rowMajor(type.rank())) : inMemory(slot);
+    m_useDef.isResult(slot) ? inMemory(slot, type.dtype, rowMajor(type.rank())) : inMemory(slot);
 }
 
 void PlanBuilder::finishWith(Expression expression) {

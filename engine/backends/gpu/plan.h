@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "engine/backends/gpu/fusion.h"
 #include "engine/backends/gpu/runtime.h"
+#include "engine/ir/lowering/use_def.h"
 
 namespace kerf::gpu {
 
@@ -60,7 +60,7 @@ public:
     const Program& program() const { return m_program; }
     Runtime& runtime() const { return m_runtime; }
     Precision precision() const { return m_precision; }
-    const Readers& readers() const { return m_readers; }
+    const UseDef& useDef() const { return m_useDef; }
 
     /// Makes it the instruction that buffers and steps are made for. False if a library call has taken it in.
     bool begin(InstructionId id);
@@ -107,7 +107,8 @@ private:
     Precision m_precision;
     Runtime& m_runtime;
     WeightCache& m_weights;
-    Readers m_readers;
+    UseDef m_useDef;
+    std::unordered_set<SlotId> m_fusable;
     Plan m_plan;
     InstructionId m_current;
     std::unordered_set<InstructionId> m_absorbed;

@@ -122,7 +122,7 @@ void plan(PlanBuilder& builder, const Concat& op) {
     const auto sizeOf = [&](SlotId part) { return product(builder.program().dims(part)); };
     const Expression largest = builder.value(*std::ranges::max_element(parts, {}, sizeOf));
     const Ints dims = builder.resultDims();
-    const View whole = builder.readers().isOutput(output)
+    const View whole = builder.useDef().isResult(output)
                            ? builder.allocate(builder.resultType(), dims, rowMajor(int(dims.size())))
                            : builder.allocate(builder.storageFor(output, largest), dims, largest.order());
     int64_t start = 0;

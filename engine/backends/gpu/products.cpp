@@ -55,14 +55,14 @@ Tail findTail(PlanBuilder& builder, const View& result, int biasAxis) {
         tail.epilogue.bias = denseIn(builder, bias, result.storage);
     }
     while (!tail.epilogue.relu) {
-        const InstructionId id = builder.readers().only(tail.result);
+        const InstructionId id = builder.useDef().soleReader(tail.result);
         if (id == noInstruction) break;
         const Instruction& next = builder.program().instructions[id];
         if (builder.program().dims(next.outputs[0]) != result.dims) break;
         if (isFn(next, Fn::Relu)) {
             tail.epilogue.relu = true;
         } else if (!isFn(next, Fn::Add) ||
-                   !addTo(tail.epilogue, builder, next.inputs[next.inputs[0] == tail.result], result, biasAxis)) {
+                   !addTo(tail.epilogue, builder, otherInput(next, tail.result), result, biasAxis)) {
             break;
         }
         tail.instructions.push_back(id);
@@ -159,22 +159,17 @@ View asMatrices(PlanBuilder& builder, SlotId slot, DType storage) {
 SlotId withoutScale(PlanBuilder& builder, SlotId slot, float& scale, std::vector<InstructionId>& instructions) {
     const Program& program = builder.program();
     if (program.slots[slot].constant || builder.stored(slot) || program.type(slot).dtype != DType::Float32) return slot;
-    const Instruction& producer = *program.producer(slot);
-    if (!isFn(producer, Fn::Mul)) return slot;
-    const bool numberIsFirst = program.slots[producer.inputs[0]].constant;
-    const SlotId number = producer.inputs[!numberIsFirst], scaled = producer.inputs[numberIsFirst];
-    if (!program.slots[number].constant || program.type(number).elements() != 1) return slot;
-    if (!builder.stored(scaled) || program.dims(scaled) != program.dims(slot)) return slot;
-    const auto factor = float(program.evaluate(number).item());
-    if (!std::isnormal(factor * scale)) return slot;
-    scale *= factor;
+    // Not a Div, since multiplying by the reciprocal rounds in another way.
+    const auto [scaled, factor] = matchScaling(program, isFn(program.producer(slot), Fn::Mul) ? slot : noSlot);
+    if (scaled == noSlot || !builder.stored(scaled) || !std::isnormal(float(factor) * scale)) return slot;
+    scale *= float(factor);
     instructions.push_back(program.slots[slot].producer);
     return scaled;
 }
 
 /// Where a Transpose follows that keeps rows whole, as it does after attention, the product is written in its order.
 AxisOrder resultOrder(const PlanBuilder& builder, int rank) {
-    const InstructionId reader = builder.readers().only(builder.output());
+    const InstructionId reader = builder.useDef().soleReader(builder.output());
     const auto* transpose =
         reader == noInstruction ? nullptr : builder.program().instructions[reader].op.as<Transpose>();
     return transpose && transpose->perm.back() == rank - 1 ? transpose->perm : rowMajor(rank);

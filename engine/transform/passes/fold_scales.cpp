@@ -4,13 +4,10 @@
 // others may read the old ones. With no such layer, a chain of these ops becomes one Mul and one Add.
 // Nothing is folded that would overflow or underflow a 16-bit weight.
 
-#include <cmath>
-
+#include "engine/ir/lowering/compose.h"
 #include "engine/ir/lowering/op_definition.h"
-#include "engine/ir/ops/compute_type.h"
 #include "engine/ir/ops/conv.h"
-#include "engine/ir/patterns/matching.h"
-#include "engine/transform/passes/affine.h"
+#include "engine/ir/patterns/affine.h"
 #include "engine/transform/passes/layers.h"
 #include "engine/transform/passes/narrowing.h"
 #include "engine/transform/passes/passes.h"
@@ -85,6 +82,42 @@ std::optional<Layer> layerOf(const GraphAnalysis& net, NodeId id) {
     return fits ? layer : std::nullopt;
 }
 
+struct AffineOp {
+    ValueId input;
+    Affine map;
+};
+
+/// What a node does, if it only scales and shifts a float tensor by constants, as BatchNorm, Mul, Sub and Neg may.
+std::optional<AffineOp> affineOpOf(const GraphAnalysis& net, NodeId node) {
+    if (!net.isRewritable(node)) return std::nullopt;
+    const OpKind kind = net.graph().nodes[node].row->kind;
+    const TensorType& type = *net.type(net.output(node));
+    if ((kind != OpKind::Math && kind != OpKind::Normalization) || elementBits(type.dtype) < 16) return std::nullopt;
+
+    std::optional<Affine> map;
+    Ints axes = axisRange(0, type.rank());  // Where each axis of `slot` ends up in the output.
+    SlotId slot = net.slot(net.output(node));
+    while (const Instruction* step = net.stepMaking(node, slot)) {
+        if (const auto* transpose = step->op.as<Transpose>()) {
+            const Ints after = axes;
+            for (size_t axis = 0; axis < after.size(); ++axis) axes[transpose->perm[axis]] = after[axis];
+            slot = step->inputs[0];
+        } else if (step->op.is<Cast>() && kind == OpKind::Normalization) {
+            slot = step->inputs[0];  // It works in a wider type.
+        } else {
+            std::optional<AffineMatch> match = matchAffine(net.program(), *step);
+            if (!match) return std::nullopt;
+            if (match->map.axis != Affine::noAxis) match->map.axis = int(axes[match->map.axis]);
+            map = match->map.then(map.value_or(Affine()));
+            if (!map) return std::nullopt;
+            slot = match->input;
+        }
+    }
+    const ValueId input = net.inputWith(node, slot);
+    if (!map || input == noValue || *net.type(input) != type || !std::ranges::is_sorted(axes)) return std::nullopt;
+    return AffineOp{input, std::move(*map)};
+}
+
 struct Chain {
     std::vector<NodeId> nodes;
     Affine map;
@@ -104,42 +137,19 @@ void follow(const Rewriter& rewriter, ValueId value, Chain& chain) {
     }
 }
 
-Tensor scaled(const Tensor& source, const Layer& layer, const Affine& map, DType dtype) {
-    const Tensor result(dtype, source.dims());
-    const AxisSplit split(source.dims(), layer.weightAxis);
-    computeInFloats(result, [&]<class T>(T* out) {
-        const Tensor wide = source.cast(dtypeOf<T>());
-        const T* in = wide.data<T>();
-        for (int64_t outer = 0; outer < split.outer; ++outer) {
-            const int64_t first = outer * layer.groups / split.outer * split.length;
-            for (int64_t channel = first; channel < first + split.length; ++channel, in += split.inner) {
-                const auto factor = T(map.factorAt(channel));
-                out = std::transform(in, in + split.inner, out, [factor](T value) { return value * factor; });
-            }
-        }
-    });
-    return result;
-}
-
 /// Null if its type cannot hold the products.
 WeightPtr scaledWeight(const WeightPtr& weight, const Layer& layer, const Affine& map) {
     const DType dtype = weight->type().dtype;
-    if (elementBits(dtype) < 32 && !survivesNarrowing(scaled(weight->load(), layer, map, DType::Float32), dtype))
-        return nullptr;
-    return std::make_shared<Weight>(weight->type(),
-                                    [weight, layer, map, dtype] { return scaled(weight->load(), layer, map, dtype); });
+    const auto fold = [=] { return map.foldIntoWeight(weight->load(), layer.weightAxis, layer.groups); };
+    if (elementBits(dtype) < 32 && !survivesNarrowing(fold(), dtype)) return nullptr;
+    return std::make_shared<Weight>(weight->type(), [=] { return fold().cast(dtype); });
 }
 
 /// Applies `map` with at most a Mul and an Add.
 ValueId spellAffine(PatchBuilder& draft, ValueId x, const Affine& map, const TensorType& type) {
-    Ints dims(map.factor.size() == 1 ? 0 : type.rank() - map.axis, 1);
-    if (!dims.empty()) dims[0] = std::ssize(map.factor);
-    const auto step = [&](Fn fn, const std::vector<double>& values) {
-        x = draft.spell().arithmetic(fn, x, draft.spell().constant(Tensor::of(dims, values).cast(type.dtype)));
-    };
     if (!staysFinite(map.shift, type.dtype)) return noValue;
-    if (map.scales() || !map.shifts()) step(Fn::Mul, map.factor);
-    if (map.shifts()) step(Fn::Add, map.shift);
+    for (const auto& [fn, operand] : map.operations(type))
+        x = draft.spell().arithmetic(fn, x, draft.spell().constant(operand));
     return x;
 }
 
@@ -148,8 +158,7 @@ ValueId spellBias(PatchBuilder& draft, const GraphAnalysis& net, ValueId bias, c
     const WeightPtr weight = net.constant(bias);
     if (bias != noValue && !weight) return noValue;
     const Tensor old = weight ? weight->load() : Tensor::zeros(fallback.dtype, toInts(fallback.shape));
-    std::vector<double> values = old.toDoubles();
-    for (size_t i = 0; i < values.size(); ++i) values[i] = values[i] * map.factorAt(i) + map.shiftAt(i);
+    const std::vector<double> values = map.foldIntoBias(old);
     if (!staysFinite(values, old.dtype())) return noValue;
     return draft.spell().constant(Tensor::of(old.dims(), values).cast(old.dtype()),
                                   weight ? net.graph().values[bias].name + "_folded" : "");
@@ -205,12 +214,7 @@ void mergeChain(Rewriter& rewriter, NodeId id) {
     Chain chain{{id}, first->map};
     follow(rewriter, net.output(id), chain);
     const TensorType& type = *net.type(first->input);
-    // The merged constants could overflow a narrow type.
-    if (chain.nodes.size() <= (chain.map.scales() && chain.map.shifts() ? 2 : 1) || elementBits(type.dtype) < 32)
-        return;
-    if (std::ranges::any_of(chain.map.factor,
-                            [](double factor) { return factor != 0 && !std::isnormal(float(factor)); }))
-        return;
+    if (!chain.map.shortens(chain.nodes.size(), type.dtype)) return;
     PatchBuilder draft(rewriter);
     // Plain arithmetic is often exact, as on whole numbers, and then so are the sums of a layer after it.
     if (chain.map.roundings > 1) draft.changesRounding(StepReach::PastLayer);

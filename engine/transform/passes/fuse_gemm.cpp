@@ -20,7 +20,7 @@ bool takeInSum(Rewriter& rewriter, NodeId id) {
     if (!isFn(add, Fn::Add)) return false;
     const ValueId a = net.inputWith(id, step->inputs[0]);
     const ValueId b = net.inputWith(id, step->inputs[1]);
-    const ValueId bias = net.inputWith(sum, add->inputs[add->inputs[0] == net.slot(product) ? 1 : 0]);
+    const ValueId bias = net.inputWith(sum, otherInput(*add, net.slot(product)));
     const TensorType& type = *net.type(product);
     if (a == noValue || b == noValue || bias == noValue || bias == product || type.rank() != 2 ||
         type.dtype != DType::Float32 || type != *net.type(net.output(sum)))

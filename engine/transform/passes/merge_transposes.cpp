@@ -1,5 +1,6 @@
 // Transpose[q](Transpose[p](x)) becomes one Transpose whose axis i is p[q[i]], or none. Pointwise ops may lie between.
 
+#include "engine/ir/patterns/movement.h"
 #include "engine/transform/passes/layout_chain.h"
 
 namespace kerf::passes {
@@ -13,13 +14,12 @@ void mergeTransposes(Rewriter& rewriter) {
         const LayoutChain chain(rewriter, last, link);
         const std::vector<NodeId> links = chain.links();
         if (links.size() < 2) continue;
-        Ints perm = net.unary<Transpose>(last).op->perm;
-        for (const NodeId inner : links | std::views::drop(1)) {
-            for (int64_t& axis : perm) axis = net.unary<Transpose>(inner).op->perm[axis];
-        }
+        Transpose all = *net.unary<Transpose>(last).op;
+        for (const NodeId inner : links | std::views::drop(1))
+            all = composeTransposes(*net.unary<Transpose>(inner).op, all);
         PatchBuilder draft(rewriter);
         const ValueId x = chain.repeatPointwise(draft);
-        chain.commit(draft, std::ranges::is_sorted(perm) ? x : draft.spell().transpose(x, perm));
+        chain.commit(draft, std::ranges::is_sorted(all.perm) ? x : draft.spell().transpose(x, all.perm));
     }
 }
 

@@ -1,6 +1,5 @@
 #include "engine/transform/rewrite/graph_analysis.h"
 
-#include <cstring>
 #include <set>
 #include <unordered_map>
 
@@ -398,30 +397,6 @@ WeightPtr GraphAnalysis::constant(ValueId value) const {
     const Slot& slot = program().slots[m_slots[value]];
     const bool fails = !slot.weight && slot.isSmallConstant && !small(m_slots[value]);
     return fails ? nullptr : constantWeight(program(), m_slots[value]);
-}
-
-std::optional<Tensor> GraphAnalysis::small(SlotId slot) const {
-    if (slot == noSlot || !program().slots[slot].isSmallConstant) return std::nullopt;
-    try {
-        return program().evaluate(slot);
-    } catch (const Error&) {
-        return std::nullopt;  // It may lie in a branch that never runs.
-    }
-}
-
-std::optional<double> GraphAnalysis::number(SlotId slot) const {
-    constexpr int maxMoves = 8;
-    for (int moves = 0; moves < maxMoves && !program().slots[slot].isSmallConstant; ++moves) {
-        const Instruction* step = program().producer(slot);
-        if (!step || step->op.traits().movesInputs != 1) break;
-        slot = step->inputs[0];
-    }
-    const std::optional<Tensor> tensor = small(slot);
-    if (!tensor || tensor->size() == 0) return std::nullopt;
-    // The elements are all the same if they equal themselves moved up by one.
-    const int size = elementSize(tensor->dtype());
-    if (std::memcmp(tensor->raw(), tensor->raw() + size, tensor->bytes() - size) != 0) return std::nullopt;
-    return Tensor(tensor->dtype(), {}, tensor->storage()).item();
 }
 
 std::span<const Instruction> GraphAnalysis::instructionsOf(NodeId node) const {

@@ -4,9 +4,10 @@
 #include <optional>
 
 #include "engine/ir/lowering/graph_lowering.h"
+#include "engine/ir/patterns/matching.h"
+#include "engine/ir/patterns/step_reach.h"
 #include "engine/ir/shapes/shape_inference.h"
 #include "engine/transform/rewrite/rewrite_rules.h"
-#include "engine/transform/rewrite/rounding.h"
 
 namespace kerf {
 
@@ -75,10 +76,8 @@ public:
     bool isConstant(ValueId value) const { return value != noValue && m_isConstant[value]; }
     /// Null unless isConstant().
     WeightPtr constant(ValueId value) const;
-    /// The elements of a small constant.
-    std::optional<Tensor> small(SlotId slot) const;
-    /// The number that fills the whole slot, whatever its shape.
-    std::optional<double> number(SlotId slot) const;
+    std::optional<Tensor> small(SlotId slot) const { return smallConstantIn(program(), slot); }
+    std::optional<double> number(SlotId slot) const { return numberIn(program(), slot); }
 
     bool hasEffects(NodeId node) const { return m_nodes[node].hasEffects; }
     /// The same inputs give the same outputs.

@@ -1,5 +1,7 @@
 #include "engine/transform/rewrite/rewriter.h"
 
+#include <set>
+
 #include "engine/base/running_job.h"
 #include "engine/base/text.h"
 
@@ -24,15 +26,11 @@ Rewriter::Rewriter(const GraphAnalysis& net, RewriteSession& session, const Orig
       m_uses(net.graph().values.size()) {
     const Graph& graph = net.graph();
     for (const Node& node : graph.nodes) {
-        for (const auto* values : {&node.inputs, &node.captures}) {
-            for (const ValueId value : *values) {
-                if (value != noValue) ++m_uses[value];
-            }
-        }
         const bool isRead = std::ranges::any_of(node.outputs, [&](ValueId value) { return net.isUsed(value); });
         m_tree.stays.push_back(!isRead || net.hasEffects(NodeId(m_tree.stays.size())));
     }
-    for (const ValueId output : graph.outputs) ++m_uses[output];
+    for (size_t value = 0; value < m_uses.size(); ++value)
+        m_uses[value] = int(net.readers().of(ValueId(value)).size()) + net.readers().isOutput(ValueId(value));
 }
 
 std::vector<NodeId> Rewriter::plainNodes() const {
@@ -158,7 +156,8 @@ void Rewriter::release(NodeId node) {
         pending.pop_back();
         if (m_isReleased[id]) continue;
         m_isReleased[id] = m_isTaken[id] = true;
-        for (const ValueId value : m_net.graph().nodes[id].reads()) {
+        const std::vector<ValueId> reads = m_net.graph().nodes[id].reads();
+        for (const ValueId value : std::set(reads.begin(), reads.end())) {
             const NodeId producer = m_net.producer(value);
             if (--m_uses[value] > 0 || producer == noNode || m_tree.stays[producer]) continue;
             const auto isUnread = [&](ValueId output) { return output == noValue || m_uses[output] == 0; };

@@ -57,7 +57,7 @@ private:
     std::vector<bool> m_isTaken;
     std::vector<bool> m_isReleased;
     std::vector<bool> m_isReplaced;
-    std::vector<int> m_uses;  ///< By ValueId: the reads that are left, given the patches so far.
+    std::vector<int> m_uses;  ///< By ValueId: the readers that are left, given the patches so far.
 };
 
 /// A patch being written. Its values are its own: use() brings in one of the net.

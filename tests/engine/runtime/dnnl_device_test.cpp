@@ -171,6 +171,24 @@ private Q_SLOTS:
         QTest::newRow("HardSwish spelled out")
             << conv + "s = Add(c, three); g = Clip(s, zero, six); m = Mul(c, g); y = Div(m, six)"
             << "Conv+Add+Max+Min+Mul+Div";
+        QTest::newRow("HardSwish that divides its gate")
+            << conv + "s = Add(c, three); g = Clip(s, zero, six); d = Div(g, six); y = Mul(c, d)"
+            << "Conv+Add+Max+Min+Div+Mul";
+        QTest::newRow("HardSwish that clips to 2")
+            << conv +
+                   "weight one float32[] 1; weight two float32[] 2; d = Div(c, three); s = Add(d, one);"
+                   "g = Clip(s, zero, two); m = Mul(c, g); y = Div(m, two)"
+            << "Conv+Div+Add+Max+Min+Mul+Div";
+        QTest::newRow("HardSwish that is never divided")
+            << conv + "s = Add(c, three); g = Clip(s, zero, six); y = Mul(c, g)" << "Conv+Add+Max+Min+Mul";
+        QTest::newRow("Gelu spelled out")
+            << conv +
+                   "weight r float32[] 1.4142135; weight one float32[] 1; weight half float32[] 0.5; h = Mul(c, half);"
+                   "d = Div(c, r); e = Erf(d); g = Add(e, one); y = Mul(h, g)"
+            << "Conv+Mul+Div+Erf+Add+Mul";
+        QTest::newRow("Sub and Div fold into the weights") << conv + "s = Sub(three, c); y = Div(s, six)" << "Conv";
+        QTest::newRow("a gated tensor that is read again stays apart")
+            << conv + "n = Neg(c); g = Sigmoid(c); s = Mul(c, g); y = Sub(s, n)" << "Conv Neg+Sigmoid+Mul+Sub";
         QTest::newRow("another gate stays apart")
             << conv + "g = HardSigmoid(c); y = Mul(c, g)" << "Conv Mul+Add+Max+Min+Mul";
         QTest::newRow("a gate that is read twice stays apart")
@@ -184,6 +202,11 @@ private Q_SLOTS:
                "p = Pow(d, two); v = ReduceMean<axes=[-1]>(p); s = Add(v, e); r = Sqrt(s); n = Div(d, r); a = Mul(n, "
                "g); y = Add(a, g)"
             << "Normalize+Mul+Add";
+        QTest::newRow("RMSNorm by the reciprocal")
+            << "input x float32[3,40]; weight e float32[] 0.001; weight g float32[40]; p = Mul(x, x);"
+               "v = ReduceMean<axes=[-1]>(p); s = Add(e, v); r = Sqrt(s); i = Reciprocal(r); n = Mul(x, i); y = Mul(g, "
+               "n)"
+            << "Normalize+Mul";
         QTest::newRow("attention with scaled queries and keys")
             << "input x float32[2,7,8]; input v float32[2,7,3]; weight k float32[] 0.3; t = Transpose<perm=[0 2 "
                "1]>(x); a = Mul(x, k); b = Mul(t, k);"
@@ -286,6 +309,8 @@ private Q_SLOTS:
         QTest::newRow("HardSwish") << "c = Conv(x, w); y = HardSwish(c)";
         QTest::newRow("Swish and Relu") << "c = Conv(x, w); g = Sigmoid(c); s = Mul(c, g); y = Relu(s)";
         QTest::newRow("Relu and Swish") << "c = Conv(x, w); a = Relu(c); g = Sigmoid(a); y = Mul(a, g)";
+        QTest::newRow("Relu, HardSwish and a residual")
+            << "c = Conv(x, w); a = Relu(c); h = HardSwish(a); y = Add(h, r)";
         QTest::newRow("product") << "c = MatMul(x, v); y = Relu(c)";
         QTest::newRow("product of two inputs") << "c = MatMul(x, r); y = Relu(c)";
         QTest::newRow("smooth functions") << "c = Conv(x, w); s = Sigmoid(c); t = Tanh(s); y = com.microsoft.Gelu(t)";

@@ -43,6 +43,15 @@ private Q_SLOTS:
                                a, b);
         };
         addRow("ordinary scales merge", scaledTwice("2", "3"), "float32[1,2] 1 2", "float32[1,2] 6 12", 1);
+        addRow("a chain becomes a Mul and an Add",
+               "weight a float32[2] 2 4; s = Sub(x, a); d = Div(s, a); m = Mul(a, d); y = Sub(a, m)",
+               "float32[1,2] 1 2", "float32[1,2] 3 6", 2);
+        addRow("single numbers stay apart", "weight a float32[] 65536; s = Add(x, a); y = Sub(s, a)",
+               "float32[1,2] 1.001 2", "float32[1,2] 1 2", 2);
+        addRow("a grouped transposed convolution",
+               "weight w float32[2,2,1] 1 2 3 4; weight k float32[4,1] 1 2 4 8; c = ConvTranspose<group=2>(x, w);"
+               "d = Div(c, k); y = Sub(d, k)",
+               "float32[1,2,1] 8 16", "float32[1,4,1] 7 6 8 0", 1);
         addRow("huge scales", scaledTwice("1e25", "1e25"), "float32[1,2] 1e-30 2e-30", "float32[1,2] 1e20 2e20", 2);
         addRow("tiny scales", scaledTwice("1e-25", "1e-25"), "float32[1,2] 1e30 2e30", "float32[1,2] 1e-20 2e-20", 2);
         addRow("scales before Ceil", scaledTwice("0.3", "7") + "; y = Ceil(y)", "float32[1,2] 10 10",

@@ -90,6 +90,13 @@ void addLayerRows() {
             "weight zero float32[] 0; weight three float32[] 3; weight six float32[] 6;"
             "a = Add(x, three); c = Clip(a, zero, six); m = Mul(x, c); y = Div(m, six)",
         "HardSigmoid Mul");
+    row("HardSwish that clips to 2", 14,
+        matrix +
+            "weight zero float32[] 0; weight one float32[] 1; weight two float32[] 2; weight three float32[] 3;"
+            "d = Div(x, three); s = Add(d, one); g = Clip(s, zero, two); m = Mul(x, g); y = Div(m, two)",
+        "HardSwish");
+    row("a gate with a slope is no Swish", 24,
+        matrix + "weight k float32[] 1.702; m = Mul(x, k); g = Sigmoid(m); y = Mul(x, g)", "Mul Sigmoid Mul");
     row("Swish", 24, matrix + "g = Sigmoid(x); y = Mul(x, g)", "Swish");
     row("no Swish where ONNX Runtime cannot load it", 25, matrix + "g = Sigmoid(x); y = Mul(x, g)", "Sigmoid Mul");
     row("another slope is no HardSwish", 14, matrix + "g = HardSigmoid(x); y = Mul(x, g)", "HardSigmoid Mul");

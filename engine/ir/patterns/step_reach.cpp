@@ -1,12 +1,14 @@
-#include "engine/transform/rewrite/rounding.h"
+#include "engine/ir/patterns/step_reach.h"
 
 #include <ranges>
 #include <set>
 
 #include "engine/ir/lowering/op_definition.h"
-#include "engine/ir/ops/elementwise.h"
+#include "engine/ir/ops/conv.h"
+#include "engine/ir/ops/matmul.h"
 #include "engine/ir/ops/movement.h"
 #include "engine/ir/ops/reduce.h"
+#include "engine/ir/patterns/matching.h"
 
 namespace kerf {
 namespace {
@@ -23,9 +25,31 @@ bool isStepFunction(const std::string& type) {
     return types.contains(type);
 }
 
+bool isStepFunction(const Instruction& instruction) {
+    if (const auto* cast = instruction.op.as<Cast>()) return !isFloat(cast->to);
+    using enum Fn;
+    constexpr std::array steps{Floor, Ceil, Round, Sign, Mod, Fmod, Equal, Less, LessOrEqual};
+    return std::ranges::any_of(steps, [&](Fn fn) { return isFn(instruction, fn); });
+}
+
 bool mayBeFloat(const TensorType* type) { return !type || isFloat(type->dtype) || type->dtype == DType::Handle; }
 
 }  // namespace
+
+std::vector<StepReach> stepReachOfSlots(const Program& program, std::span<const InstructionId> instructions) {
+    std::vector<StepReach> reach(program.slots.size());
+    for (const InstructionId id : std::views::reverse(instructions)) {
+        const Instruction& instruction = program.instructions[id];
+        StepReach before = isStepFunction(instruction) ? StepReach::Direct : StepReach::None;
+        for (const SlotId output : instruction.outputs) before = std::max(before, reach[output]);
+        if (instruction.op.is<Conv>() || instruction.op.is<ConvTranspose>() || instruction.op.is<MatMul>())
+            before = std::min(before, StepReach::PastLayer);
+        for (const SlotId input : instruction.inputs) {
+            if (isFloat(program.type(input).dtype)) reach[input] = std::max(reach[input], before);
+        }
+    }
+    return reach;
+}
 
 bool StepFinder::holdsStep(const Node& node, const TypeOf& typeOf) {
     if (isStepFunction(node.type)) return true;

@@ -1,4 +1,4 @@
-#include "engine/backends/dnnl/watched_plan.h"
+#include "engine/backends/dnnl/nan_checked_segment.h"
 
 #include <atomic>
 #include <cfenv>
@@ -22,14 +22,16 @@ bool takeInvalidFlags(int threads) {
 
 }  // namespace
 
-HostPlan::Kernel NanCheckedSegment::watched(HostPlan::Kernel fast, int threads, Remedy remedy) {
+HostPlan::Kernel NanCheckedSegment::withNanSafeFallback(HostPlan::Kernel fast, int threads,
+                                                        NanSafeKernelFactory makeSafe) {
     m_threads = std::max(m_threads, threads);
-    return [this, fast = std::move(fast), threads, remedy = std::move(remedy), careful = HostPlan::Kernel()]() mutable {
-        if (!m_hasMetNaN) return fast();
-        const ThreadLimit limit(threads);
-        if (!careful) careful = remedy();
-        careful();
-    };
+    return
+        [this, fast = std::move(fast), threads, makeSafe = std::move(makeSafe), safe = HostPlan::Kernel()]() mutable {
+            if (!m_hasMetNaN) return fast();
+            const ThreadLimit limit(threads);
+            if (!safe) safe = makeSafe();
+            safe();
+        };
 }
 
 void NanCheckedSegment::run(Inputs inputs, Outputs outputs, std::span<Milliseconds> times) {

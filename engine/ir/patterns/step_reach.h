@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 
 #include "engine/ir/lowering/program.h"
@@ -15,7 +16,11 @@ enum class StepReach {
     Direct,
 };
 
-/// Finds how each float of a net reaches a step function.
+/// By SlotId, for a traced program. The Round inside a quantization counts here, as a device must give its exact
+/// result.
+std::vector<StepReach> stepReachOfSlots(const Program& program, std::span<const InstructionId> instructions);
+
+/// The same for the values of a net, whose nodes may have no known shapes, and so no instructions.
 class StepFinder {
 public:
     using TypeOf = std::function<const TensorType*(ValueId)>;

@@ -150,16 +150,16 @@ Optimization optimize(const Model& model, const OptimizeOptions& options, const 
     const auto history = std::make_shared<Optimization::History>();
     while (history->rounds.size() < maxRounds) {
         progress.report("Optimizing");
-        const GraphAnalysis scope(net.graph, targetOpset, inputs, options.maxGrowth);
+        const GraphAnalysis analysis(net.graph, targetOpset, inputs, options.maxGrowth);
         const size_t known = session.rewrites.size();
         const auto propose = [&](std::span<const Pass> passes, bool isSettled) {
             session.isSettled = isSettled;
-            return Rewriter(scope, session, net.origins, nullptr).collect(passes);
+            return Rewriter(analysis, session, net.origins, nullptr).collect(passes);
         };
         PatchTree tree = propose(early, false);
         if (session.rewrites.size() == known) tree = propose(late, true);
         const bool isLast = session.rewrites.size() == known + std::exchange(session.finalRewrites, 0);
-        if (isLast) addNotes(scope, result);
+        if (isLast) addNotes(analysis, result);
         PatchedNet next = applyPatches(net, tree, targetOpset);
         if (std::ranges::any_of(tree.patches, [](const Patch& patch) { return bool(patch.edit); }))
             inputs = certainInputsOf({model.dialect, next.graph}, options.shapes);

@@ -10,8 +10,8 @@ void inlineBranch(Rewriter& rewriter, NodeId id, bool condition) {
     const GraphAnalysis& net = rewriter.net();
     const Node& node = net.graph().nodes[id];
     const Branch branch = net.targetOpset().rules->branchOf(node, condition);
-    PatchBuilder draft(rewriter);
-    Patch& patch = draft.patch();
+    PatchBuilder builder(rewriter);
+    Patch& patch = builder.patch();
     if (branch.net) patch.body = *branch.net;
     if (!patch.body.inputs.empty()) return;
     patch.homes.assign(patch.body.values.size(), noValue);
@@ -21,12 +21,12 @@ void inlineBranch(Rewriter& rewriter, NodeId id, bool condition) {
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
         const auto [value, isInBranch] = branch.results[i];
-        if (net.isUsed(node.outputs[i])) draft.replace(node.outputs[i], isInBranch ? value : draft.use(value));
+        if (net.isUsed(node.outputs[i])) builder.replace(node.outputs[i], isInBranch ? value : builder.use(value));
     }
     patch.removed = {id};
     patch.keepsBody = true;
-    draft.commit({id},
-                 fmt::format("Replaced {} by its {} branch", net.graph().describe(id), condition ? "then" : "else"));
+    builder.commit({id},
+                   fmt::format("Replaced {} by its {} branch", net.graph().describe(id), condition ? "then" : "else"));
 }
 
 }  // namespace

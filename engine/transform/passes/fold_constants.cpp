@@ -26,13 +26,13 @@ void foldConstants(Rewriter& rewriter) {
         const Node& node = graph.nodes[id];
         const auto isConstant = [&](ValueId value) { return net.isConstant(value); };
         if (!rewriter.isFree(id) || std::ranges::none_of(node.outputs, isConstant) || mustRemain(net, node)) continue;
-        PatchBuilder draft(rewriter);
+        PatchBuilder builder(rewriter);
         for (const ValueId output : node.outputs) {
             if (!net.isUsed(output)) continue;
             const WeightPtr weight = net.constant(output);
-            draft.replace(output, weight ? draft.patch().body.addValue({.weight = weight}) : noValue);
+            builder.replace(output, weight ? builder.patch().body.addValue({.weight = weight}) : noValue);
         }
-        draft.commit({id}, "Folded " + graph.describe(id) + " into a weight");
+        builder.commit({id}, "Folded " + graph.describe(id) + " into a weight");
     }
 }
 

@@ -41,28 +41,28 @@ void foldPad(Rewriter& rewriter, NodeId id, const ImageOp& padding) {
     const ImageOp layer = imageOpOf(net, reader);
     if (!layer || layer.channelsLast != padding.channelsLast) return;
     Node node = net.graph().nodes[reader];
-    const Conv* conv = layer.step->op.as<Conv>();
-    const Pool* pool = layer.step->op.as<Pool>();
+    const Conv* conv = layer.instruction->op.as<Conv>();
+    const Pool* pool = layer.instruction->op.as<Pool>();
     if ((!conv && !pool) || node.inputs[0] != net.output(id) || std::ranges::count(node.inputs, node.inputs[0]) > 1)
         return;
 
     const ValueId x = net.graph().nodes[id].inputs[0];
     const std::optional<PaddingMatch> match =
-        matchPadding(net.program(), *padding.step, conv ? conv->window : pool->window);
+        matchPadding(net.program(), *padding.instruction, conv ? conv->window : pool->window);
     if (!match || !(conv ? match->fill == 0 : adaptPool(*pool, *match, followsRelu(net, x), node))) return;
-    PatchBuilder draft(rewriter);
-    draft.spell().setPads(node, match->pads);
-    draft.replace(net.output(reader), draft.repeat(node, net.output(id), draft.use(x)));
-    draft.commit({id, reader},
-                 fmt::format("Folded {} into {}", net.graph().describe(id), net.graph().describe(reader)));
+    PatchBuilder builder(rewriter);
+    builder.emitter().setPads(node, match->pads);
+    builder.replace(net.output(reader), builder.repeat(node, net.output(id), builder.use(x)));
+    builder.commit({id, reader},
+                   fmt::format("Folded {} into {}", net.graph().describe(id), net.graph().describe(reader)));
 }
 
 }  // namespace
 
 void foldPads(Rewriter& rewriter) {
-    for (const NodeId id : rewriter.plainNodes()) {
+    for (const NodeId id : rewriter.rewritableNodes()) {
         const ImageOp op = imageOpOf(rewriter.net(), id);
-        if (op && op.step->op.is<Pad>()) foldPad(rewriter, id, op);
+        if (op && op.instruction->op.is<Pad>()) foldPad(rewriter, id, op);
     }
 }
 

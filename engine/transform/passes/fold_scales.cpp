@@ -27,9 +27,9 @@ ValueId biasOf(const Node& node) { return node.inputs.size() > 2 ? node.inputs[2
 
 std::optional<Layer> convolutionOf(const GraphAnalysis& net, NodeId id) {
     const ImageOp op = imageOpOf(net, id);
-    const ConvTranspose* transposed = op ? op.step->op.as<ConvTranspose>() : nullptr;
-    if (!op || (!transposed && !op.step->op.is<Conv>())) return std::nullopt;
-    if (!isImageInput(net, op, op.step->inputs[1], net.graph().nodes[id].inputs[1])) return std::nullopt;
+    const ConvTranspose* transposed = op ? op.instruction->op.as<ConvTranspose>() : nullptr;
+    if (!op || (!transposed && !op.instruction->op.is<Conv>())) return std::nullopt;
+    if (!isImageInput(net, op, op.instruction->inputs[1], net.graph().nodes[id].inputs[1])) return std::nullopt;
     const int axis = op.channelsLast ? net.type(net.output(id))->rank() - 1 : 1;
     return transposed ? Layer{axis, axis, transposed->groups} : Layer{axis, 0};
 }
@@ -37,15 +37,15 @@ std::optional<Layer> convolutionOf(const GraphAnalysis& net, NodeId id) {
 std::optional<Layer> productOf(const GraphAnalysis& net, NodeId id) {
     const Node& node = net.graph().nodes[id];
     const TensorType& type = *net.type(net.output(id));
-    const Instruction* step = net.stepMaking(id, net.slot(net.output(id)));
-    if (step && step->op.is<Reshape>()) step = net.stepMaking(id, step->inputs[0]);
-    const bool addsBiasItself = step && step->op.is<MatMul>() && step->inputs.size() > 2;
+    const Instruction* instruction = net.instructionMaking(id, net.slot(net.output(id)));
+    if (instruction && instruction->op.is<Reshape>()) instruction = net.instructionMaking(id, instruction->inputs[0]);
+    const bool addsBiasItself = instruction && instruction->op.is<MatMul>() && instruction->inputs.size() > 2;
     if (biasOf(node) != noValue && !addsBiasItself) {
-        if (!isFn(step, Fn::Add) || step->inputs[1] != net.slot(biasOf(node))) return std::nullopt;
-        step = net.stepMaking(id, step->inputs[0]);
+        if (!isFn(instruction, Fn::Add) || instruction->inputs[1] != net.slot(biasOf(node))) return std::nullopt;
+        instruction = net.instructionMaking(id, instruction->inputs[0]);
     }
-    const MatMul* product = step ? step->op.as<MatMul>() : nullptr;
-    if (!product || step->inputs[1] != net.slot(node.inputs[1]) || net.type(node.inputs[1])->rank() != 2)
+    const MatMul* product = instruction ? instruction->op.as<MatMul>() : nullptr;
+    if (!product || instruction->inputs[1] != net.slot(node.inputs[1]) || net.type(node.inputs[1])->rank() != 2)
         return std::nullopt;
     const Layer layer{type.rank() - 1, product->transposeB ? 0 : 1};
     const bool endsInChannels =
@@ -57,11 +57,13 @@ std::optional<Layer> normalizationOf(const GraphAnalysis& net, NodeId id) {
     const Node& node = net.graph().nodes[id];
     const int rank = net.type(net.output(id))->rank();
     if (biasOf(node) == noValue || net.type(node.inputs[1])->rank() != 1) return std::nullopt;
-    const Instruction* step = net.stepMaking(id, net.slot(net.output(id)));
-    const bool channelsLast = step && step->op.is<Transpose>();
-    if (channelsLast || (step && step->op.is<Cast>())) step = net.stepMaking(id, step->inputs[0]);
-    if (!isFn(step, Fn::Add) || !isFn(net.stepMaking(id, step->inputs[0]), Fn::Mul)) return std::nullopt;
-    const std::optional<int> axis = varyingAxis(net.program().type(step->inputs[1]).shape, rank);
+    const Instruction* instruction = net.instructionMaking(id, net.slot(net.output(id)));
+    const bool channelsLast = instruction && instruction->op.is<Transpose>();
+    if (channelsLast || (instruction && instruction->op.is<Cast>()))
+        instruction = net.instructionMaking(id, instruction->inputs[0]);
+    if (!isFn(instruction, Fn::Add) || !isFn(net.instructionMaking(id, instruction->inputs[0]), Fn::Mul))
+        return std::nullopt;
+    const std::optional<int> axis = varyingAxis(net.program().type(instruction->inputs[1]).shape, rank);
     if (!axis || *axis == Affine::noAxis) return std::nullopt;
     return Layer{channelsLast ? rank - 1 : *axis, 0};
 }
@@ -97,15 +99,15 @@ std::optional<AffineOp> affineOpOf(const GraphAnalysis& net, NodeId node) {
     std::optional<Affine> map;
     Ints axes = axisRange(0, type.rank());  // Where each axis of `slot` ends up in the output.
     SlotId slot = net.slot(net.output(node));
-    while (const Instruction* step = net.stepMaking(node, slot)) {
-        if (const auto* transpose = step->op.as<Transpose>()) {
+    while (const Instruction* instruction = net.instructionMaking(node, slot)) {
+        if (const auto* transpose = instruction->op.as<Transpose>()) {
             const Ints after = axes;
             for (size_t axis = 0; axis < after.size(); ++axis) axes[transpose->perm[axis]] = after[axis];
-            slot = step->inputs[0];
-        } else if (step->op.is<Cast>() && kind == OpKind::Normalization) {
-            slot = step->inputs[0];  // It works in a wider type.
+            slot = instruction->inputs[0];
+        } else if (instruction->op.is<Cast>() && kind == OpKind::Normalization) {
+            slot = instruction->inputs[0];  // It works in a wider type.
         } else {
-            std::optional<AffineMatch> match = matchAffine(net.program(), *step);
+            std::optional<AffineMatch> match = matchAffine(net.program(), *instruction);
             if (!match) return std::nullopt;
             if (match->map.axis != Affine::noAxis) match->map.axis = int(axes[match->map.axis]);
             map = match->map.then(map.value_or(Affine()));
@@ -126,7 +128,7 @@ struct Chain {
 /// Extends the chain by the ops that alone read what comes before them.
 void follow(const Rewriter& rewriter, ValueId value, Chain& chain) {
     const GraphAnalysis& net = rewriter.net();
-    while (chain.nodes.size() < longestChain) {
+    while (chain.nodes.size() < maxChainLength) {
         const NodeId next = net.soleReader(value);
         const std::optional<AffineOp> op = rewriter.isFree(next) ? affineOpOf(net, next) : std::nullopt;
         std::optional<Affine> both = op && op->input == value ? chain.map.then(op->map) : std::nullopt;
@@ -146,22 +148,22 @@ WeightPtr scaledWeight(const WeightPtr& weight, const Layer& layer, const Affine
 }
 
 /// Applies `map` with at most a Mul and an Add.
-ValueId spellAffine(PatchBuilder& draft, ValueId x, const Affine& map, const TensorType& type) {
+ValueId emitAffine(PatchBuilder& builder, ValueId x, const Affine& map, const TensorType& type) {
     if (!staysFinite(map.shift, type.dtype)) return noValue;
     for (const auto& [fn, operand] : map.operations(type))
-        x = draft.spell().arithmetic(fn, x, draft.spell().constant(operand));
+        x = builder.emitter().arithmetic(fn, x, builder.emitter().constant(operand));
     return x;
 }
 
-ValueId spellBias(PatchBuilder& draft, const GraphAnalysis& net, ValueId bias, const Affine& map,
-                  const TensorType& fallback) {
+ValueId emitBias(PatchBuilder& builder, const GraphAnalysis& net, ValueId bias, const Affine& map,
+                 const TensorType& fallback) {
     const WeightPtr weight = net.constant(bias);
     if (bias != noValue && !weight) return noValue;
     const Tensor old = weight ? weight->load() : Tensor::zeros(fallback.dtype, toInts(fallback.shape));
     const std::vector<double> values = map.foldIntoBias(old);
     if (!staysFinite(values, old.dtype())) return noValue;
-    return draft.spell().constant(Tensor::of(old.dims(), values).cast(old.dtype()),
-                                  weight ? net.graph().values[bias].name + "_folded" : "");
+    return builder.emitter().constant(Tensor::of(old.dims(), values).cast(old.dtype()),
+                                      weight ? net.graph().values[bias].name + "_folded" : "");
 }
 
 bool foldIntoLayer(Rewriter& rewriter, NodeId id, const Layer& layer) {
@@ -180,30 +182,30 @@ bool foldIntoLayer(Rewriter& rewriter, NodeId id, const Layer& layer) {
         return false;
 
     const TensorType& type = *net.type(net.output(id));
-    PatchBuilder draft(rewriter);
-    if (chain.map.roundings > 0) draft.changesRounding();
+    PatchBuilder builder(rewriter);
+    if (chain.map.roundings > 0) builder.changesRounding();
     const ValueId bias = biasOf(node);
-    for (ValueId& input : node.inputs) input = draft.use(input);
+    for (ValueId& input : node.inputs) input = builder.use(input);
     if (chain.map.scales()) {
         const WeightPtr folded = scaledWeight(weight, layer, chain.map);
         if (!folded) return false;
-        node.inputs[1] = draft.spell().weight(folded, graph.values[old].name + "_folded");
+        node.inputs[1] = builder.emitter().weight(folded, graph.values[old].name + "_folded");
     }
     if (takesBias && (bias != noValue || chain.map.shifts())) {
         node.inputs.resize(std::max<size_t>(node.inputs.size(), 3));
-        node.inputs[2] = spellBias(draft, net, bias, chain.map, type.withShape({type.shape[layer.axis]}));
+        node.inputs[2] = emitBias(builder, net, bias, chain.map, type.withShape({type.shape[layer.axis]}));
         if (node.inputs[2] == noValue) return false;
         if (bias == noValue) eraseAttributes(node, {"beta", "no_bias"});
     }
-    ValueId result = draft.spell().repeat(node, node.inputs);
+    ValueId result = builder.emitter().repeat(node, node.inputs);
     if (keepsAdd) {
         std::ranges::fill(chain.map.factor, 1);
-        result = spellAffine(draft, result, chain.map, type);
+        result = emitAffine(builder, result, chain.map, type);
     }
-    draft.replace(net.output(chain.nodes.back()), result);
+    builder.replace(net.output(chain.nodes.back()), result);
     const std::string summary = fmt::format("Folded {} into {}", describeNodes(graph, chain.nodes), graph.describe(id));
     chain.nodes.push_back(id);
-    return draft.commit(chain.nodes, summary);
+    return builder.commit(chain.nodes, summary);
 }
 
 void mergeChain(Rewriter& rewriter, NodeId id) {
@@ -215,17 +217,17 @@ void mergeChain(Rewriter& rewriter, NodeId id) {
     follow(rewriter, net.output(id), chain);
     const TensorType& type = *net.type(first->input);
     if (!chain.map.shortens(chain.nodes.size(), type.dtype)) return;
-    PatchBuilder draft(rewriter);
+    PatchBuilder builder(rewriter);
     // Plain arithmetic is often exact, as on whole numbers, and then so are the sums of a layer after it.
-    if (chain.map.roundings > 1) draft.changesRounding(StepReach::PastLayer);
-    draft.replace(net.output(chain.nodes.back()), spellAffine(draft, draft.use(first->input), chain.map, type));
-    draft.commit(chain.nodes, "Merged " + describeNodes(net.graph(), chain.nodes));
+    if (chain.map.roundings > 1) builder.changesRounding(StepReach::PastLayer);
+    builder.replace(net.output(chain.nodes.back()), emitAffine(builder, builder.use(first->input), chain.map, type));
+    builder.commit(chain.nodes, "Merged " + describeNodes(net.graph(), chain.nodes));
 }
 
 }  // namespace
 
 void foldScales(Rewriter& rewriter) {
-    for (const NodeId id : rewriter.plainNodes()) {
+    for (const NodeId id : rewriter.rewritableNodes()) {
         if (!rewriter.isFree(id)) continue;
         const std::optional<Layer> layer = layerOf(rewriter.net(), id);
         if (!layer || !foldIntoLayer(rewriter, id, *layer)) mergeChain(rewriter, id);

@@ -19,18 +19,18 @@ std::pair<NodeEmitter::Activation, std::string_view> opAndNameOf(ActivationMatch
 
 void fuseActivations(Rewriter& rewriter) {
     const GraphAnalysis& net = rewriter.net();
-    for (const NodeId id : rewriter.plainNodes()) {
+    for (const NodeId id : rewriter.rewritableNodes()) {
         if (net.type(net.output(id))->dtype != DType::Float32) continue;
         const std::optional<ActivationMatch> match = matchActivation(net.program(), net.slot(net.output(id)));
         if (!match || match->slope != 1 || match->factor != 1) continue;
         const std::optional<Region> region = regionOf(rewriter, match->input, id);
         if (!region) continue;
         const auto [op, name] = opAndNameOf(match->kind);
-        PatchBuilder draft(rewriter);
-        draft.changesRounding();
-        draft.replace(net.output(id), draft.spell().activation(op, draft.use(region->input)));
-        if (draft.patch().body.nodes.size() >= region->nodes.size()) continue;
-        draft.commit(region->nodes, fmt::format("Fused {} into {}", describeNodes(net.graph(), region->nodes), name));
+        PatchBuilder builder(rewriter);
+        builder.changesRounding();
+        builder.replace(net.output(id), builder.emitter().activation(op, builder.use(region->input)));
+        if (builder.patch().body.nodes.size() >= region->nodes.size()) continue;
+        builder.commit(region->nodes, fmt::format("Fused {} into {}", describeNodes(net.graph(), region->nodes), name));
     }
 }
 

@@ -10,16 +10,16 @@
 namespace kerf::passes {
 namespace {
 
-bool takeInSum(Rewriter& rewriter, NodeId id) {
+bool fuseAdd(Rewriter& rewriter, NodeId id) {
     const GraphAnalysis& net = rewriter.net();
-    const Instruction* step = net.soleStep(id);
-    if (!step || !step->op.is<MatMul>()) return false;
+    const Instruction* instruction = net.soleInstruction(id);
+    if (!instruction || !instruction->op.is<MatMul>()) return false;
     const ValueId product = net.output(id);
     const NodeId sum = net.soleReader(product);
-    const Instruction* add = net.soleStep(sum);
+    const Instruction* add = net.soleInstruction(sum);
     if (!isFn(add, Fn::Add)) return false;
-    const ValueId a = net.inputWith(id, step->inputs[0]);
-    const ValueId b = net.inputWith(id, step->inputs[1]);
+    const ValueId a = net.inputWith(id, instruction->inputs[0]);
+    const ValueId b = net.inputWith(id, instruction->inputs[1]);
     const ValueId bias = net.inputWith(sum, otherInput(*add, net.slot(product)));
     const TensorType& type = *net.type(product);
     if (a == noValue || b == noValue || bias == noValue || bias == product || type.rank() != 2 ||
@@ -30,16 +30,16 @@ bool takeInSum(Rewriter& rewriter, NodeId id) {
     const Shape& shape = net.type(bias)->shape;
     if (!std::equal(shape.rbegin(), shape.rend(), type.shape.rbegin(), fits)) return false;
 
-    PatchBuilder draft(rewriter);
-    draft.changesRounding();
-    const std::array operands{draft.use(a), draft.use(b), draft.use(bias)};
+    PatchBuilder builder(rewriter);
+    builder.changesRounding();
+    const std::array operands{builder.use(a), builder.use(b), builder.use(bias)};
     const bool isRow = shape == Shape{type.shape[1]};
-    draft.replace(net.output(sum),
-                  draft.spell().linear(*step->op.as<MatMul>(), operands[0], operands[1], operands[2], isRow));
-    return draft.commit({id, sum}, "Fused " + describeNodes(net.graph(), {id, sum}) + " into one layer");
+    builder.replace(net.output(sum), builder.emitter().linear(*instruction->op.as<MatMul>(), operands[0], operands[1],
+                                                              operands[2], isRow));
+    return builder.commit({id, sum}, "Fused " + describeNodes(net.graph(), {id, sum}) + " into one layer");
 }
 
-void takeInTranspose(Rewriter& rewriter, NodeId id) {
+void foldTranspose(Rewriter& rewriter, NodeId id) {
     const GraphAnalysis& net = rewriter.net();
     const Unary<Transpose> transpose = net.unary<Transpose>(id);
     const NodeId product = transpose ? net.soleReader(net.output(id)) : noNode;
@@ -51,19 +51,20 @@ void takeInTranspose(Rewriter& rewriter, NodeId id) {
     if (transpose.op->perm != swapped || std::ranges::count(inputs, net.output(id)) != 1) return;
 
     Node node = net.graph().nodes[product];
-    PatchBuilder draft(rewriter);
-    if (!draft.spell().flipOperand(node, int(std::ranges::find(inputs, net.output(id)) - inputs.begin()), rank)) return;
-    draft.replace(net.output(product), draft.repeat(node, net.output(id), draft.use(transpose.input)));
-    draft.commit({id, product},
-                 fmt::format("Folded {} into {}", net.graph().describe(id), net.graph().describe(product)));
+    PatchBuilder builder(rewriter);
+    if (!builder.emitter().flipOperand(node, int(std::ranges::find(inputs, net.output(id)) - inputs.begin()), rank))
+        return;
+    builder.replace(net.output(product), builder.repeat(node, net.output(id), builder.use(transpose.input)));
+    builder.commit({id, product},
+                   fmt::format("Folded {} into {}", net.graph().describe(id), net.graph().describe(product)));
 }
 
 }  // namespace
 
 void fuseGemm(Rewriter& rewriter) {
-    const std::vector<NodeId> nodes = rewriter.plainNodes();
+    const std::vector<NodeId> nodes = rewriter.rewritableNodes();
     for (const NodeId id : std::views::reverse(nodes)) {
-        if (!takeInSum(rewriter, id)) takeInTranspose(rewriter, id);
+        if (!fuseAdd(rewriter, id)) foldTranspose(rewriter, id);
     }
 }
 

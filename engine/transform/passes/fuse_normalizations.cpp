@@ -11,7 +11,7 @@ namespace {
 ValueId takeParameter(const Rewriter& rewriter, NodeId& last, Fn fn, const Shape& shape, std::vector<NodeId>& nodes) {
     const GraphAnalysis& net = rewriter.net();
     const NodeId next = net.soleReader(net.output(last));
-    if (!rewriter.isFree(next) || !net.soleStep(next)) return noValue;
+    if (!rewriter.isFree(next) || !net.soleInstruction(next)) return noValue;
     const std::span<const SlotId> operands = operandsOf(net.program(), net.slot(net.output(next)), fn);
     if (operands.empty() || operands[0] == operands[1]) return noValue;
     const ValueId parameter = net.inputWith(next, operands[operands[0] == net.slot(net.output(last)) ? 1 : 0]);
@@ -24,7 +24,7 @@ ValueId takeParameter(const Rewriter& rewriter, NodeId& last, Fn fn, const Shape
 
 void fuseNormalizations(Rewriter& rewriter) {
     const GraphAnalysis& net = rewriter.net();
-    for (NodeId last : rewriter.plainNodes()) {
+    for (NodeId last : rewriter.rewritableNodes()) {
         const TensorType& type = *net.type(net.output(last));
         const std::optional<NormalizationMatch> match =
             type.dtype == DType::Float32 ? matchNormalization(net.program(), net.slot(net.output(last))) : std::nullopt;
@@ -32,17 +32,19 @@ void fuseNormalizations(Rewriter& rewriter) {
         if (!region) continue;
         const Shape shape(type.shape.begin() + match->op.axis, type.shape.end());
         if (!isConstant(shape)) continue;
-        PatchBuilder draft(rewriter);
-        draft.changesRounding();
-        ValueId scale = draft.use(takeParameter(rewriter, last, Fn::Mul, shape, region->nodes));
-        const ValueId bias = draft.use(takeParameter(rewriter, last, Fn::Add, shape, region->nodes));
+        PatchBuilder builder(rewriter);
+        builder.changesRounding();
+        ValueId scale = builder.use(takeParameter(rewriter, last, Fn::Mul, shape, region->nodes));
+        const ValueId bias = builder.use(takeParameter(rewriter, last, Fn::Add, shape, region->nodes));
         if (scale == noValue) {
             if (product(shape).value() * 4 > net.maxGrowth()) continue;
-            scale = draft.spell().constant(Tensor::of(toInts(shape), std::vector<float>(product(shape).value(), 1)));
+            scale =
+                builder.emitter().constant(Tensor::of(toInts(shape), std::vector<float>(product(shape).value(), 1)));
         }
-        draft.replace(net.output(last), draft.spell().normalize(match->op, draft.use(region->input), scale, bias));
-        draft.commit(region->nodes, fmt::format("Fused {} into {}", describeNodes(net.graph(), region->nodes),
-                                                match->op.centered ? "LayerNorm" : "RMSNorm"));
+        builder.replace(net.output(last),
+                        builder.emitter().normalize(match->op, builder.use(region->input), scale, bias));
+        builder.commit(region->nodes, fmt::format("Fused {} into {}", describeNodes(net.graph(), region->nodes),
+                                                  match->op.centered ? "LayerNorm" : "RMSNorm"));
     }
 }
 

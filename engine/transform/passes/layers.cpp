@@ -4,11 +4,12 @@ namespace kerf::passes {
 
 ImageOp imageOpOf(const GraphAnalysis& net, NodeId node) {
     if (!net.isRewritable(node) || !net.graph().nodes[node].domain.empty()) return {};
-    ImageOp op{net.stepMaking(node, net.slot(net.output(node)))};
-    if (op.step && op.step->op.is<Transpose>()) op = {net.stepMaking(node, op.step->inputs[0]), true};
+    ImageOp op{net.instructionMaking(node, net.slot(net.output(node)))};
+    if (op.instruction && op.instruction->op.is<Transpose>())
+        op = {net.instructionMaking(node, op.instruction->inputs[0]), true};
     const std::vector<ValueId>& inputs = net.graph().nodes[node].inputs;
-    const bool fits =
-        op.step && !op.step->inputs.empty() && !inputs.empty() && isImageInput(net, op, op.step->inputs[0], inputs[0]);
+    const bool fits = op.instruction && !op.instruction->inputs.empty() && !inputs.empty() &&
+                      isImageInput(net, op, op.instruction->inputs[0], inputs[0]);
     return fits ? op : ImageOp();
 }
 

@@ -4,15 +4,15 @@
 
 namespace kerf::passes {
 
-/// A plain node that is one canonical op on an image, which it may take and give with the channels last.
+/// A rewritable node that is one canonical op on an image, which it may take and give with the channels last.
 struct ImageOp {
-    const Instruction* step = nullptr;  ///< Sees the channels first.
+    const Instruction* instruction = nullptr;  ///< Sees the channels first.
     bool channelsLast = false;
 
-    explicit operator bool() const { return step != nullptr; }
+    explicit operator bool() const { return instruction != nullptr; }
 };
 
-/// The step's first input is the node's first input.
+/// The instruction's first input is the node's first input.
 ImageOp imageOpOf(const GraphAnalysis& net, NodeId node);
 /// Whether `slot` is the value, with its channels moved first if the op has them last.
 bool isImageInput(const GraphAnalysis& net, const ImageOp& op, SlotId slot, ValueId value);

@@ -36,7 +36,7 @@ LayoutChain::LayoutChain(const Rewriter& rewriter, NodeId last, const Link& link
     const GraphAnalysis& net = rewriter.net();
     m_steps.push_back({last, link(last), true, true});
     bool crossesPointwise = false;
-    while (m_steps.size() < longestChain) {
+    while (m_steps.size() < maxChainLength) {
         const NodeId node = net.producer(input());
         if (!net.isRewritable(node)) break;
         const bool isPrivate = m_steps.back().isPrivate && net.soleReader(input()) != noNode && rewriter.isFree(node);
@@ -69,28 +69,30 @@ bool LayoutChain::shorten() {
     return true;
 }
 
-ValueId LayoutChain::repeatPointwise(PatchBuilder& draft) const {
-    ValueId result = draft.use(input());
+ValueId LayoutChain::repeatPointwise(PatchBuilder& builder) const {
+    ValueId result = builder.use(input());
     for (const Step& step : std::views::reverse(m_steps)) {
-        if (!step.isLink) result = draft.repeat(m_rewriter.net().graph().nodes[step.node], step.input, result);
+        if (!step.isLink) result = builder.repeat(m_rewriter.net().graph().nodes[step.node], step.input, result);
     }
     return result;
 }
 
-bool LayoutChain::commit(PatchBuilder& draft, ValueId result) const {
+bool LayoutChain::commit(PatchBuilder& builder, ValueId result) const {
     const GraphAnalysis& net = m_rewriter.net();
     const ValueId output = net.output(m_steps[0].node);
-    const bool cancels = result != noValue && draft.patch().body.nodes.empty();
+    const bool cancels = result != noValue && builder.patch().body.nodes.empty();
     if (cancels && m_steps.size() == 1) return false;
     std::vector<NodeId> matched;
     for (const Step& step : m_steps) {
         if (step.isPrivate) matched.push_back(step.node);
     }
-    draft.replace(output, cancels && !m_rewriter.canForward(output, input()) ? draft.spell().copy(result) : result);
+    builder.replace(output,
+                    cancels && !m_rewriter.canForward(output, input()) ? builder.emitter().copy(result) : result);
     const std::string ops = describeNodes(net.graph(), links());
-    return draft.commit(matched, cancels               ? "Removed " + ops + ", which cancel"
-                                 : m_steps.size() == 1 ? "Gave " + ops + " a constant shape that suits every input size"
-                                                       : "Merged " + ops);
+    return builder.commit(matched, cancels ? "Removed " + ops + ", which cancel"
+                                   : m_steps.size() == 1
+                                       ? "Gave " + ops + " a constant shape that suits every input size"
+                                       : "Merged " + ops);
 }
 
 }  // namespace kerf::passes

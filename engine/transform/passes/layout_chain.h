@@ -23,9 +23,9 @@ public:
     bool shorten();
 
     /// Applies the pointwise ops to the chain's input.
-    ValueId repeatPointwise(PatchBuilder& draft) const;
+    ValueId repeatPointwise(PatchBuilder& builder) const;
     /// Puts `result` in place of the chain's output. False if that has no gain, or the patch is dropped.
-    bool commit(PatchBuilder& draft, ValueId result) const;
+    bool commit(PatchBuilder& builder, ValueId result) const;
 
 private:
     struct Step {

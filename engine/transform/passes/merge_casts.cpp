@@ -19,7 +19,7 @@ bool holds(DType to, DType from) {
 
 void mergeCasts(Rewriter& rewriter) {
     const GraphAnalysis& net = rewriter.net();
-    for (const NodeId id : rewriter.plainNodes()) {
+    for (const NodeId id : rewriter.rewritableNodes()) {
         const Unary<Cast> outer = net.unary<Cast>(id);
         const NodeId first = outer ? net.producer(outer.input) : noNode;
         const Unary<Cast> inner = net.unary<Cast>(first);
@@ -31,15 +31,16 @@ void mergeCasts(Rewriter& rewriter) {
         const bool wrapsAlike = !isFloat(middle) || isFloat(from) || !isInteger(to) || to == from;
         if (!isCommon(from) || !isCommon(middle) || !isCommon(to) || !holds(middle, from) || !wrapsAlike) continue;
 
-        PatchBuilder draft(rewriter);
-        const ValueId x = draft.use(inner.input);
+        PatchBuilder builder(rewriter);
+        const ValueId x = builder.use(inner.input);
         if (to != from) {
-            draft.replace(net.output(id), draft.spell().cast(x, from, to));
+            builder.replace(net.output(id), builder.emitter().cast(x, from, to));
         } else {
-            draft.replace(net.output(id), rewriter.canForward(net.output(id), inner.input) ? x : draft.spell().copy(x));
+            builder.replace(net.output(id),
+                            rewriter.canForward(net.output(id), inner.input) ? x : builder.emitter().copy(x));
         }
-        draft.commit(net.soleReader(outer.input) == id ? std::vector{first, id} : std::vector{id},
-                     "Merged " + describeNodes(net.graph(), {first, id}));
+        builder.commit(net.soleReader(outer.input) == id ? std::vector{first, id} : std::vector{id},
+                       "Merged " + describeNodes(net.graph(), {first, id}));
     }
 }
 

@@ -12,7 +12,8 @@ std::optional<int> joinedAxis(const GraphAnalysis& net, NodeId node) {
     const Unary<Concat> concat = net.unary<Concat>(node);
     if (!concat) return std::nullopt;
     const auto hasSlot = [&](ValueId input, SlotId slot) { return input != noValue && net.slot(input) == slot; };
-    const bool joinsInputs = std::ranges::equal(net.graph().nodes[node].inputs, net.soleStep(node)->inputs, hasSlot);
+    const bool joinsInputs =
+        std::ranges::equal(net.graph().nodes[node].inputs, net.soleInstruction(node)->inputs, hasSlot);
     return joinsInputs ? std::optional(concat.op->axis) : std::nullopt;
 }
 
@@ -23,7 +24,7 @@ ValueId wholeOf(const GraphAnalysis& net, const std::vector<ValueId>& parts, int
     for (const ValueId part : parts) {
         const NodeId cutter = net.producer(part);
         const Instruction* step =
-            cutter != noNode && net.isUnderstood(cutter) ? net.stepMaking(cutter, net.slot(part)) : nullptr;
+            cutter != noNode && net.isUnderstood(cutter) ? net.instructionMaking(cutter, net.slot(part)) : nullptr;
         const Slice* slice = step ? step->op.as<Slice>() : nullptr;
         const ValueId source = slice ? net.inputWith(cutter, step->inputs[0]) : noValue;
         if (source == noValue || (whole != noValue && source != whole)) return noValue;
@@ -54,18 +55,18 @@ void flatten(Rewriter& rewriter, NodeId id, int axis) {
         }
     }
     if (parts.empty() || parts == inputs) return;
-    PatchBuilder draft(rewriter);
-    for (ValueId& part : parts) part = draft.use(part);
-    draft.replace(net.output(id), draft.spell().concat(parts, axis));
+    PatchBuilder builder(rewriter);
+    for (ValueId& part : parts) part = builder.use(part);
+    builder.replace(net.output(id), builder.emitter().concat(parts, axis));
     const std::string ops = describeNodes(net.graph(), matched);
-    draft.commit(matched, matched.size() > 1 ? "Merged " + ops : "Removed the empty inputs of " + ops);
+    builder.commit(matched, matched.size() > 1 ? "Merged " + ops : "Removed the empty inputs of " + ops);
 }
 
 }  // namespace
 
 void mergeConcats(Rewriter& rewriter) {
     const GraphAnalysis& net = rewriter.net();
-    const std::vector<NodeId> nodes = rewriter.plainNodes();
+    const std::vector<NodeId> nodes = rewriter.rewritableNodes();
     for (const NodeId id : std::views::reverse(nodes)) {
         const std::optional<int> axis = rewriter.isFree(id) ? joinedAxis(net, id) : std::nullopt;
         if (!axis) continue;

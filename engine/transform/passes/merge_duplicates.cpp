@@ -49,7 +49,7 @@ public:
         const auto twin =
             std::ranges::find_if(alike, [&](NodeId other) { return areTwins(node, m_graph.nodes[other]); });
         if (twin != alike.end()) return merge(id, *twin);
-        if (alike.size() < longestChain) alike.push_back(id);
+        if (alike.size() < maxChainLength) alike.push_back(id);
     }
 
 private:
@@ -57,7 +57,7 @@ private:
     ValueId firstLike(ValueId value) {
         if (value == noValue) return noValue;
         if (m_first[value] != noValue) return m_first[value];
-        const bool isTiny = m_net.isConstant(value) && m_net.type(value)->elements().value() <= tinyElements;
+        const bool isTiny = m_net.isConstant(value) && m_net.type(value)->elements().value() <= maxTinyElements;
         const std::optional<Tensor> tensor = isTiny ? m_net.small(m_net.slot(value)) : std::nullopt;
         if (!tensor || m_net.type(value)->quantization) return m_first[value] = value;
         std::string bytes(reinterpret_cast<const char*>(tensor->raw()), tensor->bytes());
@@ -86,19 +86,19 @@ private:
         const std::vector<ValueId>& outputs = m_graph.nodes[duplicate].outputs;
         const std::vector<ValueId>& kept = m_graph.nodes[first].outputs;
         if (!m_rewriter.isFree(first)) return;
-        PatchBuilder draft(m_rewriter);
+        PatchBuilder builder(m_rewriter);
         for (size_t i = 0; i < outputs.size(); ++i) {
             if (!m_net.isUsed(outputs[i])) continue;
             // Two outputs need two ops. One of them may as well be a copy, but several copies would be more ops.
             const bool mayCopy = outputs.size() == 1 && m_net.readers().isOutput(kept[i]);
             if (m_net.isPinned(kept[i]) || (!mayCopy && !m_rewriter.canForward(outputs[i], kept[i]))) return;
-            draft.replace(outputs[i], draft.use(kept[i]));
+            builder.replace(outputs[i], builder.use(kept[i]));
         }
-        if (draft.patch().replacements.empty()) return;
-        draft.patch().survivor = first;
+        if (builder.patch().replacements.empty()) return;
+        builder.patch().survivor = first;
         const std::string summary = fmt::format("Merged {} into {}, which gives the same", m_graph.describe(duplicate),
                                                 m_graph.describe(first));
-        if (!draft.commit({duplicate}, summary)) return;
+        if (!builder.commit({duplicate}, summary)) return;
         for (size_t i = 0; i < outputs.size(); ++i) {
             if (m_net.isUsed(outputs[i])) m_first[outputs[i]] = kept[i];
         }

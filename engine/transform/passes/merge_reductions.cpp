@@ -7,7 +7,7 @@ namespace kerf::passes {
 
 void mergeReductions(Rewriter& rewriter) {
     const GraphAnalysis& net = rewriter.net();
-    for (const NodeId id : rewriter.plainNodes()) {
+    for (const NodeId id : rewriter.rewritableNodes()) {
         if (!net.graph().nodes[id].type.starts_with("Reduce")) continue;
         const NodeId reader = net.soleReader(net.output(id));
         const auto steps = net.instructionsOf(id);
@@ -22,9 +22,9 @@ void mergeReductions(Rewriter& rewriter) {
         if (wanted != kept && wanted != dropped) continue;
         Node node = net.graph().nodes[id];
         putAttribute(node, "keepdims", int64_t{wanted == kept ? 1 : 0});
-        PatchBuilder draft(rewriter);
-        draft.replace(net.output(reader), draft.repeat(node, node.inputs[0], draft.use(node.inputs[0])));
-        draft.commit({id, reader}, "Merged " + describeNodes(net.graph(), {id, reader}));
+        PatchBuilder builder(rewriter);
+        builder.replace(net.output(reader), builder.repeat(node, node.inputs[0], builder.use(node.inputs[0])));
+        builder.commit({id, reader}, "Merged " + describeNodes(net.graph(), {id, reader}));
     }
 }
 

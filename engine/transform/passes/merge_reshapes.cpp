@@ -36,17 +36,17 @@ std::optional<size_t> openAxisOf(const GraphAnalysis& net, const Node& node) {
 void mergeReshapes(Rewriter& rewriter) {
     const GraphAnalysis& net = rewriter.net();
     const LayoutChain::Link link = [&](NodeId node) { return regroupedInput(net, node); };
-    const std::vector<NodeId> nodes = rewriter.plainNodes();
+    const std::vector<NodeId> nodes = rewriter.rewritableNodes();
     for (const NodeId last : std::views::reverse(nodes)) {
         if (!rewriter.isFree(last) || link(last) == noValue) continue;
         LayoutChain chain(rewriter, last, link);
         do {
             if (chain.links().size() == 1 && !computesShape(net, net.graph().nodes[last])) break;
-            PatchBuilder draft(rewriter);
-            const ValueId x = chain.repeatPointwise(draft);
+            PatchBuilder builder(rewriter);
+            const ValueId x = chain.repeatPointwise(builder);
             const Shape& from = net.type(chain.input())->shape;
             const Shape& to = net.type(net.output(last))->shape;
-            if (chain.commit(draft, draft.spell().reshape(x, from, to, openAxisOf(net, net.graph().nodes[last]))))
+            if (chain.commit(builder, builder.emitter().reshape(x, from, to, openAxisOf(net, net.graph().nodes[last]))))
                 break;
         } while (chain.shorten());
     }

@@ -19,9 +19,10 @@ void mergePair(Rewriter& rewriter, NodeId id, const Unary<Slice>& outer) {
         both.starts[axis] = inner.op->starts[axis] + both.starts[axis] * inner.op->steps[axis];
         both.steps[axis] *= inner.op->steps[axis];
     }
-    PatchBuilder draft(rewriter);
-    draft.replace(net.output(id), draft.spell().slice(draft.use(inner.input), net.type(inner.input)->shape, both));
-    draft.commit({first, id}, "Merged " + describeNodes(net.graph(), {first, id}));
+    PatchBuilder builder(rewriter);
+    builder.replace(net.output(id),
+                    builder.emitter().slice(builder.use(inner.input), net.type(inner.input)->shape, both));
+    builder.commit({first, id}, "Merged " + describeNodes(net.graph(), {first, id}));
 }
 
 void takeBackPart(Rewriter& rewriter, NodeId id, const Unary<Slice>& slice) {
@@ -31,7 +32,7 @@ void takeBackPart(Rewriter& rewriter, NodeId id, const Unary<Slice>& slice) {
     if (!concat || slicedAxis(*slice.op, net.type(slice.input)->shape) != concat.op->axis) return;
     const int axis = concat.op->axis;
     Dim start;
-    for (const SlotId slot : net.soleStep(joiner)->inputs) {
+    for (const SlotId slot : net.soleInstruction(joiner)->inputs) {
         const TensorType& type = net.program().type(slot);
         const ValueId part = net.inputWith(joiner, slot);
         if (part != noValue && start == slice.op->starts[axis] && type == *net.type(net.output(id))) {
@@ -56,10 +57,10 @@ void makeSplit(Rewriter& rewriter, ValueId whole, int axis, const std::map<int64
         end += sizes.emplace_back(net.type(net.output(piece->second))->shape[axis].value());
     }
     if (nodes.size() < 2 || net.type(whole)->shape[axis] != end) return;
-    PatchBuilder draft(rewriter);
-    const std::vector<ValueId> parts = draft.spell().split(draft.use(whole), axis, sizes);
-    for (size_t i = 0; i < nodes.size(); ++i) draft.replace(net.output(nodes[i]), parts[i]);
-    draft.commit(nodes, "Merged " + describeNodes(net.graph(), nodes) + " into a Split");
+    PatchBuilder builder(rewriter);
+    const std::vector<ValueId> parts = builder.emitter().split(builder.use(whole), axis, sizes);
+    for (size_t i = 0; i < nodes.size(); ++i) builder.replace(net.output(nodes[i]), parts[i]);
+    builder.commit(nodes, "Merged " + describeNodes(net.graph(), nodes) + " into a Split");
 }
 
 }  // namespace
@@ -67,7 +68,7 @@ void makeSplit(Rewriter& rewriter, ValueId whole, int axis, const std::map<int64
 void mergeSlices(Rewriter& rewriter) {
     const GraphAnalysis& net = rewriter.net();
     std::map<std::pair<ValueId, int>, std::map<int64_t, NodeId>> siblings;
-    for (const NodeId id : rewriter.plainNodes()) {
+    for (const NodeId id : rewriter.rewritableNodes()) {
         const Unary<Slice> slice = net.unary<Slice>(id);
         if (!slice) continue;
         mergePair(rewriter, id, slice);

@@ -8,7 +8,7 @@ namespace kerf::passes {
 void mergeTransposes(Rewriter& rewriter) {
     const GraphAnalysis& net = rewriter.net();
     const LayoutChain::Link link = [&](NodeId node) { return net.unary<Transpose>(node).input; };
-    const std::vector<NodeId> nodes = rewriter.plainNodes();
+    const std::vector<NodeId> nodes = rewriter.rewritableNodes();
     for (const NodeId last : std::views::reverse(nodes)) {
         if (!rewriter.isFree(last) || link(last) == noValue) continue;
         const LayoutChain chain(rewriter, last, link);
@@ -17,9 +17,9 @@ void mergeTransposes(Rewriter& rewriter) {
         Transpose all = *net.unary<Transpose>(last).op;
         for (const NodeId inner : links | std::views::drop(1))
             all = composeTransposes(*net.unary<Transpose>(inner).op, all);
-        PatchBuilder draft(rewriter);
-        const ValueId x = chain.repeatPointwise(draft);
-        chain.commit(draft, std::ranges::is_sorted(all.perm) ? x : draft.spell().transpose(x, all.perm));
+        PatchBuilder builder(rewriter);
+        const ValueId x = chain.repeatPointwise(builder);
+        chain.commit(builder, std::ranges::is_sorted(all.perm) ? x : builder.emitter().transpose(x, all.perm));
     }
 }
 

@@ -31,8 +31,8 @@ void foldConstants(Rewriter& rewriter);
 void shareWeights(Rewriter& rewriter);
 
 /// A longer chain of ops takes several rounds, which keeps each of them linear.
-constexpr size_t longestChain = 64;
+constexpr size_t maxChainLength = 64;
 /// Constants up to this size count as one value wherever they are equal, even before they are shared.
-constexpr int64_t tinyElements = 64;
+constexpr int64_t maxTinyElements = 64;
 
 }  // namespace kerf::passes

@@ -12,9 +12,9 @@ void removeDeadCode(Rewriter& rewriter) {
     for (size_t index = 0; index < graph.nodes.size(); ++index) {
         const auto id = NodeId(index);
         if (net.hasEffects(id) || std::ranges::any_of(graph.nodes[id].outputs, isUsed)) continue;
-        PatchBuilder draft(rewriter);
-        draft.patch().removed = {id};
-        draft.commit({id}, "Removed " + graph.describe(id) + ", which nothing reads");
+        PatchBuilder builder(rewriter);
+        builder.patch().removed = {id};
+        builder.commit({id}, "Removed " + graph.describe(id) + ", which nothing reads");
     }
 
     const auto isUnusedWeight = [&](ValueId value) { return graph.values[value].weight && !isUsed(value); };

@@ -6,10 +6,10 @@ namespace kerf::passes {
 
 void removeExpands(Rewriter& rewriter) {
     const GraphAnalysis& net = rewriter.net();
-    for (const NodeId id : rewriter.plainNodes()) {
+    for (const NodeId id : rewriter.rewritableNodes()) {
         const Unary<Expand> expand = net.unary<Expand>(id);
         const NodeId reader = expand ? net.soleReader(net.output(id)) : noNode;
-        const Instruction* step = net.soleStep(reader);
+        const Instruction* step = net.soleInstruction(reader);
         if (!step || !step->op.is<Elementwise>()) continue;
         const Node& node = net.graph().nodes[reader];
         if (!net.targetOpset().rules->broadcastsInputs(node, net.targetOpset().version)) continue;
@@ -17,10 +17,10 @@ void removeExpands(Rewriter& rewriter) {
         for (const ValueId input : node.reads())
             shape = broadcastShapes(shape, net.type(input == net.output(id) ? expand.input : input)->shape);
         if (shape != net.type(net.output(reader))->shape) continue;
-        PatchBuilder draft(rewriter);
-        draft.replace(net.output(reader), draft.repeat(node, net.output(id), draft.use(expand.input)));
-        draft.commit({id, reader}, fmt::format("Removed {}, since {} broadcasts", net.graph().describe(id),
-                                               net.graph().describe(reader)));
+        PatchBuilder builder(rewriter);
+        builder.replace(net.output(reader), builder.repeat(node, net.output(id), builder.use(expand.input)));
+        builder.commit({id, reader}, fmt::format("Removed {}, since {} broadcasts", net.graph().describe(id),
+                                                 net.graph().describe(reader)));
     }
 }
 

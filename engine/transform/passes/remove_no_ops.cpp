@@ -11,7 +11,7 @@
 namespace kerf::passes {
 namespace {
 
-/// The operand that an elementwise step leaves as it is, or noSlot.
+/// The operand that an elementwise op leaves as it is, or noSlot.
 SlotId unchangedOperand(const GraphAnalysis& net, Fn fn, std::span<const SlotId> operands) {
     const auto besides = [&](double neutral, bool commutes) {
         if (net.number(operands[1]) == neutral) return operands[0];
@@ -44,9 +44,10 @@ ValueId passedOn(const GraphAnalysis& net, NodeId id) {
     if (!net.isUnderstood(id) || std::ranges::any_of(node.outputs | std::views::drop(1), isUsed)) return noValue;
 
     SlotId slot = net.slot(node.outputs[0]);
-    if (const Instruction* step = net.soleStep(id)) {
-        if (const auto* op = step->op.as<Elementwise>()) slot = unchangedOperand(net, op->fn, step->inputs);
-        if (step->op.is<Pool>() && takesEachElement(*step->op.as<Pool>())) slot = step->inputs[0];
+    if (const Instruction* instruction = net.soleInstruction(id)) {
+        if (const auto* op = instruction->op.as<Elementwise>())
+            slot = unchangedOperand(net, op->fn, instruction->inputs);
+        if (instruction->op.is<Pool>() && takesEachElement(*instruction->op.as<Pool>())) slot = instruction->inputs[0];
     }
     const ValueId input = slot == noSlot ? noValue : net.inputWith(id, slot);
     return input != noValue && *net.type(input) == *net.type(node.outputs[0]) ? input : noValue;
@@ -58,18 +59,18 @@ void dropZeroStates(Rewriter& rewriter, NodeId id) {
     std::vector<size_t> zeros = net.targetOpset().rules->inputsZeroByDefault(node);
     std::erase_if(zeros, [&](size_t index) { return net.number(net.slot(node.inputs[index])) != 0.0; });
     if (zeros.empty()) return;
-    PatchBuilder draft(rewriter);
+    PatchBuilder builder(rewriter);
     Node lean = node;
     for (const size_t index : zeros) lean.inputs[index] = noValue;
     while (lean.inputs.back() == noValue) lean.inputs.pop_back();
-    for (ValueId& input : lean.inputs) input = draft.use(input);
+    for (ValueId& input : lean.inputs) input = builder.use(input);
     for (ValueId& output : lean.outputs) {
         if (output == noValue) continue;
-        const ValueId fresh = draft.patch().body.addValue({});
-        draft.replace(std::exchange(output, fresh), fresh);
+        const ValueId fresh = builder.patch().body.addValue({});
+        builder.replace(std::exchange(output, fresh), fresh);
     }
-    draft.patch().body.addNode(std::move(lean));
-    draft.commit({id}, "Removed the zero states that " + net.graph().describe(id) + " starts from");
+    builder.patch().body.addNode(std::move(lean));
+    builder.commit({id}, "Removed the zero states that " + net.graph().describe(id) + " starts from");
 }
 
 }  // namespace

@@ -19,13 +19,13 @@ void fixShapes(Rewriter& rewriter) {
     };
     if (std::ranges::none_of(net.graph().inputs, differs)) return;
     const Model fixed = setInputShapes({net.targetOpset().dialect, std::make_shared<Graph>(net.graph())}, hints);
-    PatchBuilder draft(rewriter);
-    draft.patch().edit = [declared = fixed.graph](Graph& graph) {
+    PatchBuilder builder(rewriter);
+    builder.patch().edit = [declared = fixed.graph](Graph& graph) {
         graph.values = declared->values;
         graph.nodes = declared->nodes;  // Their nested nets store shapes too.
         for (const ValueId input : graph.inputs) graph.values[input].declaredIsExample = false;
     };
-    draft.commit({}, "Fixed the input shapes at " + toString(hints));
+    builder.commit({}, "Fixed the input shapes at " + toString(hints));
 }
 
 void freezeInitializers(Rewriter& rewriter) {
@@ -33,11 +33,11 @@ void freezeInitializers(Rewriter& rewriter) {
     const int64_t count =
         std::ranges::count_if(graph.inputs, [&](ValueId input) { return graph.values[input].weight != nullptr; });
     if (count == 0 || rewriter.net().isNested()) return;
-    PatchBuilder draft(rewriter);
-    draft.patch().edit = [](Graph& edited) {
+    PatchBuilder builder(rewriter);
+    builder.patch().edit = [](Graph& edited) {
         std::erase_if(edited.inputs, [&](ValueId input) { return edited.values[input].weight != nullptr; });
     };
-    draft.commit({}, "Froze " + counted(count, "initializer") + " that callers could replace");
+    builder.commit({}, "Froze " + counted(count, "initializer") + " that callers could replace");
 }
 
 /// Each large float32 weight becomes a float16 one and a Cast, so the net computes as before.
@@ -52,13 +52,13 @@ void storeWeightsAsHalf(Rewriter& rewriter) {
         const TensorType& type = value.weight->type();
         if (type.dtype != DType::Float32 || type.elements().value() < fewestElements) continue;
         if (!survivesNarrowing(value.weight->load(), DType::Float16)) continue;
-        PatchBuilder draft(rewriter);
-        draft.changesRounding();
+        PatchBuilder builder(rewriter);
+        builder.changesRounding();
         const auto half = std::make_shared<Weight>(
             type.withDType(DType::Float16), [weight = value.weight] { return weight->load().cast(DType::Float16); });
-        draft.replace(
-            id, draft.spell().cast(draft.spell().weight(half, value.name + "_fp16"), DType::Float16, DType::Float32));
-        draft.commit({}, fmt::format("Stored \"{}\" as float16", value.name));
+        builder.replace(id, builder.emitter().cast(builder.emitter().weight(half, value.name + "_fp16"), DType::Float16,
+                                                   DType::Float32));
+        builder.commit({}, fmt::format("Stored \"{}\" as float16", value.name));
     }
 }
 

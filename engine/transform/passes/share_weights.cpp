@@ -24,17 +24,17 @@ void share(Rewriter& rewriter, const std::vector<ValueId>& values) {
     const Graph& graph = rewriter.net().graph();
     const Weight& first = *graph.values[values[0]].weight;
     const Tensor elements = first.load();
-    PatchBuilder draft(rewriter);
-    const ValueId kept = draft.use(values[0]);
+    PatchBuilder builder(rewriter);
+    const ValueId kept = builder.use(values[0]);
     for (const ValueId value : values | std::views::drop(1)) {
         const Weight& other = *graph.values[value].weight;
-        if (other.type() == first.type() && other.load() == elements) draft.replace(value, kept);
+        if (other.type() == first.type() && other.load() == elements) builder.replace(value, kept);
     }
-    const int64_t count = std::ssize(draft.patch().replacements);
+    const int64_t count = std::ssize(builder.patch().replacements);
     if (count == 0) return;
     const std::string summary = fmt::format("Shared the weight \"{}\" in place of {}", graph.values[values[0]].name,
                                             counted(count, "equal one"));
-    if (draft.commit({}, summary) && elements.size() <= tinyElements) ++rewriter.session().finalRewrites;
+    if (builder.commit({}, summary) && elements.size() <= maxTinyElements) ++rewriter.session().finalRewrites;
 }
 
 }  // namespace

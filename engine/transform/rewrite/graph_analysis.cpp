@@ -169,12 +169,14 @@ void GraphAnalysis::lowerNodes(GraphLowering& lowering) {
         Facts& facts = m_nodes[id];
         const bool isLowered = tryLowering(lowering, id);
         const bool nests = hasNestedNets(node);
-        const auto steps = instructionsOf(id);
-        facts.hasEffects = rules.hasEffects(*m_graph, node) ||
-                           std::ranges::any_of(steps, [](const auto& step) { return step.op.traits().stateful; });
-        facts.isRepeatable =
-            !facts.hasEffects && !nests && (isLowered || isSurelyRepeatable(rules, node)) &&
-            std::ranges::none_of(steps, [](const Instruction& step) { return step.op.traits().random; });
+        const auto instructions = instructionsOf(id);
+        facts.hasEffects =
+            rules.hasEffects(*m_graph, node) ||
+            std::ranges::any_of(instructions, [](const auto& instruction) { return instruction.op.traits().stateful; });
+        facts.isRepeatable = !facts.hasEffects && !nests && (isLowered || isSurelyRepeatable(rules, node)) &&
+                             std::ranges::none_of(instructions, [](const Instruction& instruction) {
+                                 return instruction.op.traits().random;
+                             });
         facts.isUnderstood =
             isLowered && isUnderstood(lowering, id) && facts.isRepeatable && !loosenReshape(lowering, node);
         const bool typesHold = !nests || lowerNestedNets(lowering, id, isLowered);
@@ -223,7 +225,8 @@ bool GraphAnalysis::isUnderstood(GraphLowering& lowering, NodeId id) {
     };
     return node.row->kind != OpKind::Quantization && std::ranges::all_of(node.inputs, holdsNumbers) &&
            std::ranges::all_of(node.outputs, holdsNumbers) &&
-           std::ranges::none_of(instructionsOf(id), [](const Instruction& step) { return step.op.is<Opaque>(); });
+           std::ranges::none_of(instructionsOf(id),
+                                [](const Instruction& instruction) { return instruction.op.is<Opaque>(); });
 }
 
 /// Gives fresh symbols to the dims of a Reshape that an empty input would change. False if it has none.
@@ -244,13 +247,13 @@ bool GraphAnalysis::lowerNestedNets(GraphLowering& lowering, NodeId id, bool isL
     const Node& node = m_graph->nodes[id];
     if (!targetOpset().rules->opensNestedNets(node)) return true;
     // The row of a loop has found types that hold in every iteration, unless it unrolled the loop.
-    const auto isLoop = [](const Instruction& step) { return step.op.name().ends_with("Loop"); };
+    const auto isLoop = [](const Instruction& instruction) { return instruction.op.name().ends_with("Loop"); };
     const bool hasInputTypes = isLowered && std::ranges::any_of(instructionsOf(id), isLoop);
     bool typesHold = true;
     for (size_t index = 0; index < node.attributes.size(); ++index) {
         const GraphPtr* net = node.attributes[index].as<GraphPtr>();
         if (!net) continue;
-        std::unique_ptr<GraphAnalysis> scope(new GraphAnalysis(*net, m_shared, true));
+        std::unique_ptr<GraphAnalysis> analysis(new GraphAnalysis(*net, m_shared, true));
         GraphLowering inner(m_shared->context, **net);
         const auto probed = m_shared->probedTypes.find(net->get());
         for (const ValueId input : (*net)->inputs) {
@@ -260,9 +263,9 @@ bool GraphAnalysis::lowerNestedNets(GraphLowering& lowering, NodeId id, bool isL
         for (const auto& [capture, outer] : capturedValues(*m_graph, node, **net)) {
             if (outer != noValue && !m_isGuessed[outer]) inner.bind(capture, lowering.find(outer));
         }
-        scope->lowerNodes(inner);
-        for (const ValueId output : (*net)->outputs) typesHold = typesHold && scope->type(output);
-        m_nested.push_back({id, int(index), std::move(scope)});
+        analysis->lowerNodes(inner);
+        for (const ValueId output : (*net)->outputs) typesHold = typesHold && analysis->type(output);
+        m_nested.push_back({id, int(index), std::move(analysis)});
     }
     return typesHold;
 }
@@ -303,14 +306,14 @@ int64_t GraphAnalysis::bytesFreedBy(NodeId id, const std::vector<int64_t>& store
 void GraphAnalysis::findStepReach(StepFinder& finder, StepReach ofOutputs) {
     const StepFinder::TypeOf typeOf = [&](ValueId value) { return type(value); };
     m_stepReach = finder.reachIn(*m_graph, ofOutputs, typeOf);
-    for (const auto& [owner, attribute, scope] : m_nested) {
+    for (const auto& [owner, attribute, analysis] : m_nested) {
         const Node& node = m_graph->nodes[owner];
         // A loop's outputs are its next inputs. A branch's go only where the If's do.
         const bool isBranch = isBranching(node);
         StepReach after = isBranch ? StepReach::None : finder.reachBefore(node, m_stepReach, typeOf);
         for (const ValueId output : node.outputs)
             after = output == noValue ? after : std::max(after, stepReach(output));
-        scope->findStepReach(finder, after);
+        analysis->findStepReach(finder, after);
     }
 }
 
@@ -321,7 +324,7 @@ bool GraphAnalysis::dependsOnRuntime(NodeId id) const {
                                [&](ValueId input) { return input != noValue && m_dependsOnRuntime[input]; }) ||
            (std::ranges::any_of(node.outputs, feedsStep) &&
             !std::ranges::all_of(instructionsOf(id),
-                                 [&](const Instruction& step) { return isExact(program(), step); }));
+                                 [&](const Instruction& instruction) { return isExact(program(), instruction); }));
 }
 
 void GraphAnalysis::findConstants() {
@@ -360,28 +363,28 @@ void GraphAnalysis::findConstants() {
             stored[value] = folds ? bytesOf(*type(value)) : freed;
         }
     }
-    findPlainNodes();
-    for (const auto& [owner, attribute, scope] : m_nested) {
-        for (const auto& [capture, outer] : capturedValues(*m_graph, m_graph->nodes[owner], scope->graph())) {
-            scope->m_isConstant[capture] = isConstant(outer);
-            scope->m_dependsOnRuntime[capture] = outer != noValue && m_dependsOnRuntime[outer];
+    findRewritableNodes();
+    for (const auto& [owner, attribute, analysis] : m_nested) {
+        for (const auto& [capture, outer] : capturedValues(*m_graph, m_graph->nodes[owner], analysis->graph())) {
+            analysis->m_isConstant[capture] = isConstant(outer);
+            analysis->m_dependsOnRuntime[capture] = outer != noValue && m_dependsOnRuntime[outer];
         }
-        scope->findConstants();
+        analysis->findConstants();
     }
 }
 
-void GraphAnalysis::findPlainNodes() {
+void GraphAnalysis::findRewritableNodes() {
     for (size_t index = 0; index < m_nodes.size(); ++index) {
         const auto id = NodeId(index);
         Facts& facts = m_nodes[id];
         const std::span<const ValueId> outputs = m_graph->nodes[id].outputs;
         facts.isRewritable = facts.isUnderstood && isUsed(outputs[0]) && !isConstant(outputs[0]) &&
                              std::ranges::none_of(outputs.subspan(1), [&](ValueId value) { return isUsed(value); });
-        const Instruction* last = facts.isRewritable ? stepMaking(id, m_slots[outputs[0]]) : nullptr;
+        const Instruction* last = facts.isRewritable ? instructionMaking(id, m_slots[outputs[0]]) : nullptr;
         const auto isGiven = [&](SlotId input) {
-            return !stepMaking(id, input) || program().slots[input].isSmallConstant;
+            return !instructionMaking(id, input) || program().slots[input].isSmallConstant;
         };
-        if (last && std::ranges::all_of(last->inputs, isGiven)) facts.soleStep = last;
+        if (last && std::ranges::all_of(last->inputs, isGiven)) facts.soleInstruction = last;
     }
 }
 
@@ -389,7 +392,8 @@ bool GraphAnalysis::isRenamable(ValueId value) const {
     const NodeId node = producer(value);
     if (node == noNode || m_readers.isOutput(value) || m_isPinned[value] || hasEffects(node)) return false;
     // A random op takes its seed from the name of its output.
-    return std::ranges::none_of(instructionsOf(node), [](const Instruction& step) { return step.op.traits().random; });
+    return std::ranges::none_of(instructionsOf(node),
+                                [](const Instruction& instruction) { return instruction.op.traits().random; });
 }
 
 WeightPtr GraphAnalysis::constant(ValueId value) const {
@@ -403,7 +407,7 @@ std::span<const Instruction> GraphAnalysis::instructionsOf(NodeId node) const {
     return std::span(program().instructions).subspan(m_nodes[node].first, m_nodes[node].end - m_nodes[node].first);
 }
 
-const Instruction* GraphAnalysis::stepMaking(NodeId node, SlotId slot) const {
+const Instruction* GraphAnalysis::instructionMaking(NodeId node, SlotId slot) const {
     const InstructionId id = program().slots[slot].producer;
     return id >= m_nodes[node].first && id < m_nodes[node].end ? &program().instructions[id] : nullptr;
 }

@@ -36,7 +36,7 @@ public:
     struct Nested {
         NodeId owner;
         int attribute;
-        std::unique_ptr<GraphAnalysis> scope;
+        std::unique_ptr<GraphAnalysis> analysis;
     };
 
     GraphAnalysis(const GraphPtr& graph, const TargetOpset& targetOpset, const CertainInputs& inputs,
@@ -90,17 +90,19 @@ public:
     NodeId producer(ValueId value) const { return m_graph->values[value].producer; }
     std::span<const Instruction> instructionsOf(NodeId node) const;
     /// The node's own instruction that makes the slot, or null.
-    const Instruction* stepMaking(NodeId node, SlotId slot) const;
+    const Instruction* instructionMaking(NodeId node, SlotId slot) const;
     /// The node's input that has the slot, or noValue.
     ValueId inputWith(NodeId node, SlotId slot) const;
-    /// The one instruction of a plain node, if the node only hands it inputs and constants. Else null.
-    const Instruction* soleStep(NodeId node) const { return isRewritable(node) ? m_nodes[node].soleStep : nullptr; }
+    /// The one instruction of a rewritable node, if the node only hands it inputs and constants. Else null.
+    const Instruction* soleInstruction(NodeId node) const {
+        return isRewritable(node) ? m_nodes[node].soleInstruction : nullptr;
+    }
 
     template <class T>
     Unary<T> unary(NodeId node) const {
-        const Instruction* step = soleStep(node);
-        const T* op = step ? step->op.as<T>() : nullptr;
-        const ValueId input = op ? inputWith(node, step->inputs[0]) : noValue;
+        const Instruction* instruction = soleInstruction(node);
+        const T* op = instruction ? instruction->op.as<T>() : nullptr;
+        const ValueId input = op ? inputWith(node, instruction->inputs[0]) : noValue;
         return input == noValue ? Unary<T>() : Unary<T>{op, input};
     }
 
@@ -113,7 +115,7 @@ private:
         bool isRepeatable = false;
         bool isUnderstood = false;
         bool isRewritable = false;
-        const Instruction* soleStep = nullptr;
+        const Instruction* soleInstruction = nullptr;
     };
 
     GraphAnalysis(const GraphPtr& graph, std::shared_ptr<Shared> shared, bool isNested);
@@ -127,7 +129,7 @@ private:
     bool dependsOnRuntime(NodeId id) const;
     void findConstants();
     int64_t bytesFreedBy(NodeId id, const std::vector<int64_t>& stored) const;
-    void findPlainNodes();
+    void findRewritableNodes();
 
     GraphPtr m_graph;
     std::shared_ptr<Shared> m_shared;

@@ -20,7 +20,7 @@ struct Patch {
     /// For each value of `body`: the net's value that it reads, or that it makes anew. Else noValue.
     std::vector<ValueId> homes{};
     std::vector<Replacement> replacements{};
-    /// The ops that it stands for. The makers of replaced values go, and the others if nothing reads them any more.
+    /// The ops that it stands for. The producers of replaced values go, and the others if nothing reads them any more.
     std::vector<NodeId> matched{};
     /// The op that does the work of the matched ones, where the patch adds none.
     NodeId survivor = noNode;

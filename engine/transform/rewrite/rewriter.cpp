@@ -33,7 +33,7 @@ Rewriter::Rewriter(const GraphAnalysis& net, RewriteSession& session, const Orig
         m_uses[value] = int(net.readers().of(ValueId(value)).size()) + net.readers().isOutput(ValueId(value));
 }
 
-std::vector<NodeId> Rewriter::plainNodes() const {
+std::vector<NodeId> Rewriter::rewritableNodes() const {
     std::vector<NodeId> nodes;
     nodes.reserve(m_isTaken.size());
     for (size_t id = 0; id < m_isTaken.size(); ++id) {
@@ -47,9 +47,9 @@ bool Rewriter::canForward(ValueId result, ValueId target) const {
 }
 
 bool Rewriter::forward(NodeId node, ValueId target, std::string summary) {
-    PatchBuilder draft(*this);
-    draft.replace(m_net.output(node), draft.use(target));
-    return draft.commit({node}, std::move(summary));
+    PatchBuilder builder(*this);
+    builder.replace(m_net.output(node), builder.use(target));
+    return builder.commit({node}, std::move(summary));
 }
 
 PatchTree Rewriter::collect(std::span<const Pass> passes) {
@@ -58,9 +58,9 @@ PatchTree Rewriter::collect(std::span<const Pass> passes) {
         m_pass = &pass;
         pass.propose(*this);
     }
-    for (const auto& [owner, attribute, scope] : m_net.nested()) {
+    for (const auto& [owner, attribute, analysis] : m_net.nested()) {
         if (!isFree(owner)) continue;
-        Rewriter inner(*scope, m_session, m_origins, m_ownerSources ? m_ownerSources : &m_origins[owner]);
+        Rewriter inner(*analysis, m_session, m_origins, m_ownerSources ? m_ownerSources : &m_origins[owner]);
         m_tree.nested.push_back({owner, attribute, inner.collect(passes)});
     }
     for (size_t value = 0; value < m_uses.size(); ++value)
@@ -100,7 +100,7 @@ bool Rewriter::accept(Patch patch, std::string summary) {
     return true;
 }
 
-/// Lowers the patch's own ops, which catches any that were spelled wrongly.
+/// Lowers the patch's own ops, which catches any that were emitted wrongly.
 bool Rewriter::typesAgree(const Patch& patch) const {
     if (patch.body.nodes.empty() || patch.keepsBody) return true;
     Program program;
@@ -166,7 +166,7 @@ void Rewriter::release(NodeId node) {
     }
 }
 
-NodeEmitter& PatchBuilder::spell() {
+NodeEmitter& PatchBuilder::emitter() {
     if (!m_emitter) m_emitter = m_rewriter.net().targetOpset().makeEmitter(m_patch.body);
     return *m_emitter;
 }
@@ -183,7 +183,7 @@ ValueId PatchBuilder::repeat(const Node& node, ValueId old, ValueId fresh) {
     if (fresh == noValue) return noValue;
     std::vector<ValueId> inputs;
     for (const ValueId input : node.inputs) inputs.push_back(input == old ? fresh : use(input));
-    return spell().repeat(node, std::move(inputs));
+    return emitter().repeat(node, std::move(inputs));
 }
 
 bool PatchBuilder::commit(std::vector<NodeId> matched, std::string summary) {

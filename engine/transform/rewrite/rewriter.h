@@ -32,7 +32,7 @@ public:
     /// No patch has taken the op, or left it unread.
     bool isFree(NodeId node) const { return node != noNode && !m_isTaken[node]; }
     /// The free nodes for which GraphAnalysis::isRewritable() holds, as of now.
-    std::vector<NodeId> plainNodes() const;
+    std::vector<NodeId> rewritableNodes() const;
     /// Whether making an op's result the same as `target` gets rid of the op. An output may need a copy in its place.
     bool canForward(ValueId result, ValueId target) const;
     /// Removes the op, so that its readers read `target`.
@@ -68,12 +68,12 @@ public:
     PatchBuilder& operator=(const PatchBuilder&) = delete;
 
     Patch& patch() { return m_patch; }
-    NodeEmitter& spell();
+    NodeEmitter& emitter();
     /// noValue gives noValue.
     ValueId use(ValueId value);
     /// The node's op on the same inputs, but with `fresh` in place of `old`.
     ValueId repeat(const Node& node, ValueId old, ValueId fresh);
-    /// If `fresh` is noValue, as from a emitter that has no such op, the patch will be dropped.
+    /// If `fresh` is noValue, as from an emitter that has no such op, the patch will be dropped.
     void replace(ValueId old, ValueId fresh) { m_patch.replacements.push_back({old, fresh}); }
 
     /// The patch computes the same numbers but rounds them in another way. It is dropped if they reach a step function

@@ -19,7 +19,7 @@ using Outcome = Verification::Outcome;
 
 /// Right only where the input cannot be negative.
 void removeEveryAbs(Rewriter& rewriter) {
-    for (const NodeId id : rewriter.plainNodes()) {
+    for (const NodeId id : rewriter.rewritableNodes()) {
         const Node& node = rewriter.net().graph().nodes[id];
         if (node.type == "Abs") rewriter.forward(id, node.inputs[0], "Removed " + rewriter.net().graph().describe(id));
     }

@@ -1,15 +1,10 @@
 #include "app/cli/cut_report.h"
 
+#include "engine/api/save.h"
 #include "engine/base/text.h"
 
 namespace kerf {
 namespace {
-
-Json namesOf(const std::map<std::string, ValueId>& references) {
-    Json names = Json::array();
-    for (const auto& [name, value] : references) names.push_back(name);
-    return names;
-}
 
 std::string bytesText(const Estimate& bytes) { return formatEstimate(bytes, formatBytes); }
 
@@ -20,23 +15,23 @@ std::string shortPositions(const std::vector<NodeId>& ops) {
 }
 
 /// One row for each cause, and for each type where the cause lies in that.
-void printFallbacks(const Partition& partition) {
+void printFallbacks(const Snapshot& snapshot) {
     using Cause = Fallback::Cause;
-    const Graph& graph = *partition.model.graph;
+    const Graph& graph = snapshot.graph();
     std::map<std::pair<Cause, std::string>, std::vector<NodeId>> kinds;
-    for (int op = 0; op < partition.cut.fallbacks.size(); ++op) {
-        const std::optional<Fallback>& fallback = partition.cut.fallbacks[op];
+    for (int op = 0; op < snapshot.cut->fallbacks.size(); ++op) {
+        const std::optional<Fallback>& fallback = snapshot.cut->fallbacks[op];
         if (!fallback) continue;
         const bool liesInType = fallback->cause == Cause::BlockedType || fallback->cause == Cause::Unsupported;
         kinds[{fallback->cause, liesInType ? graph.nodes[op].type : ""}].push_back(NodeId(op));
     }
     if (kinds.empty()) return;
-    std::vector<std::vector<std::string>> rows{{"Off the target", "Ops", "Positions", "Why (of the first)"}};
+    Rows rows{{"Off the target", "Ops", "Positions", "Why (of the first)"}};
     for (const auto& [kind, ops] : kinds) {
         std::set<std::string> types;
         for (const NodeId op : ops) types.insert(graph.nodes[op].type);
         rows.push_back({types.size() == 1 ? *types.begin() : counted(types.size(), "type"), std::to_string(ops.size()),
-                        shortPositions(ops), partition.cut.fallbacks[ops[0]]->reason});
+                        shortPositions(ops), snapshot.cut->fallbacks[ops[0]]->reason});
     }
     fmt::print("\n");
     printTable("lrll", rows);
@@ -52,74 +47,24 @@ std::string pipelineText(const CutSummary& summary) {
 
 }  // namespace
 
-Options plannedModelOption() { return {{"model", "MODEL", "A net's file, a folder that holds one net, or a plan"}}; }
-
 Options cutExportOptions() {
     return {{"--save-plan", "FILE", "Save the plan, for --plan and the window"},
             {"--save-placed", "OUT",
              "Save the net with each op's place: Caffe2 device options, or ONNX layer annotations"}};
 }
 
-std::vector<Path> writeCutExports(const Arguments& arguments, const Partition& partition) {
-    const Path plan = arguments.has("save-plan") ? outputFrom(arguments, "save-plan", partition.model) : Path();
-    std::vector<Path> saved;
-    if (arguments.has("output")) {
-        const Path& folder = saved.emplace_back(arguments.text("output"));
-        for (const std::string& warning : exportParts(partition, folder, arguments.progress())) printWarning(warning);
-    }
-    if (arguments.has("save-placed"))
-        saved.push_back(exportPlacedNet(partition, arguments.text("save-placed"), arguments.progress()));
-    if (arguments.has("save-plan")) savePlan(partition.plan, saved.emplace_back(plan));
-    return saved;
+std::vector<Path> writeCutExports(const Arguments& arguments, const Snapshot& snapshot) {
+    const ExportRequest request{arguments.text("output"), arguments.text("save-placed"), arguments.text("save-plan"),
+                                arguments.text("save-config"), arguments.text("dump")};
+    const Saved saved = exportCut(snapshot, request, arguments.progress());
+    printWarnings(saved.warnings);
+    return saved.paths;
 }
 
-Json cutJson(const Partition& partition, const CutSummary& summary) {
-    const Graph& graph = *partition.model.graph;
-    Json groups = Json::array();
-    for (const TransformSubgraph& group : partition.cut.groups) {
-        const GroupSummary& figures = summary.groups[group.group_id];
-        groups.push_back({{"group_id", group.group_id},
-                          {"device", group.device},
-                          {"device_type", toString(group.device_type)},
-                          {"offloaded", group.needed},
-                          {"ops", group.nodes},
-                          {"inputs", namesOf(group.external_input_refs)},
-                          {"outputs", namesOf(group.external_output_refs)},
-                          {"exact", (figures.cost.flops + figures.cost.bytes + figures.memoryBytes).isExact()},
-                          {"flops", figures.cost.flops.value},
-                          {"input_bytes", wholeNumber(figures.inputBytes.value)},
-                          {"output_bytes", wholeNumber(figures.outputBytes.value)},
-                          {"weight_bytes", wholeNumber(figures.weightBytes.value)},
-                          {"memory_bytes", wholeNumber(figures.memoryBytes.value)},
-                          {"estimated_ms", figures.time.count()}});
-    }
-    Json fallbacks = Json::array();
-    for (int op = 0; op < partition.cut.fallbacks.size(); ++op) {
-        const std::optional<Fallback>& fallback = partition.cut.fallbacks[op];
-        if (!fallback) continue;
-        fallbacks.push_back({{"op", op},
-                             {"name", graph.label(NodeId(op))},
-                             {"type", graph.nodes[op].type},
-                             {"cause", toString(fallback->cause)},
-                             {"reason", fallback->reason}});
-    }
-    const Share& share = summary.offloadedFlopsShare;
-    return {{"target", partition.plan.target.name},
-            {"groups", std::move(groups)},
-            {"fallbacks", std::move(fallbacks)},
-            {"boundary_bytes", wholeNumber(summary.boundaryBytes.value)},
-            {"boundary_bytes_exact", summary.boundaryBytes.isExact()},
-            {"exact", summary.timeEstimate().isExact()},
-            {"assumed_sizes", partition.shapes->assumedSizes},
-            {"offloaded_flops_share", share.low == share.high ? Json(share.value) : Json()},
-            {"offloaded_flops_share_range", {share.low, share.high}},
-            {"estimated_ms", summary.time.count()}};
-}
-
-void printCut(const Partition& partition, const CutSummary& summary) {
-    std::vector<std::vector<std::string>> rows{
-        {"Group", "Device", "Ops", "Positions", "FLOPs", "In", "Out", "Memory", "Est. ms"}};
-    for (const TransformSubgraph& group : partition.cut.groups) {
+void printCut(const Snapshot& snapshot) {
+    const CutSummary& summary = snapshot.summary;
+    Rows rows{{"Group", "Device", "Ops", "Positions", "FLOPs", "In", "Out", "Memory", "Est. ms"}};
+    for (const TransformSubgraph& group : snapshot.cut->groups) {
         const GroupSummary& figures = summary.groups[group.group_id];
         rows.push_back(
             {std::to_string(group.group_id), group.device, std::to_string(group.nodes.size()),
@@ -128,9 +73,9 @@ void printCut(const Partition& partition, const CutSummary& summary) {
              formatEstimate(figures.timeEstimate(), [](double time) { return fmt::format("{:.3f}", time); })});
     }
     printTable("rlrlrrrrr", rows);
-    printFallbacks(partition);
-    fmt::print("\n{}\n", partition.plan.pipeline.stages == 0 ? toString(summary) : pipelineText(summary));
-    printAssumedSizes(partition.shapes->assumedSizes);
+    printFallbacks(snapshot);
+    fmt::print("\n{}\n", snapshot.plan.pipeline.stages == 0 ? toString(summary) : pipelineText(summary));
+    printAssumedSizes(snapshot.shapes().assumedSizes);
 }
 
 }  // namespace kerf

@@ -1,23 +1,18 @@
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
-#include "engine/runtime/backend.h"
+#include "engine/api/catalog.h"
 
 namespace kerf {
 namespace {
 
 int printDevices(const Arguments& arguments) {
-    Json devices = Json::array();
-    std::vector<std::vector<std::string>> rows{{"Device", "Available", "Details"}};
-    for (const DeviceInfo& device : listDevices()) {
-        devices.push_back({{"name", device.name},
-                           {"available", device.available},
-                           {"reason", device.reason},
-                           {"description", device.description}});
+    const std::vector<DeviceInfo> devices = listDevices();
+    Rows rows{{"Device", "Available", "Details"}};
+    for (const DeviceInfo& device : devices) {
         rows.push_back(
             {device.name, device.available ? "yes" : "no", device.available ? device.description : device.reason});
     }
-    arguments.has("json") ? printJson({{"devices", devices}}) : printTable("lll", rows);
-    return 0;
+    return printResult(arguments, [&] { return toJson(devices); }, [&] { printTable("lll", rows); });
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
 #include <set>
 
 #include "app/cli/commands.h"
-#include "app/cli/verification_report.h"
-#include "app/options/net_options.h"
-#include "engine/base/parallel.h"
+#include "app/cli/output.h"
+#include "app/cli/verify_options.h"
+#include "engine/api/optimize.h"
+#include "engine/api/save.h"
 #include "engine/base/text.h"
+#include "engine/ir/dialect.h"
 
 namespace kerf {
 namespace {
@@ -17,7 +19,7 @@ OptimizeOptions optimizeOptionsFrom(const Arguments& arguments, const VerifyOpti
     const auto namesIn = [&](const std::string& option) {
         std::set<std::string_view> names;
         try {
-            for (const std::string& name : splitList(arguments.text(option), ',')) names.insert(passNamed(name).name);
+            for (const std::string& name : arguments.list(option)) names.insert(passNamed(name).name);
         } catch (const Error& error) {
             throw UsageError(fmt::format("--{}: {}", option, error.what()));
         }
@@ -25,8 +27,8 @@ OptimizeOptions optimizeOptionsFrom(const Arguments& arguments, const VerifyOpti
     };
     const std::set<std::string_view> only = namesIn("passes");
     const std::set<std::string_view> skipped = namesIn("skip");
-    OptimizeOptions options{.passes = {}, .shapes = verification.shapes};
-    if (!verification.samples.empty()) options.shapes.merge(hintsFrom(verification.samples[0]));
+    const std::vector<std::string> leftOut = arguments.list("leave-out", ';');
+    OptimizeOptions options{.passes = {}, .leftOut = {leftOut.begin(), leftOut.end()}};
     for (const Pass& pass : allPasses()) {
         const bool isRequested = pass.stage == Pass::Stage::Requested;
         const bool isNamed = only.contains(pass.name) || (isRequested && arguments.has(std::string(pass.name)));
@@ -36,7 +38,7 @@ OptimizeOptions optimizeOptionsFrom(const Arguments& arguments, const VerifyOpti
                                          isNamed ? "the pass is also asked for" : "the pass would not run anyway"));
         if (isOn && !skipped.contains(pass.name)) options.passes.push_back(pass);
     }
-    if (hasPass(options, "fix-shapes") && options.shapes.empty())
+    if (hasPass(options, "fix-shapes") && verification.shapes.empty() && verification.samples.empty())
         throw UsageError("--fix-shapes needs --shapes or --inputs");
     if (!hasPass(options, "fold-constants") && !hasPass(options, "fold-scales") &&
         !hasPass(options, "fuse-normalizations"))
@@ -45,53 +47,24 @@ OptimizeOptions optimizeOptionsFrom(const Arguments& arguments, const VerifyOpti
     return options;
 }
 
-Json toJson(const NetTotals& totals) {
-    return {{"ops", totals.ops},
-            {"flops", totals.flops.value},
-            {"bytes", totals.bytes.value},
-            {"weight_bytes", totals.weightBytes},
-            {"exact", totals.flops.isExact() && totals.bytes.isExact()},
-            {"assumed_sizes", totals.assumedSizes}};
-}
-
-Json toJson(const Rewrite& rewrite) {
-    return {{"pass", rewrite.pass},
-            {"summary", rewrite.summary},
-            {"sources", std::vector<int>(rewrite.sources.begin(), rewrite.sources.end())}};
-}
-
-Json toJson(const VerifiedOptimization& result) {
-    const auto& [optimization, verification, options] = result;
-    Json json{{"rewrites", Json::array()},
-              {"origins", Json::array()},
-              {"notes", optimization.notes},
-              {"verification", toJson(verification)}};
-    for (const Rewrite& rewrite : optimization.rewrites) json["rewrites"].push_back(toJson(rewrite));
-    for (const std::vector<NodeId>& sources : optimization.origins)
-        json["origins"].push_back(std::vector<int>(sources.begin(), sources.end()));
-    json["verification"]["unverified"] = verification.unverified;
-    Json& rejected = json["verification"]["rejected"] = Json::array();
-    for (const auto& [rewrite, mismatch] : verification.rejected) {
-        rejected.push_back(toJson(rewrite));
-        rejected.back()["mismatch"] = mismatch;
+void printTotals(const NetTotals& before, const NetTotals& after, const std::optional<LatencyChange>& latency) {
+    Rows rows{{"", "Before", "After"},
+              {"Ops", std::to_string(before.ops), std::to_string(after.ops)},
+              {"FLOPs", formatEstimate(before.flops, formatCount), formatEstimate(after.flops, formatCount)},
+              {"Bytes moved", formatEstimate(before.bytes, formatBytes), formatEstimate(after.bytes, formatBytes)},
+              {"Weights", formatBytes(double(before.weightBytes)), formatBytes(double(after.weightBytes))}};
+    if (latency) {
+        rows.push_back({"ms on " + latency->device, fmt::format("{:.4f}", latency->before.count()),
+                        fmt::format("{:.4f}", latency->after.count())});
     }
-    return json;
-}
-
-void printTotals(const NetTotals& before, const NetTotals& after) {
-    printTable("lrr",
-               {{"", "Before", "After"},
-                {"Ops", std::to_string(before.ops), std::to_string(after.ops)},
-                {"FLOPs", formatEstimate(before.flops, formatCount), formatEstimate(after.flops, formatCount)},
-                {"Bytes moved", formatEstimate(before.bytes, formatBytes), formatEstimate(after.bytes, formatBytes)},
-                {"Weights", formatBytes(double(before.weightBytes)), formatBytes(double(after.weightBytes))}});
+    printTable("lrr", rows);
     printAssumedSizes(before.assumedSizes);
 }
 
 void printReport(const VerifiedOptimization& result, const Path& saved, const Arguments& arguments) {
     const bool listsRewrites = arguments.has("rewrites");
     const auto& [optimization, verification, options] = result;
-    std::vector<std::vector<std::string>> rows{{"Pass", listsRewrites ? "Rewrite" : "Rewrites"}};
+    Rows rows{{"Pass", listsRewrites ? "Rewrite" : "Rewrites"}};
     for (const Pass& pass : listsRewrites ? std::span<const Pass>() : allPasses()) {
         const int64_t count = std::ranges::count(optimization.rewrites, pass.name, &Rewrite::pass);
         if (count > 0) rows.push_back({std::string(pass.name), std::to_string(count)});
@@ -117,44 +90,40 @@ void printReport(const VerifiedOptimization& result, const Path& saved, const Ar
         fmt::print("  {}\n", printable(optimization.rewrites[index].summary));
 }
 
-int optimizeNet(const Arguments& arguments) {
-    const VerifyOptions verification = verifyOptionsFrom(arguments);
-    const OptimizeOptions options = optimizeOptionsFrom(arguments, verification);
-    const ThreadLimit threads(verification.run.threads);
+int optimizeFile(const Arguments& arguments) {
+    const VerifyOptions checks = verifyOptionsFrom(arguments);
+    const OptimizeOptions options = optimizeOptionsFrom(arguments, checks);
+    const Progress& progress = arguments.progress();
     Stopwatch watch;
-    Json timings;
-    const Model model = loadFedModel(arguments, verification);
-    timings["load"] = watch.lap().count();
-    const VerifiedOptimization result = optimizeVerified(model, options, verification, arguments.progress());
-    timings["optimize"] = watch.lap().count();
+    const Model model = withSamplesFed(loadModelFrom(arguments), givenShapesFrom(arguments), checks.samples);
+    const Milliseconds loading = watch.lap();
+    const OptimizeResult result = optimizeNet(model, options, checks, progress);
     // The passes take an input's rank from the samples only where the file has none.
-    const auto isTyped = [&](ValueId input) { return model.graph->values[input].declared.has_value(); };
-    if (!verification.isOn && !hasPass(options, "fix-shapes") && model.dialect->traits().declaresTypes &&
-        std::ranges::all_of(model.graph->inputs, isTyped))
+    if (!checks.isOn && !hasPass(options, "fix-shapes") && !arguments.has("time") &&
+        model.dialect->traits().declaresTypes && declaresInputTypes(*model.graph))
         arguments.refuse({"inputs"}, "with --no-verify, unless --fix-shapes is given");
-
-    const auto totalsUnder = [&](const Model& net) {
-        // A hint may name an input that has become a weight, or is gone.
-        ShapeHints hints = options.shapes;
-        std::erase_if(hints, [&](const auto& hint) { return net.graph->findValue(hint.first) == noValue; });
-        return totalsOf(*inferShapes(net.graph, hints, verification.bounds, arguments.progress()));
-    };
-    const NetTotals before = totalsUnder(model);
-    const NetTotals after = totalsUnder(result.optimization.model);
-    watch.lap();
-    const Path saved = saveResult(arguments, model, result.optimization.model, result.verification);
-    timings["save"] = watch.lap().count();
-
-    if (!arguments.has("json")) {
-        printTotals(before, after);
-        printReport(result, saved, arguments);
-        return 0;
+    std::optional<LatencyChange> latency;
+    if (arguments.has("time")) {
+        const RunSettings settings{.options = checks.run,
+                                   .inputs = checks.samples.empty() ? NamedTensors() : checks.samples[0]};
+        latency = timeOptimization(result.optimization, checks.shapes, checks.bounds, settings, progress);
     }
-    Json json = toJson(result);
-    json.update(
-        {{"output", saved.string()}, {"before", toJson(before)}, {"after", toJson(after)}, {"timings_ms", timings}});
-    printJson(json);
-    return 0;
+    watch.lap();
+    const Path saved = saveVerified(model, result.optimization.model, result.verification, arguments.text("output"),
+                                    arguments.has("strict"), progress);
+    const Milliseconds saving = watch.lap();
+
+    const auto json = [&] {
+        Json report = toJson(result);
+        report["output"] = saved.string();
+        report["timings_ms"].update({{"load", loading.count()}, {"save", saving.count()}});
+        if (latency) report["latency"] = toJson(*latency);
+        return report;
+    };
+    return printResult(arguments, json, [&] {
+        printTotals(result.before, result.after, latency);
+        printReport(result, saved, arguments);
+    });
 }
 
 }  // namespace
@@ -173,9 +142,11 @@ Command optimizeCommand() {
                          {"--passes", "NAMES", "Run only these, separated by commas: " + names},
                          {"--skip", "NAMES", "Run all but these passes"},
                          {"--max-growth", "N", "Bytes by which folding one constant may grow the file"},
-                         {"--rewrites", "", "List every rewrite"}};
+                         {"--rewrites", "", "List every rewrite"},
+                         {"--leave-out", "KEYS", "Do not make these rewrites: their keys in --json, separated by ;"},
+                         {"--time", "", "Also time the net before and after, on the default device"}};
     return {"optimize", "Simplify a net, and check that it gives the same answers",
-            modelOption() + own + requested + verifyOptions() + netOptions(), optimizeNet};
+            modelOption() + own + requested + verifyOptions() + netOptions(), optimizeFile};
 }
 
 }  // namespace kerf

@@ -1,31 +1,28 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
+#include "app/options/command_line.h"
+#include "engine/api/tensor_summary.h"
 #include "engine/base/files.h"
 #include "engine/base/json.h"
 #include "engine/ir/graph/estimate.h"
-#include "engine/ir/graph/graph.h"
 
 namespace kerf {
 
-void printJson(const Json& json);
+using Rows = std::vector<std::vector<std::string>>;
 
-/// A line for each file or folder that a command has written, after a blank one.
-void printSaved(const std::vector<Path>& paths);
-
-/// A count of bytes or FLOPs: a whole number, where 64 bits can hold it.
-Json wholeNumber(double amount);
-
-/// The SSA names; a value that is left out is "".
-Json namesOf(const Graph& graph, std::span<const ValueId> values);
+/// Prints the JSON with --json, and else calls `printText`. With a `failure`, the JSON gets it as `error`, and the
+/// command then ends with it. Gives the exit code of success.
+int printResult(const Arguments& arguments, const std::function<Json()>& json, const std::function<void()>& printText,
+                const std::optional<std::string>& failure = {});
 
 /// Prints rows in columns, the first as the header. `alignment` has an 'l' or 'r' for each column. Cells may hold any
 /// name from a net.
-void printTable(std::string_view alignment, const std::vector<std::vector<std::string>>& rows);
-
+void printTable(std::string_view alignment, const Rows& rows);
+/// A line for each file or folder that a command has written, after a blank one.
+void printSaved(const std::vector<Path>& paths);
 /// Says what the "~" of figures stands for, if any size is assumed.
 void printAssumedSizes(const AssumedSizes& sizes);
+/// A table of their statistics, and the first that holds a NaN or an infinity.
+void printSummaries(std::span<const TensorSummary> summaries);
 
 }  // namespace kerf

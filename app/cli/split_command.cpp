@@ -1,8 +1,8 @@
 #include "app/cli/commands.h"
 #include "app/cli/cut_report.h"
+#include "engine/api/partition.h"
 #include "engine/base/real_number.h"
 #include "engine/base/text.h"
-#include "engine/partition/exports/cut_transformer.h"
 
 namespace kerf {
 namespace {
@@ -25,25 +25,20 @@ int splitNet(const Arguments& arguments) {
     const int64_t memory = arguments.has("memory") ? parseBytes(arguments.text("memory")) : 0;
     if (arguments.number("parts") < 1) throw UsageError("--parts must be at least 1");
     if (!arguments.has("save-plan")) arguments.refuse({"block", "block-pos", "min-ops"}, "on where the stages end");
-    auto [model, plan] = plannedNetFrom(arguments);
-    plan.pipeline = {int(std::min<int64_t>(arguments.number("parts"), INT32_MAX)), memory};
-    if (!arguments.has("target") && plan.target == Plan().target) plan.setTarget(findTarget("cpu"));
-    const CutTransformer transformer(std::move(model), std::move(plan), arguments.progress());
-    const Partition& partition = transformer.partition();
-    const CutSummary summary = transformer.partitioner().summarize(partition.plan, partition.cut);
-    if (std::ranges::any_of(summary.groups, [](const GroupSummary& group) { return group.memoryBytes.isUnlimited; })) {
-        printWarning("some shapes have no bound, so times and memory are too low; see `kerf inspect`");
-    }
-    const std::vector<Path> saved = writeCutExports(arguments, partition);
-    if (arguments.has("json")) {
-        Json json = cutJson(partition, summary);
-        json["saved"] = saved;
-        printJson(json);
-    } else {
-        printCut(partition, summary);
+    OpenOptions options = openOptionsFrom(arguments);
+    options.pipeline = Pipeline{arguments.count("parts"), memory};
+    if (!options.target && planFrom(arguments).target == Plan().target) options.target = findTarget("cpu");
+    const SnapshotPtr snapshot = openFrom(arguments, options);
+    const std::vector<Path> saved = writeCutExports(arguments, *snapshot);
+    const auto json = [&] {
+        Json report = cutJson(*snapshot);
+        report["saved"] = saved;
+        return report;
+    };
+    return printResult(arguments, json, [&] {
+        printCut(*snapshot);
         printSaved(saved);
-    }
-    return 0;
+    });
 }
 
 }  // namespace

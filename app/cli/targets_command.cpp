@@ -1,27 +1,20 @@
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
-#include "engine/partition/targets/target.h"
+#include "engine/api/catalog.h"
 
 namespace kerf {
 namespace {
 
 int listTargets(const Arguments& arguments) {
-    if (arguments.has("name") && !arguments.has("json")) {
-        fmt::print("{}", targetText(findTarget(arguments.text("name"))));
-        return 0;
-    }
-    Json json = Json::array();
-    std::vector<std::vector<std::string>> rows{{"Target", "Device type", "Description"}};
+    std::vector<Target> targets;
+    Rows rows{{"Target", "Device type", "Description"}};
     for (const std::string& name : arguments.has("name") ? std::vector{arguments.text("name")} : targetNames()) {
-        const Target target = findTarget(name);
-        json.push_back({{"name", target.name},
-                        {"device_type", toString(target.deviceType)},
-                        {"description", target.description},
-                        {"sources", target.sources}});
+        const Target& target = targets.emplace_back(findTarget(name));
         rows.push_back({target.name, std::string(toString(target.deviceType)), target.description});
     }
-    arguments.has("json") ? printJson({{"targets", json}}) : printTable("lll", rows);
-    return 0;
+    return printResult(
+        arguments, [&] { return toJson(targets); },
+        [&] { arguments.has("name") ? fmt::print("{}", targetText(targets[0])) : printTable("lll", rows); });
 }
 
 }  // namespace

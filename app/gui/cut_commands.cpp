@@ -1,8 +1,8 @@
 #include "app/gui/commands.h"
+#include "engine/api/profile.h"
 #include "widgets/common/strings.h"
 #include "widgets/dialogs/dialogs.h"
-#include "widgets/document/hand_edits.h"
-#include "widgets/profile/profile_rows.h"
+#include "widgets/document/edits.h"
 
 namespace kerf {
 namespace {

@@ -3,27 +3,29 @@
 
 #include "app/gui/commands.h"
 #include "app/gui/settings.h"
+#include "engine/api/net_edits.h"
+#include "engine/api/save.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"
 #include "widgets/dialogs/dialogs.h"
-#include "widgets/document/net_edits.h"
 
 namespace kerf {
 namespace {
 
-using Notes = std::vector<std::string>;
-using Exporter = Notes (*)(const Partition&, const Path&, const Progress&);
-
-void exportTo(Workbench& workbench, const Path& path, Exporter exporter) {
-    if (path.empty()) return;
+/// `form` is the member of the request that takes the path.
+void exportTo(Workbench& workbench, const Path& path, Path ExportRequest::* form) {
     Document& document = workbench.document();
-    if (!document.attempt([&] { document.requireSettled(); })) return;
-    const auto notes = std::make_shared<Notes>();
-    const auto work = [snapshot = document.snapshot(), path, exporter, notes](const Progress& progress) {
-        *notes = exporter(snapshot->partition(), path, progress);
-    };
-    document.write(path, work, notes);
+    if (path.empty() || !document.attempt([&] { document.requireSettled(); })) return;
+    document.writeWithNotes(path, [snapshot = document.snapshot(), path, form](const Progress& progress) {
+        ExportRequest request;
+        request.*form = path;
+        Saved saved = exportCut(*snapshot, request, progress);
+        for (const Path& other : saved.paths) {
+            if (other != path) saved.warnings.push_back("Wrote " + other.string());
+        }
+        return saved.warnings;
+    });
 }
 
 /// An export while an edit is being made would be of the cut before it.
@@ -40,24 +42,18 @@ void exportPartsOf(Workbench& workbench) {
                       "Writes the cut net, each group as a model that runs alone, and manifest.json. They replace an "
                       "earlier export in the same folder.",
                       besideNet(workbench.document(), workbench.document().name() + "_parts"),
-                      [&workbench](const Path& folder) { exportTo(workbench, folder, exportParts); });
+                      [&workbench](const Path& folder) { exportTo(workbench, folder, &ExportRequest::parts); });
 }
 
 void exportPlacedNetOf(Workbench& workbench) {
     exportTo(workbench, askNetToSave(workbench.document(), &workbench, "Export the Net with Its Placement", "_placed"),
-             [](const Partition& partition, const Path& path, const Progress& progress) {
-                 const Path net = exportPlacedNet(partition, path, progress);
-                 return net == path ? Notes() : Notes{"The net is " + net.string()};
-             });
+             &ExportRequest::placedNet);
 }
 
 void exportConfigOf(Workbench& workbench) {
     const Path path = askFileToSave(&workbench, "Export AOTConfig and Blocked Positions", "AOTConfig (*.pbtxt *.pb)",
                                     besideNet(workbench.document(), workbench.document().name() + "_aot.pbtxt"));
-    exportTo(workbench, path, [](const Partition& partition, const Path& file, const Progress&) {
-        exportAOTConfig(partition, file);
-        return Notes{"The blocked positions are in " + blockedPositionsPath(file).string()};
-    });
+    exportTo(workbench, path, &ExportRequest::config);
 }
 
 auto exportingPicture(bool selectionOnly) {
@@ -108,7 +104,9 @@ bool savePlanOf(Workbench& workbench, bool alwaysAsk) {
         const Path net =
             askNetToSave(workbench.document(), &workbench, "Save the Edited Net, for the Plan to Refer To", "_edited");
         if (net.empty()) return false;
-        saveEditedNet(document, net);
+        document.editInBackground("Save the edited net", [net](const Snapshot& base, const Progress& progress) {
+            return withNetSavedAs(base, net, progress);
+        });
         if (!waitForEdits(workbench) || document.now().hasEditedNet) return false;
     }
     Path path = document.planFile();

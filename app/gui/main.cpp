@@ -10,6 +10,7 @@
 #include "app/gui/main_window.h"
 #include "app/gui/settings.h"
 #include "app/options/cut_options.h"
+#include "engine/api/profile_io.h"
 #include "engine/base/text.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/strings.h"
@@ -22,7 +23,7 @@ namespace {
 Options windowOptions() {
     return {{"model", "MODEL", "A net's file, a folder that holds one net, or a plan"},
             {"--screenshot", "FILE", "Draw the window, save it as a picture and exit; needs no display"},
-            {"--profile", "FILE", "A profile of Kerf, ONNX Runtime or Caffe2 to lay on the net"},
+            {"--profile", "FILE", "A profile of " + profileSources() + " to lay on the net"},
             {"--measure", "", "Profile the net once it is open"},
             {"--select", "NAME", "Select an op or a tensor, and go there"},
             {"--theme", "NAME", "light or dark"},
@@ -31,9 +32,7 @@ Options windowOptions() {
 
 Theme themeFrom(const Arguments& arguments) {
     if (!arguments.has("theme")) return settings::theme();
-    const std::string name = lowercase(arguments.text("theme"));
-    if (name != "light" && name != "dark") throw UsageError(fmt::format("--theme is light or dark, not \"{}\"", name));
-    return name == "dark" ? Theme::Dark : Theme::Light;
+    return arguments.choice("theme", {"light", "dark"}) == 0 ? Theme::Light : Theme::Dark;
 }
 
 QSize sizeFrom(const Arguments& arguments) {
@@ -69,16 +68,20 @@ void settle(const MainWindow& window) {
 }
 
 MainWindow::Opening openingFrom(const Arguments& arguments) {
-    const RunSettings run{.options = runOptionsFrom(arguments), .inputs = givenInputsFrom(arguments)};
+    const OpenOptions options = openOptionsFrom(arguments);
+    const RunSettings run{.options = runOptionsFrom(arguments), .inputs = options.inputs};
     const Path file = arguments.text("plan", arguments.text("model"));
-    return {.plan = planFrom(arguments, run.inputs),
+    if (arguments.has("target") || isPlanFile(file))
+        arguments.refuse({"device"}, "beside a target or a plan; choose where to run in the Profile panel");
+    return {.plan = planFrom(arguments),
+            .options = options,
             .planFile = isPlanFile(file) ? absolute(file) : Path(),
             .onOpened = [run](Workbench& workbench) { workbench.document().setRunSettings(run); }};
 }
 
 /// What the options ask for once the net is drawn.
 void prepare(Workbench& workbench, const Arguments& arguments) {
-    if (arguments.has("profile")) importProfile(workbench.document(), arguments.text("profile"));
+    if (arguments.has("profile")) startImport(workbench.document(), arguments.text("profile"));
     if (arguments.has("measure")) {
         workbench.showPanel("Profile");
         startProfile(workbench.document());

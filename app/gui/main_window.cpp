@@ -18,6 +18,7 @@
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"
+#include "widgets/dialogs/dialogs.h"
 
 namespace kerf {
 namespace {
@@ -85,8 +86,7 @@ MainWindow::~MainWindow() {
 Workbench* MainWindow::workbenchAt(int index) const { return static_cast<Workbench*>(m_tabs->widget(index)); }
 
 void MainWindow::browse() {
-    const Path path =
-        askFileToOpen(this, "Open", "Nets and plans (*.onnx *.pb *.pbtxt *.prototxt *.model *.minidb *.mdl *.kerf)");
+    const Path path = askFileToOpen(this, "Open", "Nets and plans (" + netFilePatterns() + " *.kerf)");
     if (!path.empty()) open(path);
 }
 
@@ -114,7 +114,9 @@ void MainWindow::open(Opening opening) {
     const QString title = "Opening " + toQString(opening.planFile.empty() ? opening.plan.net : opening.planFile);
     const Jobs::OnError onError = opening.onError;
     const auto work = [this, opening = std::move(opening)](const Progress& progress) -> Jobs::Delivery {
-        return [this, opening, snapshot = openSnapshot(opening.plan, progress)] { addTab(snapshot, opening); };
+        return [this, opening, snapshot = openSnapshot(opening.plan, opening.options, progress)] {
+            addTab(snapshot, opening);
+        };
     };
     m_opening.start(title, work, onError);
 }

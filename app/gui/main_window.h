@@ -19,6 +19,7 @@ class MainWindow : public QMainWindow {
 public:
     struct Opening {
         Plan plan;
+        OpenOptions options{};
         Path planFile{};
         std::function<void(Workbench&)> onOpened{};
         Jobs::OnError onError{};  ///< In place of the message in the window.

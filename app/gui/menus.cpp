@@ -16,7 +16,7 @@
 #include "widgets/common/theme.h"
 #include "widgets/dialogs/command_palette.h"
 #include "widgets/dialogs/dialogs.h"
-#include "widgets/document/net_edits.h"
+#include "widgets/document/edits.h"
 #include "widgets/document/runs.h"
 
 namespace kerf {
@@ -141,7 +141,7 @@ void MainWindow::addCutAndRunMenus(QToolBar* tools) {
     QMenu* net = menuBar()->addMenu("&Net");
     const auto optimize = [](Workbench& workbench) {
         workbench.showPanel("Optimizer");
-        if (!workbench.document().now().optimized) optimizeNet(workbench.document(), "Optimize", {});
+        if (!workbench.document().now().optimized) applyPasses(workbench.document(), "Optimize", {});
     };
     QAction* optimizing =
         m_commands.add(net, {.text = "&Optimize", .keys = QKeySequence("Ctrl+L"), .run = optimize, .icon = "optimize"});

@@ -3,17 +3,14 @@
 #include <QLineEdit>
 
 #include "app/gui/commands.h"
-#include "engine/api/model_io.h"
-#include "engine/transform/converter.h"
-#include "engine/transform/diff_runs.h"
-#include "engine/transform/save_gate.h"
+#include "engine/api/convert.h"
+#include "engine/api/diff.h"
+#include "engine/api/net_edits.h"
 #include "engine/transform/surgery.h"
 #include "widgets/common/controls.h"
-#include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"
 #include "widgets/dialogs/dialogs.h"
-#include "widgets/document/net_edits.h"
-#include "widgets/document/runs.h"
+#include "widgets/document/edits.h"
 
 namespace kerf {
 namespace {
@@ -43,7 +40,7 @@ void rename(Workbench& workbench) {
                isTensor ? "The ops that read the tensor follow." : "The op's outputs keep their names.",
                makeFields({name}), "Rename", [&document, selection, isTensor, name, before = document.snapshot()] {
                    const std::string text = name->text().trimmed().toStdString();
-                   editNet(document, "Rename", [&](const Snapshot&) {
+                   applySurgery(document, "Rename", [&](const Snapshot&) {
                        return isTensor ? renameTensor(before->model, selection.value, text)
                                        : renameOp(before->model, selection.ops[0], text);
                    });
@@ -68,7 +65,7 @@ void changeAttribute(Workbench& workbench) {
                makeFields({name, value}), "Change", [&document, before, id, name, value] {
                    const std::string key = name->currentText().trimmed().toStdString();
                    const std::string text = value->text().trimmed().toStdString();
-                   editNet(document, "Change " + shown(key), [&](const Snapshot&) {
+                   applySurgery(document, "Change " + shown(key), [&](const Snapshot&) {
                        return text.empty() ? removeAttribute(before->model, id, key)
                                            : setAttribute(before->model, id, key, text);
                    });
@@ -79,7 +76,8 @@ void changeAttribute(Workbench& workbench) {
 std::function<void(Workbench&)> editing(const char* title, Model (*edit)(const Snapshot&, const Document&)) {
     return [title, edit](Workbench& workbench) {
         Document& document = workbench.document();
-        document.attempt([&] { editNet(document, title, [&](const Snapshot& now) { return edit(now, document); }); });
+        document.attempt(
+            [&] { applySurgery(document, title, [&](const Snapshot& now) { return edit(now, document); }); });
     };
 }
 
@@ -89,39 +87,22 @@ void saveSelection(Workbench& workbench) {
     const std::vector<NodeId> ops = document.selection().ops;
     const Path path = askNetToSave(workbench.document(), &workbench, "Save the Selection as a Net", "_part");
     if (path.empty()) return;
-    const auto notes = std::make_shared<std::vector<std::string>>();
-    const auto work = [=](const Progress& progress) {
-        const Model part = extractOps(snapshot->model, snapshot->shapes(), ops);
-        saveModel(part, path, progress);
-        *notes = unknownRankWarnings(part);
-    };
-    document.write(path, work, notes);
+    document.writeWithNotes(path, [=](const Progress& progress) {
+        return saveEditedNet(extractOps(snapshot->model, snapshot->shapes(), ops), path, progress).warnings;
+    });
 }
 
 void convert(Workbench& workbench) {
     Document& document = workbench.document();
-    const Path path =
-        askFileToSave(&workbench, "Convert to ONNX", "ONNX (*.onnx)", besideNet(document, document.name() + ".onnx"));
+    const SnapshotPtr snapshot = document.snapshot();
+    const Dialect& target = *conversionTargetOf(snapshot->model);
+    const Path path = askNetToSave(document, &workbench, "Convert to " + shown(target.name()), {}, target);
     if (path.empty()) return;
-    const auto notes = std::make_shared<std::vector<std::string>>();
-    document.write(
-        path,
-        [path, notes, snapshot = document.snapshot(),
-         threads = document.runSettings().options.threads](const Progress& progress) {
-            const Conversion conversion = conversionTargetOf(snapshot->model)
-                                              ->find<Converter>()
-                                              ->convert(snapshot->model, snapshot->plan.shapes, progress);
-            const Verification verification = verifyNets(snapshot->model, conversion.model,
-                                                         {.shapes = snapshot->plan.shapes, .run = {threads}}, progress);
-            require(verification.outcome != Verification::Outcome::Failed, "Nothing was written. {}",
-                    toString(verification));
-            if (verification.outcome != Verification::Outcome::Passed)
-                requireSourceKept(snapshot->model, path, verification.reason);
-            saveModel(conversion.model, path, progress);
-            *notes = conversion.notes;
-            notes->insert(notes->begin(), toString(verification));
-        },
-        notes);
+    document.writeWithNotes(path, [path, snapshot, settings = document.runSettings()](const Progress& progress) {
+        ConvertResult result = convertNet(snapshot->model, {path, checksFor(*snapshot, settings, progress)}, progress);
+        if (result.verification) result.notes.insert(result.notes.begin(), toString(*result.verification));
+        return result.notes;
+    });
 }
 
 }  // namespace
@@ -160,28 +141,31 @@ void addWholeNetCommands(NetCommands& commands, QMenu* menu) {
                editing("Write the input shapes",
                        [](const Snapshot& now, const Document&) { return setInputShapes(now.model, now.plan.shapes); }),
                [](const Document& document) { return !document.now().plan.shapes.empty(); }});
-    commands.add(menu, {"Convert to ONNX…", {}, convert, [](const Document& document) {
-                            return conversionTargetOf(document.now().model) != nullptr;
+    commands.add(menu, {"Convert…",
+                        {},
+                        convert,
+                        [](const Document& document) { return conversionTargetOf(document.now().model) != nullptr; },
+                        [](const Document& document) {
+                            return "Convert to " + shown(conversionTargetOf(document.now().model)->name()) + "…";
                         }});
 }
 
 void findDifferenceFromCpu(Document& document) {
-    document.jobs().start("Comparing with the CPU",
-                          [&document, snapshot = document.snapshot(),
-                           settings = document.runSettings()](const Progress& progress) -> Jobs::Delivery {
-                              const GraphPtr& graph = snapshot->model.graph;
-                              const RunDiff found =
-                                  diffRuns({graph, {}, {.threads = settings.options.threads}},
-                                           {graph, scheduleFor(*snapshot, settings), settings.options}, nullptr,
-                                           {.samples = {inputsFor(*snapshot, settings)}}, 0, progress);
-                              return [&document, snapshot, found] {
-                                  if (snapshot != document.snapshot()) return;
-                                  if (found.divergence) document.select({.value = found.divergence->before});
-                                  const bool agrees = found.verdict.outcome == Verdict::Outcome::Passed;
-                                  Q_EMIT document.noticed(agrees ? "Every tensor agrees with the CPU's in fp32."
-                                                                 : shown(toString(found)));
-                              };
-                          });
+    const auto work = [&document, snapshot = document.snapshot(),
+                       settings = document.runSettings()](const Progress& progress) -> Jobs::Delivery {
+        const DiffRequest request{.before = snapshot->model,
+                                  .after = snapshot->model,
+                                  .inputs = {.samples = {inputsFor(*snapshot, settings, progress)}},
+                                  .afterSchedule = scheduleFor(*snapshot, settings),
+                                  .options = settings.options};
+        return [&document, snapshot, found = compareRuns(request, nullptr, progress)] {
+            if (snapshot != document.snapshot()) return;
+            if (found.divergence) document.select({.value = found.divergence->before});
+            const bool agrees = found.verdict.outcome == Verdict::Outcome::Passed;
+            Q_EMIT document.noticed(agrees ? "Every tensor agrees with the CPU's in fp32." : shown(toString(found)));
+        };
+    };
+    document.jobs().start("Comparing with the CPU", work);
 }
 
 }  // namespace kerf

@@ -15,7 +15,6 @@
 #include "widgets/common/theme.h"
 #include "widgets/document/runs.h"
 #include "widgets/panels/panels.h"
-#include "widgets/profile/profile_rows.h"
 
 namespace kerf {
 namespace {
@@ -228,7 +227,7 @@ void Workbench::showInputShapes() {
 
 void Workbench::greet() {
     const Snapshot& now = m_document->now();
-    if (!now.notes.empty()) m_banner->showNotice(noticeOf(now.notes));
+    if (!now.notes.empty()) m_banner->showNotice(noticeOf(now));
     if (!now.shapes().problems.empty()) showPanel("Problems");
 }
 
@@ -247,7 +246,7 @@ void Workbench::follow(Document::Changes changes) {
     }
     if (changes & (Document::CutChange | Document::ProfileChange)) {
         const bool byProfile = m_document->showsProfileDevices();
-        m_view->setCut(byProfile ? std::make_shared<const Cut>(cutByDevice(*m_document->profile())) : now.cut);
+        m_view->setCut(byProfile ? std::make_shared<const Cut>(cutByDevice(m_document->profile()->profile)) : now.cut);
     }
     if (changes == Document::ProfileChange) showPanel("Profile");
     if (changes & Document::ProfileChange) {

@@ -1,6 +1,7 @@
 #include "app/options/command_line.h"
 
 #include <CLI/CLI.hpp>
+#include <fmt/ranges.h>
 
 #include "app/options/manual.h"
 #include "engine/api/plugins.h"
@@ -79,6 +80,28 @@ int64_t Arguments::number(const std::string& name, int64_t fallback) const {
     return parseInteger(text(name)).value_or(fallback);
 }
 
+int Arguments::count(const std::string& name) const { return int(std::min<int64_t>(number(name), INT32_MAX)); }
+
+std::vector<std::string> Arguments::list(const std::string& name, char separator) const {
+    return splitList(text(name), separator);
+}
+
+std::vector<std::pair<std::string, std::string>> Arguments::assignments(const std::string& name, char separator) const {
+    std::vector<std::pair<std::string, std::string>> pairs;
+    for (const std::string& entry : list(name, separator)) {
+        const size_t equals = entry.find('=');
+        if (equals == std::string::npos) throw UsageError(fmt::format("--{}: \"{}\" has no =", name, entry));
+        pairs.emplace_back(trimmed(entry.substr(0, equals)), trimmed(entry.substr(equals + 1)));
+    }
+    return pairs;
+}
+
+int Arguments::choice(const std::string& name, const std::vector<std::string>& words) const {
+    const std::string given = lowercase(trimmed(text(name, words[0])));
+    if (const auto found = std::ranges::find(words, given); found != words.end()) return int(found - words.begin());
+    throw UsageError(fmt::format("--{} takes one of {}, not \"{}\"", name, fmt::join(words, ", "), given));
+}
+
 void Arguments::refuse(const std::vector<std::string>& names, std::string_view circumstance) const {
     for (const std::string& name : names) {
         if (has(name)) throw UsageError(fmt::format("--{} has no effect {}", name, circumstance));
@@ -120,8 +143,12 @@ int runCommandLine(const Command& program, const std::vector<Command>& subcomman
     return run(program, app, program.name, progress);
 }
 
-void printWarning(std::string_view text) { printLabelled("warning", text); }
+void printWarnings(const Notes& lines) {
+    for (const std::string& line : lines) printLabelled("warning", line);
+}
 
-void printNote(std::string_view text) { printLabelled("note", text); }
+void printNotes(const Notes& lines) {
+    for (const std::string& line : lines) printLabelled("note", line);
+}
 
 }  // namespace kerf

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/base/error.h"
+#include "engine/api/report.h"
 #include "engine/base/progress.h"
 
 namespace kerf {
@@ -29,6 +29,13 @@ public:
     bool has(const std::string& name) const { return m_values.contains(name); }
     std::string text(const std::string& name, const std::string& fallback = {}) const;
     int64_t number(const std::string& name, int64_t fallback = 0) const;
+    /// The number, or the largest int if it is larger.
+    int count(const std::string& name) const;
+    std::vector<std::string> list(const std::string& name, char separator = ',') const;
+    /// The two sides of each `left=right` in the list.
+    std::vector<std::pair<std::string, std::string>> assignments(const std::string& name, char separator) const;
+    /// The position of the given word among `words`. The first is the default.
+    int choice(const std::string& name, const std::vector<std::string>& words) const;
     /// A UsageError if any of these options was given. `circumstance` ends "--NAME has no effect ...".
     void refuse(const std::vector<std::string>& names, std::string_view circumstance) const;
     void refuseAll(const Options& options, std::string_view circumstance) const;
@@ -38,11 +45,6 @@ public:
 private:
     std::map<std::string, std::string> m_values;
     Progress m_progress;
-};
-
-/// Options that are each well formed but make no sense as given. The program exits with 2.
-struct UsageError : Error {
-    using Error::Error;
 };
 
 /// The command has printed its result, with `error` in the JSON, and the result fails a check that was asked for.
@@ -62,8 +64,8 @@ struct Command {
 int runCommandLine(const Command& program, const std::vector<Command>& subcommands, int argc, char** argv,
                    const Progress& progress = {});
 
-/// A line on standard error. It may hold any name from a net.
-void printWarning(std::string_view text);
-void printNote(std::string_view text);
+/// Lines on standard error. They may hold any name from a net.
+void printWarnings(const Notes& lines);
+void printNotes(const Notes& lines);
 
 }  // namespace kerf

@@ -186,7 +186,7 @@ Profile readAnyProfile(std::string_view bytes, const GraphPtr& graph, const Shap
 
 }  // namespace
 
-std::string profileText(const Profile& profile) {
+Json toJson(const Profile& profile) {
     Json json{{"kerf_profile", fileVersion},
               {"total_ms", profile.total.median.count()},
               {"p95_ms", profile.total.p95.count()},
@@ -222,8 +222,10 @@ std::string profileText(const Profile& profile) {
     }
     for (const auto& [name, time] : profile.unmatched)
         json["unmatched"].push_back({{"name", name}, {"ms", time.count()}});
-    return jsonText(json);
+    return json;
 }
+
+std::string profileText(const Profile& profile) { return jsonText(toJson(profile)); }
 
 std::string profileSources() {
     std::string names = "Kerf";

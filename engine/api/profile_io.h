@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/api/report.h"
 #include "engine/base/files.h"
 #include "engine/runtime/profile.h"
 
@@ -8,7 +9,8 @@ namespace kerf {
 /// The extension decides: .csv gives a table of the ops, .trace or .trace.json a Chrome trace, and any other Kerf's own
 /// file, which loadProfile() opens.
 void saveProfile(const Profile& profile, const Path& path);
-/// The text of Kerf's own file, which is JSON.
+/// What Kerf's own file holds.
+Json toJson(const Profile& profile);
 std::string profileText(const Profile& profile);
 
 /// "Kerf, ONNX Runtime or Caffe2"

@@ -156,9 +156,15 @@ void search(Session& session) {
     session.settle([&] { return isFound; });
 }
 
+Plan wantedPlan(const Arguments& arguments) {
+    Plan plan = planFrom(arguments);
+    openOptionsFrom(arguments).applyTo(plan);
+    return plan;
+}
+
 /// From the default cut to that of the options.
 void partition(Session& session) {
-    session.document().editPlan("Cut", [wanted = planFrom(session.arguments())](Plan& plan) {
+    session.document().editPlan("Cut", [wanted = wantedPlan(session.arguments())](Plan& plan) {
         plan.setTarget(wanted.target);
         plan.config = wanted.config;
     });
@@ -213,7 +219,7 @@ Options benchOptions() {
 Command timing(const std::string& name, const std::function<void(Session&)>& feature) {
     return {name, "Time this feature", benchOptions(), [=](const Arguments& arguments) {
                 Session session(arguments);
-                Plan plan = planFrom(arguments);
+                Plan plan = wantedPlan(arguments);
                 if (name == "partition") plan = {.net = plan.net, .shapes = plan.shapes};
                 session.restartClock();
                 session.open(std::move(plan), arguments.has("expanded"));
@@ -236,7 +242,7 @@ Command timingItem(const std::string& name, const QString& item) {
 int timePanning(const Arguments& arguments) {
     constexpr int framesAtZoom = 120;
     Session session(arguments);
-    session.open(planFrom(arguments), true);
+    session.open(wantedPlan(arguments), true);
     Canvas& canvas = *session.workbench().findChild<Canvas*>();
     for (const auto area : {Qt::LeftDockWidgetArea, Qt::RightDockWidgetArea, Qt::BottomDockWidgetArea})
         session.workbench().showArea(area, false);

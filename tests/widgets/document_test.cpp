@@ -5,7 +5,7 @@
 #include <latch>
 
 #include "tests/widgets/user.h"
-#include "widgets/document/hand_edits.h"
+#include "widgets/document/edits.h"
 
 using namespace kerf;
 using namespace kerf::test;

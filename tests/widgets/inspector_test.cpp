@@ -127,12 +127,12 @@ private Q_SLOTS:
         QImage image(2, 1, QImage::Format_RGB32);
         image.setPixel(0, 0, qRgb(255, 0, 51));
         image.setPixel(1, 0, qRgb(0, 255, 102));
-        VERIFY_CLOSE(tensorFromImage(image, {DType::Float32, {Dim::symbol("n"), 3, 1, 2}}, {}),
+        VERIFY_CLOSE(tensorFromImage(toImage(image), {DType::Float32, {Dim::symbol("n"), 3, 1, 2}}, {}),
                      parseTensor("float32[1,3,1,2] 1 0 0 1 0.2 0.4"));
-        VERIFY_CLOSE(
-            tensorFromImage(image, {DType::UInt8, {1, Dim::symbol("h"), Dim::symbol("w"), 3}}, {.blueFirst = true}),
-            parseTensor("uint8[1,1,2,3] 51 0 255 102 255 0"));
-        VERIFY_ERROR(tensorFromImage(image, {DType::Float32, {1, 8}}, {}), "float32[1,8]");
+        VERIFY_CLOSE(tensorFromImage(toImage(image), {DType::UInt8, {1, Dim::symbol("h"), Dim::symbol("w"), 3}},
+                                     {.blueFirst = true}),
+                     parseTensor("uint8[1,1,2,3] 51 0 255 102 255 0"));
+        VERIFY_ERROR(tensorFromImage(toImage(image), {DType::Float32, {1, 8}}, {}), "float32[1,8]");
     }
 };
 

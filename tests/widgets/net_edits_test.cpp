@@ -1,10 +1,9 @@
-#include "widgets/document/net_edits.h"
-
 #include <QtWidgets>
 
 #include "engine/api/model_io.h"
 #include "tests/support/nets.h"
 #include "tests/widgets/user.h"
+#include "widgets/document/edits.h"
 
 using namespace kerf;
 using namespace kerf::test;

@@ -2,13 +2,13 @@
 
 #include "app/gui/settings.h"
 #include "engine/api/model_io.h"
+#include "engine/api/profile_rows.h"
 #include "tests/support/programs.h"
 #include "tests/widgets/user.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/charts/chart.h"
 #include "widgets/common/strings.h"
 #include "widgets/common/theme.h"
-#include "widgets/profile/profile_rows.h"
 
 using namespace kerf;
 using namespace kerf::test;

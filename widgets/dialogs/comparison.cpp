@@ -3,7 +3,8 @@
 #include <QLabel>
 #include <QPushButton>
 
-#include "engine/transform/diff_runs.h"
+#include "engine/api/diff.h"
+#include "engine/api/model_io.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/file_dialogs.h"
@@ -11,8 +12,7 @@
 #include "widgets/common/table.h"
 #include "widgets/common/theme.h"
 #include "widgets/dialogs/dialogs.h"
-#include "widgets/document/net_edits.h"
-#include "widgets/document/runs.h"
+#include "widgets/document/edits.h"
 
 namespace kerf {
 namespace {
@@ -116,10 +116,11 @@ public:
         m_strip->layout()->addWidget(m_run);
         m_left->setNet(m_first->model.graph, m_first->partitioner.shapes());
         m_jobs.start("Comparing", [this, first = m_first, path](const Progress& progress) -> Jobs::Delivery {
-            const auto second = std::make_shared<const Snapshot>(
-                openSnapshot({.net = path, .shapes = first->plan.shapes, .config = first->plan.config}, progress));
-            const auto diff = std::make_shared<const NetDiff>(diffNets(first->shapes(), second->shapes(), progress));
-            return [this, second, diff] { present(second, diff); };
+            const DiffRequest request{first->model,
+                                      loadModel(path, {.progress = progress}),
+                                      {.shapes = first->plan.shapes, .bounds = first->plan.bounds()}};
+            const auto result = std::make_shared<const DiffResult>(compareStructure(request, progress));
+            return [this, request, result] { present(request, result); };
         });
     }
 
@@ -135,11 +136,12 @@ private:
         return {shown(fmt::to_string(fmt::join(change.details, "; ")))};
     }
 
-    void present(const SnapshotPtr& second, const std::shared_ptr<const NetDiff>& diff) {
-        m_second = second;
+    void present(const DiffRequest& request, const std::shared_ptr<const DiffResult>& result) {
+        const std::shared_ptr<const NetDiff> diff(result, &result->structure);
+        m_request = request;
         m_diff = diff;
         m_run->setEnabled(true);
-        m_right->setNet(second->model.graph, second->partitioner.shapes());
+        m_right->setNet(request.after.graph, result->after);
         std::vector<NodeId> left;
         std::vector<NodeId> right;
         for (const OpChange& change : diff->changes) {
@@ -158,8 +160,8 @@ private:
                                    .arg(countOf(OpChange::Kind::Changed));
         m_status->setText((counts + '\n' + noticeOf(diff->interface)).trimmed());
         m_table->setEmptyText("The nets have the same ops, attributes, shapes and weights.");
-        m_table->setRows(int(diff->changes.size()), [diff, first = m_first, second](int row, int column) {
-            return cellOf(diff->changes[row], column, first->graph(), second->graph());
+        m_table->setRows(int(diff->changes.size()), [result](int row, int column) {
+            return cellOf(result->structure.changes[row], column, *result->before->graph, *result->after->graph);
         });
         connect(m_table, &Table::chosen, this, [this, diff] {
             for (const int row : m_table->chosenRows())
@@ -185,26 +187,25 @@ private:
 
     void runBoth(const RunSettings& settings) {
         m_status->setText("Running both nets…");
-        const auto work = [this, first = m_first, second = m_second, diff = m_diff,
+        const auto work = [this, first = m_first, compared = m_request, diff = m_diff,
                            settings](const Progress& progress) -> Jobs::Delivery {
-            const RunOptions options{.threads = settings.options.threads};
-            SampleRequest request{.shapes = first->plan.shapes, .bounds = first->plan.bounds()};
-            if (!settings.inputs.empty()) request.samples = {inputsFor(*first, settings)};
-            const RunDiff found = diffRuns({first->model.graph, {}, options}, {second->model.graph, {}, options},
-                                           diff.get(), std::move(request), 0, progress);
+            DiffRequest request = compared;
+            request.options.threads = settings.options.threads;
+            if (!settings.inputs.empty()) request.inputs.samples = {inputsFor(*first, settings, progress)};
+            const RunDiff found = compareRuns(request, diff.get(), progress);
             return [this, found] {
                 const bool agree = found.verdict.outcome == Verdict::Outcome::Passed;
                 m_status->setText(agree ? "The nets agree on every tensor that they share." : shown(toString(found)));
                 if (found.divergence)
                     pointAtPair(m_first->graph().values[found.divergence->before].producer,
-                                m_second->graph().values[found.divergence->after].producer);
+                                m_request.after.graph->values[found.divergence->after].producer);
             };
         };
         m_jobs.start("Running", work);
     }
 
     SnapshotPtr m_first;
-    SnapshotPtr m_second;
+    DiffRequest m_request;
     std::shared_ptr<const NetDiff> m_diff;
     QPushButton* m_run;
 };
@@ -216,8 +217,7 @@ void openRewriteSteps(Document& document, QWidget* parent) {
 }
 
 void openDiffView(Document& document, QWidget* parent) {
-    const Path path =
-        askFileToOpen(parent, "Compare with Another Net", "Nets (*.onnx *.pb *.pbtxt *.prototxt *.model)");
+    const Path path = askFileToOpen(parent, "Compare with Another Net", "Nets (" + netFilePatterns() + ')');
     if (!path.empty()) (new DiffView(parent, document, path))->show();
 }
 

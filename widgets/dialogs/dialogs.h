@@ -9,6 +9,7 @@ class QWidget;
 /// Dialogs that act on a document. `parent` must not outlive it.
 namespace kerf {
 
+class Dialect;
 class Document;
 
 void openTargetEditor(Document& document, QWidget* parent);
@@ -34,5 +35,9 @@ void saveNetOf(Document& document, QWidget* parent);
 QString besideNet(const Document& document, const QString& name);
 /// Where to save a net in the document's format; empty if the user cancels. `suffix` goes after the suggested name.
 Path askNetToSave(const Document& document, QWidget* parent, const QString& title, const QString& suffix);
+Path askNetToSave(const Document& document, QWidget* parent, const QString& title, const QString& suffix,
+                  const Dialect& dialect);
+/// The file names of every dialect's nets, for a filter: "*.a *.b".
+QString netFilePatterns();
 
 }  // namespace kerf

@@ -1,12 +1,13 @@
 #include <QDir>
 
 #include "engine/api/model_io.h"
+#include "engine/api/net_edits.h"
 #include "engine/api/profile_io.h"
-#include "engine/transform/save_gate.h"
+#include "engine/ir/dialect.h"
 #include "widgets/common/file_dialogs.h"
 #include "widgets/common/strings.h"
 #include "widgets/dialogs/dialogs.h"
-#include "widgets/document/net_edits.h"
+#include "widgets/document/edits.h"
 #include "widgets/document/runs.h"
 
 namespace kerf {
@@ -17,7 +18,7 @@ void loadInitNetInto(Document& document, QWidget* parent) {
     document.editInBackground("Load the init net", [path](const Snapshot& base, const Progress& progress) {
         Plan plan = base.plan;
         plan.init = path;
-        return openSnapshot(std::move(plan), progress);
+        return openSnapshot(std::move(plan), {}, progress);
     });
 }
 
@@ -27,28 +28,47 @@ QString besideNet(const Document& document, const QString& name) {
 }
 
 Path askNetToSave(const Document& document, QWidget* parent, const QString& title, const QString& suffix) {
-    const Dialect::Traits& format = document.now().model.dialect->traits();
+    return askNetToSave(document, parent, title, suffix, *document.now().model.dialect);
+}
+
+Path askNetToSave(const Document& document, QWidget* parent, const QString& title, const QString& suffix,
+                  const Dialect& dialect) {
+    const Dialect::Traits& format = dialect.traits();
     return askFileToSave(parent, title, shown(fmt::format("{} (*{})", format.name, fmt::join(format.extensions, " *"))),
                          besideNet(document, document.name() + suffix + shown(format.extensions.front())));
+}
+
+QString netFilePatterns() {
+    QStringList patterns;
+    for (const Dialect* dialect : Registry<Dialect>::all()) {
+        for (const auto& extensions : {dialect->traits().extensions, dialect->traits().readOnlyExtensions}) {
+            for (const std::string_view extension : extensions) patterns << '*' + shown(extension);
+        }
+    }
+    return patterns.join(' ');
 }
 
 void saveNetOf(Document& document, QWidget* parent) {
     const char* suffix = document.now().optimized ? "_optimized" : document.now().hasEditedNet ? "_edited" : "_copy";
     const Path path = askNetToSave(document, parent, "Export the Net", suffix);
     if (path.empty() || !document.attempt([&] { document.requireSettled(); })) return;
-    const auto notes = std::make_shared<std::vector<std::string>>();
-    if (document.now().hasEditedNet) *notes = unknownRankWarnings(document.now().model);
-    if (const auto& optimized = document.now().optimized; optimized && optimized->verification)
-        notes->push_back(toString(*optimized->verification));
-    document.write(
-        path, [path, model = document.now().model](const Progress& progress) { saveModel(model, path, progress); },
-        notes);
+    document.writeWithNotes(path, [path, snapshot = document.snapshot()](const Progress& progress) {
+        Notes notes;
+        if (snapshot->hasEditedNet) {
+            notes = saveEditedNet(snapshot->model, path, progress).warnings;
+        } else {
+            saveModel(snapshot->model, path, progress);
+        }
+        if (const auto& optimized = snapshot->optimized; optimized && optimized->verification)
+            notes.push_back(toString(*optimized->verification));
+        return notes;
+    });
 }
 
 void importProfileInto(Document& document, QWidget* parent) {
     const Path path = askFileToOpen(parent, "Import Profile",
-                                    "Profiles of Kerf, ONNX Runtime or Caffe2 (*.kprofile *.json *.pb *.pbtxt)");
-    if (!path.empty()) importProfile(document, path);
+                                    "Profiles of " + shown(profileSources()) + " (*.kprofile *.json *.pb *.pbtxt)");
+    if (!path.empty()) startImport(document, path);
 }
 
 void saveProfileOf(Document& document, QWidget* parent) {

@@ -41,7 +41,7 @@ void openInputDialog(Document& document, QWidget* parent) {
             require(type || image.isNull(), "The shape of \"{}\" is unknown. Type it under Problems first.", name);
             const PixelFormat format{PixelFormat::Range(range->currentIndex()), order->currentIndex() == 1};
             NamedTensors inputs = document.runSettings().inputs;
-            inputs[name] = image.isNull() ? readNpy(path) : tensorFromImage(image, *type, format);
+            inputs[name] = image.isNull() ? readNpy(path) : tensorFromImage(toImage(image), *type, format);
             runOnInputs(document, std::move(inputs));
         });
 }

@@ -3,11 +3,12 @@
 #include <QLineEdit>
 #include <QSpinBox>
 
-#include "engine/partition/tuning/tune.h"
+#include "engine/api/lookup.h"
+#include "engine/api/tune.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
 #include "widgets/dialogs/dialogs.h"
-#include "widgets/document/hand_edits.h"
+#include "widgets/document/edits.h"
 
 namespace kerf {
 namespace {
@@ -23,10 +24,7 @@ QLineEdit* makeTensorField(const QString& name, const Graph& graph) {
 }
 
 ValueId valueNamedIn(const QLineEdit* field, const Graph& graph) {
-    const std::string name = field->text().trimmed().toStdString();
-    const ValueId value = graph.findValue(name);
-    require(value != noValue, "This net has no tensor \"{}\".", name);
-    return value;
+    return tensorNamed(graph, field->text().trimmed().toStdString());
 }
 
 }  // namespace
@@ -41,7 +39,8 @@ void openTuneDialog(Document& document, QWidget* parent) {
         auto* box = new QCheckBox(menuText(shown(target.name)));
         box->setAccessibleName(shown(target.name));
         box->setToolTip(toolTipOf(shown(target.description)));
-        box->setChecked(target.name == "cpu" || target.name == (preferDevices ? "dnnl" : plan.target.name));
+        box->setChecked(target.name == "cpu" ||
+                        target.name == (preferDevices ? defaultDevice()->name() : plan.target.name));
         column->addWidget(box);
         choices.emplace_back(box, target);
     }
@@ -55,11 +54,7 @@ void openTuneDialog(Document& document, QWidget* parent) {
                    }
                    require(options.devices.size() >= 2, "Choose two devices or more.");
                    document.editInBackground("Tune", [options](const Snapshot& base, const Progress& progress) {
-                       auto result = std::make_shared<const TuneResult>(
-                           tunePlacement(base.partitioner, base.plan, options, progress));
-                       Snapshot next = replanned(base, result->plan, progress);
-                       next.tuning = std::move(result);
-                       return next;
+                       return tuneNet(base, options, progress);
                    });
                });
 }

@@ -15,7 +15,7 @@
 #include "widgets/common/strings.h"
 #include "widgets/common/theme.h"
 #include "widgets/dialogs/dialogs.h"
-#include "widgets/document/hand_edits.h"
+#include "widgets/document/edits.h"
 
 namespace kerf {
 namespace {

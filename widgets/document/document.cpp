@@ -5,9 +5,10 @@
 
 #include <algorithm>
 
+#include "engine/api/profile.h"
+#include "engine/api/run.h"
+#include "engine/api/save.h"
 #include "widgets/common/strings.h"
-#include "widgets/document/net_edits.h"
-#include "widgets/document/runs.h"
 
 namespace kerf {
 
@@ -86,7 +87,9 @@ void Document::afterEdits(std::function<void()> work) {
 }
 
 void Document::reload() {
-    const auto open = [](const Snapshot& base, const Progress& progress) { return openSnapshot(base.plan, progress); };
+    const auto open = [](const Snapshot& base, const Progress& progress) {
+        return openSnapshot(base.plan, {}, progress);
+    };
     enqueue({"Reload", open, false});
 }
 
@@ -136,19 +139,23 @@ bool Document::attempt(const std::function<void()>& work) {
     return false;
 }
 
-void Document::write(const Path& path, std::function<void(const Progress&)> work,
-                     const std::shared_ptr<const std::vector<std::string>>& notes) {
+void Document::write(const Path& path, const std::function<void(const Progress&)>& work) {
+    writeWithNotes(path, [work](const Progress& progress) {
+        work(progress);
+        return Notes();
+    });
+}
+
+void Document::writeWithNotes(const Path& path, std::function<Notes(const Progress&)> work) {
     const QString title = "Writing " + toQString(path);
     m_writingJobs << title;
-    m_jobs.start(
-        title,
-        [this, path, notes, shown = snapshot(), work = std::move(work)](const Progress& progress) -> Jobs::Delivery {
-            requireVerifiedToReplaceSource(*shown, path);
-            work(progress);
-            return [this, path, notes] {
-                Q_EMIT noticed(("Wrote " + toQString(path) + '\n' + (notes ? noticeOf(*notes) : QString())).trimmed());
-            };
-        });
+    m_jobs.start(title,
+                 [this, path, shown = snapshot(), work = std::move(work)](const Progress& progress) -> Jobs::Delivery {
+                     requireVerifiedToReplaceSource(*shown, path);
+                     return [this, path, notes = work(progress)] {
+                         Q_EMIT noticed(("Wrote " + toQString(path) + '\n' + noticeOf(notes)).trimmed());
+                     };
+                 });
 }
 
 bool Document::isWriting() const {
@@ -161,7 +168,7 @@ void Document::cancelWork() {
 }
 
 void Document::push(const QString& title, Snapshot next) {
-    const QString notice = noticeOf(next.notes);
+    const QString notice = noticeOf(next);
     m_undoStack.push(new Swap(*this, std::make_shared<const Snapshot>(std::move(next)), title));
     if (notice.isEmpty()) return;
     Q_EMIT noticed(notice);
@@ -226,9 +233,16 @@ ProfileRunPtr Document::profile() const {
 
 void Document::addProfile(ProfileRunPtr run) {
     constexpr size_t maxKept = 20;
-    if (m_profiles.size() == maxKept) m_profiles.erase(m_profiles.begin());
+    if (m_profiles.size() == maxKept) {
+        m_profiles.erase(m_profiles.begin());
+        ++m_droppedProfiles;
+    }
     m_profiles.push_back(std::move(run));
     setShowsProfileDevices(false);
+}
+
+QString Document::profileLabel(int position) const {
+    return QString("%1: %2").arg(m_droppedProfiles + position + 1).arg(shown(m_profiles[position]->source));
 }
 
 void Document::setShowsProfileDevices(bool shown) {
@@ -236,7 +250,7 @@ void Document::setShowsProfileDevices(bool shown) {
     Q_EMIT changed(ProfileChange);
 }
 
-void Document::setActivations(std::shared_ptr<const Activations> activations) {
+void Document::setActivations(std::shared_ptr<const RunResult> activations) {
     if (activations && activations->graph != m_now->model.graph) return;
     m_activations = std::move(activations);
     Q_EMIT changed(ValuesChange);
@@ -249,12 +263,18 @@ QString nameOfNet(const Path& path) {
     return stem == "model" || stem == "predict_net" ? file.dir().dirName() : stem;
 }
 
-QString noticeOf(const std::vector<std::string>& notes) {
+QString noticeOf(const Notes& notes) {
     constexpr size_t maxShown = 6;
     QStringList lines;
     for (size_t i = 0; i < std::min(notes.size(), maxShown); ++i) lines << shown(notes[i]);
     if (notes.size() > maxShown) lines << QString("and %1 more").arg(notes.size() - maxShown);
     return lines.join('\n');
+}
+
+QString noticeOf(const Snapshot& snapshot) {
+    Notes sentences = snapshot.notes;
+    for (std::string& note : sentences) note[0] = char(std::toupper(uint8_t(note[0])));
+    return noticeOf(sentences);
 }
 
 }  // namespace kerf

@@ -7,17 +7,14 @@
 #include <memory>
 #include <vector>
 
-#include "engine/runtime/backend.h"
-#include "engine/runtime/workspace.h"
+#include "engine/api/run_setup.h"
 #include "widgets/common/jobs.h"
-#include "widgets/document/snapshot.h"
 
 namespace kerf {
 
-struct Activations;
+struct RunResult;
 struct ProfileRun;
 
-using SnapshotPtr = std::shared_ptr<const Snapshot>;
 using ProfileRunPtr = std::shared_ptr<const ProfileRun>;
 
 struct Selection {
@@ -28,12 +25,6 @@ struct Selection {
     NodeId nestedOp = noNode;
 
     bool operator==(const Selection&) const = default;
-};
-
-struct RunSettings {
-    std::string device{};  ///< Empty runs each group of the cut on its own device.
-    RunOptions options{};
-    NamedTensors inputs{};  ///< Those that are left out are drawn.
 };
 
 /// An open net: its present snapshot, the way back from it, what is selected and what has been measured.
@@ -101,20 +92,23 @@ public:
     /// The latest one of the present graph, or null.
     ProfileRunPtr profile() const;
     void addProfile(ProfileRunPtr run);
+    /// "2: dnnl", for a position in profiles().
+    QString profileLabel(int position) const;
     /// Whether the picture shows where profile() ran each op, in place of the cut. Any edit or new profile ends it.
     bool showsProfileDevices() const { return m_showsProfileDevices; }
     void setShowsProfileDevices(bool shown);
     /// Of the present graph, or null.
-    const std::shared_ptr<const Activations>& activations() const { return m_activations; }
-    void setActivations(std::shared_ptr<const Activations> activations);
+    const std::shared_ptr<const RunResult>& activations() const { return m_activations; }
+    void setActivations(std::shared_ptr<const RunResult> activations);
 
     QUndoStack& undoStack() { return m_undoStack; }
     Jobs& jobs() { return m_jobs; }
     /// Runs `work` at once. If it throws, this emits failed() and gives false.
     bool attempt(const std::function<void()>& work);
-    /// Runs `work`, which writes `path`, in the background, and says when it is done, with any `notes` that it left.
-    void write(const Path& path, std::function<void(const Progress&)> work,
-               const std::shared_ptr<const std::vector<std::string>>& notes = {});
+    /// Runs `work`, which writes `path`, in the background, and says when it is done.
+    void write(const Path& path, const std::function<void(const Progress&)>& work);
+    /// The same, and also shows the notes that `work` gives.
+    void writeWithNotes(const Path& path, std::function<Notes(const Progress&)> work);
     bool isWriting() const;
     bool isIdle() const { return m_jobs.isIdle() && m_deviceSearch.isIdle(); }
     /// Stops every job, and drops the edits that wait.
@@ -148,8 +142,9 @@ private:
     std::vector<std::string> m_devices{"cpu"};
     RunSettings m_runSettings;
     std::vector<ProfileRunPtr> m_profiles;
+    int m_droppedProfiles = 0;
     bool m_showsProfileDevices = false;
-    std::shared_ptr<const Activations> m_activations;
+    std::shared_ptr<const RunResult> m_activations;
     QStringList m_writingJobs;
     QUndoStack m_undoStack;
     Jobs m_jobs;
@@ -161,6 +156,8 @@ Q_DECLARE_OPERATORS_FOR_FLAGS(Document::Changes)
 /// "resnet50" for resnet50.onnx, and for resnet50/predict_net.pb.
 QString nameOfNet(const Path& path);
 /// The first few notes, a line each.
-QString noticeOf(const std::vector<std::string>& notes);
+QString noticeOf(const Notes& notes);
+/// Those of the step that led to the snapshot, as sentences.
+QString noticeOf(const Snapshot& snapshot);
 
 }  // namespace kerf

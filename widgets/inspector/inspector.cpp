@@ -5,6 +5,7 @@
 
 #include "engine/ir/graph/stored_tensor.h"
 #include "widgets/common/controls.h"
+#include "widgets/common/strings.h"
 #include "widgets/document/runs.h"
 #include "widgets/inspector/pages.h"
 #include "widgets/inspector/tensor_view.h"
@@ -56,7 +57,7 @@ private:
     }
 
     void showBlob(const ScopeBlob& blob) {
-        m_tensorView->showTensor(blob.label.toStdString(), [tensor = blob.tensor] { return Tensor(tensor); });
+        m_tensorView->showTensor(blob.label, [tensor = blob.tensor] { return Tensor(tensor); });
     }
 
     void showValues(const Selection& selection) {
@@ -65,7 +66,7 @@ private:
         const Tensor tensor = id != noValue && activations && !selection.nested ? activations->values[id] : Tensor();
         m_scopeBlobs = blobsInScope(tensor);
         m_scopeBlob->clear();
-        for (const ScopeBlob& blob : m_scopeBlobs) m_scopeBlob->addItem(blob.label);
+        for (const ScopeBlob& blob : m_scopeBlobs) m_scopeBlob->addItem(shown(blob.label));
         m_scopeStrip->setVisible(!m_scopeBlobs.empty());
         m_tensorView->setVisible(id != noValue);
         if (id == noValue) return m_tensorView->showNothing({});
@@ -74,7 +75,7 @@ private:
         if (!m_scopeBlobs.empty()) {
             showBlob(m_scopeBlobs[0]);
         } else if (tensor) {
-            showBlob({QString::fromStdString(name), tensor});
+            showBlob({name, tensor});
         } else if (const WeightPtr weight = storedTensorOf(*m_graph, id)) {
             m_tensorView->showTensor(name, [weight] { return weight->load(); });
         } else if (selection.nested) {

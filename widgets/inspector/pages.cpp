@@ -2,6 +2,8 @@
 
 #include <QFontMetrics>
 
+#include "engine/api/inspect.h"
+#include "engine/api/optimize.h"
 #include "engine/base/text.h"
 #include "engine/ir/dialect.h"
 #include "engine/ir/graph/weights.h"
@@ -9,7 +11,6 @@
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/strings.h"
 #include "widgets/common/theme.h"
-#include "widgets/document/net_edits.h"
 #include "widgets/document/runs.h"
 #include "widgets/inspector/page.h"
 
@@ -34,13 +35,6 @@ Html listOf(const Items& items, const Html& separator, const Describe& describe)
 Html kindSwatch(const Node& node) {
     return Html::swatch(GraphView::colorOf(node.row ? node.row->kind : OpKind::Unknown, currentTheme()));
 }
-
-struct Totals {
-    NodeId first = noNode;
-    int ops = 0;
-    Cost cost;
-    Milliseconds time{};
-};
 
 class PageWriter {
 public:
@@ -101,41 +95,34 @@ private:
         }
     }
 
-    void add(Totals& totals, NodeId node) const {
-        if (totals.ops++ == 0) totals.first = node;
-        totals.cost += m_now.shapes().cost(m_graph, node);
-        if (m_run && isTopLevel()) totals.time += m_run->profile.ops[node].time;
-    }
-
     void writeAssumedSizes(const Estimate& figure) {
         if (figure.isAssumed)
             m_page.row("Sizes", Html::muted(clipped(describeAssumedSizes(m_now.shapes().assumedSizes))));
     }
 
     void writeCost(const std::vector<NodeId>& ops) {
-        Totals totals;
-        for (const NodeId node : ops) add(totals, node);
-        m_page.row("FLOPs", amountText(totals.cost.flops));
-        m_page.row("Bytes moved", bytesText(totals.cost.bytes));
-        writeAssumedSizes(totals.cost.flops + totals.cost.bytes);
+        Cost cost;
+        Milliseconds time{};
+        for (const NodeId node : ops) {
+            cost += m_now.shapes().cost(m_graph, node);
+            if (m_run && isTopLevel()) time += m_run->profile.ops[node].time;
+        }
+        m_page.row("FLOPs", amountText(cost.flops));
+        m_page.row("Bytes moved", bytesText(cost.bytes));
+        writeAssumedSizes(cost.flops + cost.bytes);
         if (m_run && isTopLevel())
             m_page.row(ops.size() == 1 ? "Measured" : "Sum of op times",
-                       timeText(totals.time) + Html::muted(ops.size() == 1 && !m_run->profile.ops[ops[0]].device.empty()
-                                                               ? " on " + shown(m_run->profile.ops[ops[0]].device)
-                                                               : ""));
+                       timeText(time) + Html::muted(ops.size() == 1 && !m_run->profile.ops[ops[0]].device.empty()
+                                                        ? " on " + shown(m_run->profile.ops[ops[0]].device)
+                                                        : ""));
     }
 
     void writeTotalsByType(const std::vector<NodeId>& ops) {
-        std::map<std::string_view, Totals> byType;
-        for (const NodeId node : ops) add(byType[m_graph.nodes[node].type], node);
-        std::vector<Totals> rows;
-        for (const auto& entry : byType) rows.push_back(entry.second);
-        std::ranges::stable_sort(rows, std::greater(),
-                                 [](const Totals& row) { return std::pair(row.cost.flops.value, row.ops); });
+        const std::vector<TypeTotals> rows = totalsByType(m_now.shapes(), m_graph, ops);
         if (rows.empty()) return;
         m_page.section("By op type");
         m_page.figures({}, {Html::muted("Ops"), Html::muted("FLOPs")});
-        for (const Totals& row : rows) {
+        for (const TypeTotals& row : rows) {
             const Node& node = m_graph.nodes[row.first];
             m_page.figures(kindSwatch(node) + Html::link(QString("type:%1").arg(row.first), clipped(node.type, 22)),
                            {QString::number(row.ops), amountText(row.cost.flops)});

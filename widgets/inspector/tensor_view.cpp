@@ -5,6 +5,7 @@
 #include <QLineEdit>
 #include <QPushButton>
 
+#include "engine/api/tensor_summary.h"
 #include "engine/base/text.h"
 #include "engine/ir/files/nearby_models.h"
 #include "engine/runtime/npy.h"
@@ -80,12 +81,11 @@ void TensorView::showTensor(const std::string& name, std::function<Tensor()> loa
     showNothing("Reading…");
     m_name = name;
     const auto read = [this, load = std::move(load)](const Progress& progress) -> Jobs::Delivery {
-        constexpr int bins = 48;
         const Tensor tensor = load();
         require(elementSize(tensor.dtype()) > 0, "Elements of type {} cannot be shown.", tensor.dtype());
-        const TensorStatistics statistics = statisticsOf(tensor, progress);
-        const Ints histogram = histogramOf(tensor, statistics.lowest, statistics.highest, bins, progress);
-        return [this, tensor, statistics, histogram] { present(tensor, statistics, histogram); };
+        return [this, tensor, summary = summarize({}, tensor, true, progress)] {
+            present(tensor, summary.statistics, summary.histogram);
+        };
     };
     m_document.jobs().start(readingJob, read, [this](const QString& error) { showNothing(error); });
 }

@@ -7,7 +7,7 @@
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
 #include "widgets/dialogs/dialogs.h"
-#include "widgets/document/hand_edits.h"
+#include "widgets/document/edits.h"
 #include "widgets/panels/config_form.h"
 #include "widgets/panels/cut_summary.h"
 #include "widgets/panels/panel.h"

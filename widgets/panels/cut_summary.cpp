@@ -3,9 +3,9 @@
 #include <QGridLayout>
 #include <QLabel>
 
+#include "engine/api/snapshot.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
-#include "widgets/document/snapshot.h"
 
 namespace kerf {
 namespace {

@@ -5,7 +5,7 @@
 #include "widgets/common/card_list.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
-#include "widgets/document/hand_edits.h"
+#include "widgets/document/edits.h"
 #include "widgets/panels/panel.h"
 #include "widgets/panels/panels.h"
 

@@ -8,7 +8,7 @@
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"
 #include "widgets/dialogs/dialogs.h"
-#include "widgets/document/net_edits.h"
+#include "widgets/document/edits.h"
 #include "widgets/document/runs.h"
 #include "widgets/panels/panel.h"
 #include "widgets/panels/panels.h"
@@ -55,7 +55,7 @@ public:
                        [this] { openRewriteSteps(this->document(), this); }),
             makeButton("Time Both", "Measure the net before and after", [this] { timeBoth(); }),
             makeButton("Restore", "Go back to the net as it was before any pass",
-                       [this] { optimizeNet(this->document(), "Restore the net", {.passes = {}}); }),
+                       [this] { applyPasses(this->document(), "Restore the net", {.passes = {}}); }),
             makeButton("Save Net…", "Write the optimized net", [this] { saveNetOf(this->document(), this); }),
         };
         QBoxLayout* column = makeColumn(this);
@@ -88,21 +88,15 @@ private:
             if (m_switches[i]->isChecked()) options.passes.push_back(allPasses()[i]);
         }
         if (!leaveOut.empty()) options.leftOut.insert(leaveOut);
-        optimizeNet(document(), title, std::move(options));
+        applyPasses(document(), title, std::move(options));
     }
 
     void timeBoth() {
         const auto work = [this, snapshot = document().snapshot(),
                            settings = document().runSettings()](const Progress& progress) -> Jobs::Delivery {
-            const DevicePtr device = settings.device.empty() ? defaultDevice() : openDevice(settings.device);
-            const NamedTensors inputs = inputsFor(*snapshot, settings);
-            const auto timeOf = [&](const Model& model) {
-                return timeText(
-                    profileNet(model.graph, scheduleOn(*model.graph, device), inputs, {settings.options}, progress)
-                        .total.median);
-            };
-            const QString before = timeOf(snapshot->optimized->optimization.source);
-            const QString text = "   ·   On " + shown(device->name()) + ' ' + before + " → " + timeOf(snapshot->model);
+            const auto [device, before, after] = timeOptimization(
+                snapshot->optimized->optimization, snapshot->plan.shapes, snapshot->plan.bounds(), settings, progress);
+            const QString text = "   ·   On " + shown(device) + ' ' + timeText(before) + " → " + timeText(after);
             return [this, snapshot, text] {
                 if (snapshot->optimized == now().optimized) showTotals(text);
             };

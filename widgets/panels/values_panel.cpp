@@ -17,16 +17,17 @@
 namespace kerf {
 namespace {
 
-Cell valueCell(const Activations& activations, ValueId value, int column) {
-    const TensorStatistics& statistics = activations.statistics[value];
+Cell valueCell(const RunResult& activations, int row, int column) {
+    const TensorSummary& summary = activations.summaries[row];
+    const TensorStatistics& statistics = summary.statistics;
     const auto numberCell = [&](double number) {
         return statistics.finite ? Cell{numberText(number), number} : Cell();
     };
     const int64_t notFinite = statistics.nans + statistics.infinities;
     const QColor color = notFinite ? themeColors().bad : QColor();
     switch (column) {
-    case 0: return {.text = shown(activations.graph->values[value].name), .color = color};
-    case 1: return {shown(toString(activations.values[value].type())), double(activations.values[value].size())};
+    case 0: return {.text = shown(summary.name), .color = color};
+    case 1: return {shown(toString(summary.type)), double(activations.values[summary.value].size())};
     case 2: return numberCell(statistics.lowest);
     case 3: return numberCell(statistics.highest);
     case 4: return numberCell(statistics.mean);
@@ -45,7 +46,7 @@ public:
         menu->addAction("Drawn at Random", this, [this] { runOnInputs(this->document(), {}); });
         inputs->setMenu(menu);
         m_firstNaN = makeButton("First NaN", "Go to the first tensor that holds a NaN or an infinity", [this] {
-            this->document().select({.value = this->document().activations()->notFinite.front()});
+            this->document().select({.value = firstNotFinite(this->document().activations()->summaries)->value});
         });
         m_status->setAccessibleName("Values status");
         m_status->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
@@ -69,13 +70,14 @@ private:
     }
 
     void refresh(Document::Changes changes) override {
-        const std::shared_ptr<const Activations> activations = document().activations();
+        const std::shared_ptr<const RunResult> activations = document().activations();
         if (changes & Document::ValuesChange) {
-            m_rows = activations ? activations->order : std::vector<ValueId>();
-            m_table->setRows(int(m_rows.size()), [activations](int row, int column) {
-                return valueCell(*activations, activations->order[row], column);
-            });
-            m_firstNaN->setEnabled(activations && !activations->notFinite.empty());
+            m_rows.clear();
+            for (const TensorSummary& summary : activations ? activations->summaries : std::span<const TensorSummary>())
+                m_rows.push_back(summary.value);
+            m_table->setRows(int(m_rows.size()),
+                             [activations](int row, int column) { return valueCell(*activations, row, column); });
+            m_firstNaN->setEnabled(activations && firstNotFinite(activations->summaries));
         }
         if (changes & (Document::ValuesChange | Document::SettingsChange)) showStatus(activations.get());
         if (changes & (Document::ValuesChange | Document::SelectionChange)) {
@@ -85,12 +87,13 @@ private:
         }
     }
 
-    void showStatus(const Activations* activations) {
+    void showStatus(const RunResult* activations) {
         const NamedTensors& given = document().runSettings().inputs;
         QString text =
             given.empty() ? "Inputs are drawn at random." : countText(std::ssize(given), "input") + " loaded.";
         if (activations) {
-            const auto count = std::ssize(activations->notFinite);
+            const auto count = std::ranges::count_if(
+                activations->summaries, [](const TensorSummary& summary) { return !summary.statistics.allFinite(); });
             text += count == 0 ? " Every value is finite." : " NaN or infinity in " + countText(count, "tensor") + '.';
         }
         m_status->setText(text);

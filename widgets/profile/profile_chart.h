@@ -2,6 +2,7 @@
 
 #include <QStackedWidget>
 
+#include "widgets/document/document.h"
 #include "widgets/profile/profile_figures.h"
 
 class QLabel;

@@ -1,5 +1,6 @@
 #include "widgets/profile/profile_figures.h"
 
+#include "engine/base/text.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/strings.h"
 #include "widgets/common/theme.h"
@@ -35,6 +36,8 @@ QColor colorOf(const ProfileRow& row) {
     return row.isOverhead || row.ops.empty() ? themeColors().faint : GraphView::colorOf(row.kind, currentTheme());
 }
 
+QString nameOf(const ProfileRow& row) { return shown(parseInteger(row.name) ? row.detail + ' ' + row.name : row.name); }
+
 LinkedFigure slowestFigure(const std::vector<ProfileRow>& rows) {
     constexpr int maxBars = 40;
     if (rows.empty()) return {};
@@ -43,11 +46,11 @@ LinkedFigure slowestFigure(const std::vector<ProfileRow>& rows) {
     LinkedFigure linked{{.x = {.high = 1.4 * unit(rows[0].time)}, .y = {.low = -0.6, .high = bars - 0.4}}};
     for (int i = 0; i < bars; ++i) {
         const ProfileRow& row = rows[i];
-        linked.figure.y.names << row.name;
+        linked.figure.y.names << nameOf(row);
         addMark(linked,
                 {.box = {0, i - 0.33, unit(row.time), 0.66},
                  .color = colorOf(row),
-                 .toolTip = row.name + '\n' + row.detail,
+                 .toolTip = nameOf(row) + '\n' + shown(row.detail),
                  .label = timeText(row.time)},
                 row.ops);
     }
@@ -87,16 +90,13 @@ LinkedFigure rooflineFigure(const ProfileRun& run, const std::vector<Peaks>& pea
         axis.high = std::max(axis.high, value * 1.5);
     };
     for (const ProfileRow& kernel : rowsOf(run, Breakdown::Kernel)) {
-        // What passes between fused ops stays out of memory, so the kernel moves about as much as its largest op.
-        double bytes = 0;
-        for (const NodeId node : kernel.ops) bytes = std::max(bytes, run.profile.ops[node].bytes.value_or(0));
-        const double flops = kernel.flops.value;
-        if (!kernel.flops.isExact() || flops <= 0 || bytes <= 0 || kernel.time.count() <= 0) continue;
-        const QPointF point(flops / bytes, flops / kernel.time.count() * 1000 / giga);
+        if (!kernel.intensity || kernel.time.count() <= 0) continue;
+        const QPointF point(*kernel.intensity, kernel.flops.value / kernel.time.count() * 1000 / giga);
         include(figure.x, point.x());
         include(figure.y, point.y());
-        const QString text =
-            QString("%1 %2\n%3 GFLOP/s on %4").arg(kernel.name, kernel.detail, numberText(point.y()), kernel.device);
+        const QString text = QString("%1 %2\n%3 GFLOP/s on %4")
+                                 .arg(shown(kernel.name), shown(kernel.detail), numberText(point.y()),
+                                      shown(shortDeviceName(kernel.device)));
         addMark(linked, {{point, QSizeF(0, 0)}, colorOf(kernel), text}, kernel.ops);
     }
     const Colors colors = themeColors();
@@ -130,14 +130,11 @@ LinkedFigure memoryFigure(const ProfileRun& run) {
                          .y = {.title = unit == 1e3 ? "kB alive" : "MB alive", .high = 1.2 * peak / unit},
                          .zoomable = true}};
     const Graph& graph = run.snapshot->graph();
-    Estimator estimator(run.shapes->assumedSizes);
     QString alive = "Alive at the peak:";
     std::vector<NodeId> makers;
-    for (const ValueId value : memory.aliveAtPeak) {
+    for (const auto& [value, bytes] : memory.aliveAtPeak) {
         constexpr size_t maxListed = 20;
-        if (makers.size() < maxListed)
-            alive +=
-                '\n' + shown(graph.values[value].name) + "  " + bytesText(estimator.bytes(*run.shapes->type(value)));
+        if (makers.size() < maxListed) alive += '\n' + shown(graph.values[value].name) + "  " + bytesText(bytes);
         if (graph.values[value].producer != noNode) makers.push_back(graph.values[value].producer);
     }
     if (memory.peakBytes.isAssumed) alive += '\n' + shown(describeAssumedSizes(run.shapes->assumedSizes));
@@ -167,7 +164,7 @@ LinkedFigure sweepFigure(const QString& axis, const std::vector<SweepPoint>& poi
     Figure::Line line{.color = themeColors().accent};
     for (const SweepPoint& point : points) {
         const QPointF at(double(figure.x.names.size()), unit(point.latency));
-        const QString rate = amountText({double(point.examples) / point.latency.count() * 1000});
+        const QString rate = amountText({point.examplesPerSecond()});
         figure.x.names << QString::number(point.at);
         figure.marks.push_back({.box = {at, QSizeF(0, 0)},
                                 .color = line.color,

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "engine/api/profile_rows.h"
+#include "engine/api/sweeps.h"
 #include "widgets/charts/chart.h"
-#include "widgets/profile/experiments.h"
-#include "widgets/profile/profile_rows.h"
 
 namespace kerf {
 
@@ -13,6 +13,8 @@ struct LinkedFigure {
 };
 
 QColor colorOf(const ProfileRow& row);
+/// An op that has only a number for a name gets its type before it.
+QString nameOf(const ProfileRow& row);
 
 LinkedFigure slowestFigure(const std::vector<ProfileRow>& rows);
 /// The steps end to end at their median times, with a lane for each device.

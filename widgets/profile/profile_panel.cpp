@@ -10,6 +10,7 @@
 #include "widgets/common/strings.h"
 #include "widgets/common/table.h"
 #include "widgets/common/theme.h"
+#include "widgets/document/runs.h"
 #include "widgets/panels/panel.h"
 #include "widgets/panels/panels.h"
 #include "widgets/profile/profile_chart.h"
@@ -35,9 +36,9 @@ Cell changeCell(const ProfileRow& row) {
 Cell cellOf(const ProfileRow& row, int column, Milliseconds sum, Milliseconds slowest) {
     const double seconds = row.time.count() / 1000;
     switch (column) {
-    case Name: return {.text = row.name, .swatch = colorOf(row)};
-    case Detail: return {.text = row.detail, .color = themeColors().muted};
-    case DeviceName: return {row.device};
+    case Name: return {.text = nameOf(row), .swatch = colorOf(row)};
+    case Detail: return {.text = shown(row.detail), .color = themeColors().muted};
+    case DeviceName: return {shown(shortDeviceName(row.device))};
     case Time:
         return {.text = timeText(row.time),
                 .order = seconds,
@@ -124,10 +125,11 @@ private:
         m_baselines = {nullptr};
         m_baseline->clear();
         m_baseline->addItem("No comparison");
-        for (const ProfileRunPtr& run : document().profiles()) {
+        for (int i = 0; i < std::ssize(document().profiles()); ++i) {
+            const ProfileRunPtr& run = document().profiles()[i];
             if (run == document().profile()) continue;
             m_baselines.insert(m_baselines.begin() + 1, run);
-            m_baseline->insertItem(1, "Against " + run->label());
+            m_baseline->insertItem(1, "Against " + document().profileLabel(i));
         }
         m_baseline->setCurrentText(chosen);
     }
@@ -168,6 +170,7 @@ private:
         QStringList warnings;
         if (!run->isImported && run->snapshot->plan != now().plan) warnings << "Measured before the last edit";
         if (!run->notes.empty()) warnings << shown(run->notes[0]);
+        if (const auto count = std::ssize(run->profile.unmatched)) warnings << countText(count, "step") + " unplaced";
         if (!run->isImported && total.spread > unsteadySpread * total.median)
             warnings << "The times vary widely; the machine may be busy";
         m_warning->setText(warnings.join(" · "));
@@ -176,7 +179,7 @@ private:
         m_warning->setVisible(!warnings.empty());
         if (baseline()) parts << "was " + timeText(baseline()->profile.total.median);
         parts << QString("median of %1 %2 %3")
-                     .arg(countText(total.runs, "run"), run->isImported ? "in" : "on", run->source);
+                     .arg(countText(total.runs, "run"), run->isImported ? "in" : "on", shown(run->source));
         if (total.runs > 1) parts << "spread " + timeText(total.spread) << "p95 " + timeText(total.p95);
         Milliseconds sum{};
         for (const TimedStep& step : run->profile.steps) sum += step.time;

@@ -104,9 +104,8 @@ private Q_SLOTS:
               "optimize @good.onnx -o @out.onnx --no-verify --inputs @in",
               "optimize @good.onnx -o @out.onnx --passes remove-no-ops --max-growth 9",
               "convert @good.onnx -o @out.onnx --shapes x,2,4", "extract @good.onnx -o @out.onnx --max-batch 2",
-              "profile @good.onnx --from @none --runs 2", "profile @good.onnx --against @none",
-              "tune @good.onnx --devices cpu,fpga --estimate --threads 1", "split @good.onnx --parts 2 --block Exp",
-              "ops --markdown"})
+              "profile @good.onnx --from @none --runs 2", "tune @good.onnx --devices cpu,fpga --estimate --threads 1",
+              "split @good.onnx --parts 2 --block Exp", "ops --markdown"})
             QTest::newRow(line) << line;
     }
     void refusesAnOptionWithNoEffect() {

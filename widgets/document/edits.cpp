@@ -1,5 +1,6 @@
-#include "widgets/document/hand_edits.h"
+#include "widgets/document/edits.h"
 
+#include "engine/api/net_edits.h"
 #include "widgets/common/strings.h"
 
 namespace kerf {
@@ -18,12 +19,18 @@ void applyEdit(Document& document, const std::function<Edit(const Snapshot&)>& m
     });
 }
 
-void retarget(Plan& plan, const Target& target) {
-    const Target old = plan.target;
-    plan.setTarget(target);
-    if (old.name == target.name) return;
-    if (builtInTarget(old.name) != old) plan.addTarget(old);
-    plan.allowedTypes.clear();
+void applyPasses(Document& document, const QString& title, const OptimizeOptions& options) {
+    document.editInBackground(
+        title, [options, settings = document.runSettings()](const Snapshot& base, const Progress& progress) {
+            return withPasses(base, options, settings, progress);
+        });
+}
+
+void applySurgery(Document& document, const QString& title, const std::function<Model(const Snapshot&)>& edit) {
+    document.requireSettled();
+    document.editInBackground(title, [model = edit(document.now())](const Snapshot& base, const Progress& progress) {
+        return withEditedNet(base, model, progress);
+    });
 }
 
 std::vector<Target> placesFor(const Document& document) {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "widgets/document/runs.h"
+#include "engine/api/profile.h"
 
-/// Further measurements that go with a profile. They take seconds, so keep them off the GUI thread.
+/// Further measurements that go with a profile of this machine. They take seconds.
 namespace kerf {
 
 struct Peaks {
@@ -10,16 +10,21 @@ struct Peaks {
     double flops = 0;  ///< A second, on a large matrix product.
     double bytes = 0;  ///< A second, on a sum of tensors larger than any cache.
 };
+
 /// For each device of the run, with its threads and precision.
-std::vector<Peaks> measurePeaks(const ProfileRun& run, const Progress& progress);
+std::vector<Peaks> measurePeaks(const ProfileRun& run, const Progress& progress = {});
 
 struct SweepPoint {
     int64_t at;        ///< The batch size or the number of threads.
     int64_t examples;  ///< In one run.
     Milliseconds latency;
+
+    double examplesPerSecond() const { return double(examples) / latency.count() * 1000; }
 };
+
 /// Doubles the first dim of every input, until a run takes too long.
-std::vector<SweepPoint> sweepBatch(const ProfileRun& run, const Progress& progress);
-std::vector<SweepPoint> sweepThreads(const ProfileRun& run, const Progress& progress);
+std::vector<SweepPoint> sweepBatch(const ProfileRun& run, const Progress& progress = {});
+/// Doubles the threads, up to one for each core.
+std::vector<SweepPoint> sweepThreads(const ProfileRun& run, const Progress& progress = {});
 
 }  // namespace kerf

@@ -1,8 +1,9 @@
-#include "widgets/profile/profile_rows.h"
+#include "engine/api/profile_rows.h"
 
+#include "engine/api/run.h"
+#include "engine/api/sweeps.h"
 #include "tests/support/nets.h"
 #include "tests/support/suite.h"
-#include "widgets/profile/experiments.h"
 
 using namespace kerf;
 using namespace kerf::test;
@@ -36,7 +37,7 @@ private Q_SLOTS:
         compareRows(rows, rowsOf(diamondRun({2, 2, 6, 3}), Breakdown::Type));
         QStringList lines;
         for (const ProfileRow& row : rows)
-            lines << QString("%1 %2 %3").arg(row.name).arg(row.time.count()).arg(row.before->count());
+            lines << QString("%1 %2 %3").arg(row.name.c_str()).arg(row.time.count()).arg(row.before->count());
         QCOMPARE(lines.join(", "), "Copies 10 10, Relu 5 8, Add 3 3, Tanh 2 2");
     }
 
@@ -50,6 +51,23 @@ private Q_SLOTS:
         QCOMPARE(memory.bytes, std::vector<double>({800, 800, 1200, 1200}));
         QCOMPARE(memory.peak, 2);
         QCOMPARE(memory.aliveAtPeak.size(), 3);
+    }
+
+    void comparesOpsOfOneNameByTheirPositions() {
+        const auto row = [](int op, double time) {
+            return ProfileRow{.name = "x", .detail = "Relu", .ops = {NodeId(op)}, .time = Milliseconds(time)};
+        };
+        std::vector<ProfileRow> rows{row(1, 9), row(0, 2)};
+        compareRows(rows, {row(0, 5), row(1, 3)});
+        QCOMPARE(rows.at(0).before->count(), 3.);
+        QCOMPARE(rows.at(1).before->count(), 5.);
+    }
+
+    void aGivenInputReplacesTheWeightOfItsName() {
+        const Snapshot snapshot =
+            snapshotOf(parseNet("input x float32[2]; weight w float32[2] 1 1; y = Mul(x, w); output y"), {});
+        const NamedTensors inputs{{"x", parseTensor("float32[2] 1 2")}, {"w", parseTensor("float32[2] 3 4")}};
+        VERIFY_CLOSE(runOnce(snapshot, {{.inputs = inputs}}).outputs.at("y"), parseTensor("float32[2] 3 8"));
     }
 
     void sweepsFromTheNetsOwnBatch() {

@@ -1,4 +1,6 @@
-#include "widgets/profile/experiments.h"
+#include "engine/api/sweeps.h"
+
+#include <cmath>
 
 #include "engine/base/parallel.h"
 #include "engine/ir/dialect.h"
@@ -7,8 +9,8 @@
 namespace kerf {
 namespace {
 
-/// The time of one ONNX op on two square matrices, without the copies to the device.
-double secondsFor(const std::string& type, int64_t side, const std::string& device, const RunOptions& options,
+/// The time of one op on two square matrices, without the copies to the device.
+double secondsFor(const std::string& type, int64_t side, const std::string& device, const ProfileRun& run,
                   const Progress& progress) {
     const auto graph = std::make_shared<Graph>();
     NamedTensors inputs;
@@ -23,8 +25,8 @@ double secondsFor(const std::string& type, int64_t side, const std::string& devi
                     .inputs = graph->inputs,
                     .outputs = graph->outputs,
                     .row = Registry<Dialect>::all().front()->findOp("", type)});
-    const Profile profile = profileNet(graph, scheduleOn(*graph, openDevice(device)), inputs, {options, 3}, progress);
-    return profile.ops[0].time.count() / 1000;
+    const Schedule schedule = scheduleOn(*graph, openDevice(device));
+    return profileNet(graph, schedule, inputs, {run.settings.options, 3}, progress).ops[0].time.count() / 1000;
 }
 
 int64_t batchOf(const NamedTensors& inputs) {
@@ -35,25 +37,23 @@ int64_t batchOf(const NamedTensors& inputs) {
     return std::max<int64_t>(batch, 1);
 }
 
-Milliseconds latencyOf(const ProfileRun& run, const NamedTensors& inputs, const RunOptions& options,
-                       const Progress& progress) {
+Milliseconds latencyOf(const PreparedRun& run, const RunOptions& options, const Progress& progress) {
     constexpr int runs = 7;
-    const Schedule schedule = scheduleFor(*run.snapshot, run.settings);
-    return profileNet(run.snapshot->model.graph, schedule, inputs, {options, runs}, {progress.stop}).total.median;
+    return profileNet(run.graph, run.schedule, run.inputs, {options, runs}, {progress.stop}).total.median;
 }
 
 }  // namespace
 
 std::vector<Peaks> measurePeaks(const ProfileRun& run, const Progress& progress) {
-    constexpr double productSide = 2048;
-    constexpr double sumSide = 4096;
+    constexpr int64_t productSide = 2048;
+    constexpr int64_t sumSide = 4096;
     std::set<std::string> devices;
     for (const TimedStep& step : run.profile.steps) devices.insert(step.device);
     std::vector<Peaks> peaks;
     for (const std::string& device : devices) {
-        const double product = secondsFor("MatMul", productSide, device, run.settings.options, progress);
-        const double sum = secondsFor("Add", sumSide, device, run.settings.options, progress);
-        peaks.push_back({device, 2 * std::pow(productSide, 3) / product, 3 * sizeof(float) * sumSide * sumSide / sum});
+        const double product = secondsFor("MatMul", productSide, device, run, progress);
+        const double sum = secondsFor("Add", sumSide, device, run, progress);
+        peaks.push_back({device, 2 * std::pow(productSide, 3) / product, 3. * sizeof(float) * sumSide * sumSide / sum});
     }
     return peaks;
 }
@@ -61,33 +61,33 @@ std::vector<Peaks> measurePeaks(const ProfileRun& run, const Progress& progress)
 std::vector<SweepPoint> sweepBatch(const ProfileRun& run, const Progress& progress) {
     constexpr int64_t largestFactor = 32;
     constexpr Milliseconds longest(500);
-    const NamedTensors inputs = inputsFor(*run.snapshot, run.settings);
+    PreparedRun trial = prepareRun(*run.snapshot, run.settings, progress);
+    const NamedTensors inputs = trial.inputs;
     std::vector<SweepPoint> points;
     for (int64_t factor = 1; factor <= largestFactor && (points.size() < 2 || points.back().latency < longest);
          factor *= 2) {
         const int64_t batch = batchOf(inputs) * factor;
-        const std::string stage = fmt::format("batch {}", batch);
-        progress.report(stage);
+        progress.report(fmt::format("batch {}", batch));
         ShapeHints hints = hintsFrom(inputs);
         for (auto& [name, type] : hints) {
             if (type.rank() > 0) type.shape[0] = type.shape[0] * factor;
         }
-        withContext("At " + stage, [&] {
-            const ShapesPtr shapes = inferShapes(run.snapshot->model.graph, hints);
-            points.push_back({batch, batch, latencyOf(run, drawInputs(*shapes), run.settings.options, progress)});
+        withContext(fmt::format("At batch {}", batch), [&] {
+            trial.inputs = drawInputs(*inferShapes(trial.graph, hints));
+            points.push_back({batch, batch, latencyOf(trial, run.settings.options, progress)});
         });
     }
     return points;
 }
 
 std::vector<SweepPoint> sweepThreads(const ProfileRun& run, const Progress& progress) {
-    const NamedTensors inputs = inputsFor(*run.snapshot, run.settings);
+    const PreparedRun trial = prepareRun(*run.snapshot, run.settings, progress);
     std::vector<SweepPoint> points;
     for (int threads = 1; points.empty() || points.back().at < threadCount();
          threads = std::min(2 * threads, threadCount())) {
         progress.report(fmt::format("{} of {} threads", threads, threadCount()));
         points.push_back(
-            {threads, batchOf(inputs), latencyOf(run, inputs, {threads, run.settings.options.precision}, progress)});
+            {threads, batchOf(trial.inputs), latencyOf(trial, {threads, run.settings.options.precision}, progress)});
     }
     return points;
 }

@@ -5,6 +5,7 @@
 #include <QProgressBar>
 #include <QToolButton>
 
+#include "engine/ir/dialect.h"
 #include "widgets/canvas/graph_view.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/strings.h"

@@ -108,7 +108,7 @@ private Q_SLOTS:
         VERIFY_CONTAINS(user.read("Op times"), "unplaced");
         user.click("Show its devices");
         QVERIFY(user.document().showsProfileDevices());
-        QVERIFY(cutByDevice(*user.document().profile()).groups.at(0).needed);
+        QVERIFY(cutByDevice(user.document().profile()->profile).groups.at(0).needed);
 
         user.willChooseFile(scratch / "run.kprofile");
         user.command("import profile");

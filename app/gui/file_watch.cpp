@@ -15,7 +15,7 @@ FileWatch::FileWatch(std::function<void()> onChange) {
 void FileWatch::watch(std::vector<Path> files) {
     if (files == m_files) return;
     m_files = std::move(files);
-    m_reported = m_latest = stamps();
+    catchUp();
 }
 
 FileWatch::Stamps FileWatch::stamps() const {

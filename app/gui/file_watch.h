@@ -16,6 +16,8 @@ public:
     explicit FileWatch(std::function<void()> onChange);
 
     void watch(std::vector<Path> files);
+    /// Reports no change that the files have had so far.
+    void catchUp() { m_reported = m_latest = stamps(); }
 
 private:
     using Stamps = std::vector<std::pair<std::filesystem::file_time_type, uintmax_t>>;

@@ -96,7 +96,7 @@ void MainWindow::addFileMenu(QToolBar* tools) {
                           },
                           [](const Document& document) { return document.now().model.dialect->traits().hasInitNet; }});
     m_commands.add(menu, {"Re&load", Qt::Key_F5, [](Workbench& workbench) {
-                              if (mayDropNetEdits(workbench)) workbench.document().reload();
+                              if (mayDropNetEdits(workbench)) workbench.reload();
                           }});
     menu->addSeparator();
     addTool(tools, m_commands.add(menu, {.text = "&Save Plan",

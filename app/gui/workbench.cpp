@@ -225,6 +225,11 @@ void Workbench::showInputShapes() {
     if (auto* field = dock("Problems")->findChild<QLineEdit*>()) field->setFocus(Qt::ShortcutFocusReason);
 }
 
+void Workbench::reload() {
+    m_watch.catchUp();  // Or it would reload once more, and drop what was measured meanwhile.
+    m_document->reload();
+}
+
 void Workbench::greet() {
     const Snapshot& now = m_document->now();
     if (!now.notes.empty()) m_banner->showNotice(noticeOf(now));

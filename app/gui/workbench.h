@@ -26,6 +26,8 @@ public:
     /// Brings a panel to the front. With `focus`, the keyboard goes there too.
     void showPanel(const QString& name, bool focus = false);
     void showInputShapes();
+    /// Reads the net's files again.
+    void reload();
     bool isAreaShown(Qt::DockWidgetArea area) const;
     void showArea(Qt::DockWidgetArea area, bool shown);
     void resetDocks();

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/base/text.h"
+#include "engine/ir/dialect.h"
 #include "engine/ir/graph/nested.h"
 #include "engine/ir/graph/weights.h"
 
@@ -57,8 +58,9 @@ void NetFacts::measureValues() {
         if (!type && weight) type = &weight->type();
         m_bytes.push_back(type ? estimator.bytes(*type) : Estimate::unknown());
     }
-    // In Caffe2, where ops have no opset, an input's weight is only a placeholder.
-    const bool hasDefaults = opCount() > 0 && graph().nodes[0].opset > 0;
+    // An init net gives an input only a placeholder.
+    const Dialect* dialect = dialectOf(graph());
+    const bool hasDefaults = dialect && !dialect->traits().hasInitNet;
     for (const ValueId input : graph().inputs)
         m_kinds[input] = hasDefaults && graph().values[input].weight ? Kind::Default : Kind::Data;
 }

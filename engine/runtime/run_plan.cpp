@@ -118,7 +118,7 @@ RunPlan::RunPlan(Trace& trace, const Executor::Setup& setup, ScratchPool* scratc
     const MayFuse mayFuse = [&](const Instruction& earlier, const Instruction& later) {
         return stageOf(earlier) == stageOf(later) && fuses[stageOf(later)];
     };
-    simplify(program, trace.results, mayFuse, [&] { setup.progress.checkCancelled(); });
+    simplify(program, trace.results, mayFuse, [&] { setup.progress.checkCancelled(); }, scratch != nullptr);
 
     std::vector<Segment> segments;
     std::vector<const InstructionDevice*> devices;  // Null for a checked op.

@@ -20,11 +20,11 @@ namespace {
 class Simplifier {
 public:
     Simplifier(Program& program, std::span<const InstructionId> live, std::span<const SlotId> results,
-               const MayFuse& mayFuse)
+               const MayFuse& mayFuse, bool isSubgraph)
         : m_program(program),
           m_mayFuse(mayFuse),
           m_index(program, live, results),
-          m_stepReach(stepReachOfSlots(program, live)) {}
+          m_stepReach(stepReachOfSlots(program, live, isSubgraph ? results : std::span<const SlotId>())) {}
 
     void rewrite(Instruction& instruction) {
         if (instruction.outputs.empty()) return;
@@ -195,9 +195,9 @@ std::vector<InstructionId> liveInstructions(const Program& program, std::span<co
 }
 
 void simplify(Program& program, std::span<const SlotId> results, const MayFuse& mayFuse,
-              const std::function<void()>& poll) {
+              const std::function<void()>& poll, bool isSubgraph) {
     const std::vector<InstructionId> live = liveInstructions(program, results);
-    Simplifier simplifier(program, live, results, mayFuse);
+    Simplifier simplifier(program, live, results, mayFuse, isSubgraph);
     for (const InstructionId id : live) {
         poll();
         blaming(program.instructions[id].origin, [&] { simplifier.rewrite(program.instructions[id]); });

@@ -36,8 +36,10 @@ bool mayBeFloat(const TensorType* type) { return !type || isFloat(type->dtype) |
 
 }  // namespace
 
-std::vector<StepReach> stepReachOfSlots(const Program& program, std::span<const InstructionId> instructions) {
+std::vector<StepReach> stepReachOfSlots(const Program& program, std::span<const InstructionId> instructions,
+                                        std::span<const SlotId> feedingSteps) {
     std::vector<StepReach> reach(program.slots.size());
+    for (const SlotId slot : feedingSteps) reach[slot] = StepReach::Direct;
     for (const InstructionId id : std::views::reverse(instructions)) {
         const Instruction& instruction = program.instructions[id];
         StepReach before = isStepFunction(instruction) ? StepReach::Direct : StepReach::None;

@@ -17,8 +17,9 @@ enum class StepReach {
 };
 
 /// By SlotId, for a traced program. The Round inside a quantization counts here, as a device must give its exact
-/// result.
-std::vector<StepReach> stepReachOfSlots(const Program& program, std::span<const InstructionId> instructions);
+/// result. `feedingSteps` are taken to reach a step function outside the program.
+std::vector<StepReach> stepReachOfSlots(const Program& program, std::span<const InstructionId> instructions,
+                                        std::span<const SlotId> feedingSteps = {});
 
 /// The same for the values of a net, whose nodes may have no known shapes, and so no instructions.
 class StepFinder {

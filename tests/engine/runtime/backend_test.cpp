@@ -109,6 +109,14 @@ private Q_SLOTS:
                      "a " + defaultDevice()->name() + ", b toy, p toy, m cpu, y toy");
     }
 
+    void keepsRoundingBeforeAStepInALaterSubgraph() {
+        const Model net = parseNet(R"(input x float32[1,2]; weight a float32[2] 0.3 0.3; weight b float32[2] 7 7
+            m = Mul(x, a); n = Mul(m, b); r = Relu(n); y = Ceil(r); output y)");
+        const Schedule schedule{{defaultDevice(), {NodeId(0), NodeId(1)}}, {openDevice("toy"), {NodeId(2), NodeId(3)}}};
+        VERIFY_CLOSE(Executor(net.graph, {.schedule = schedule}).run(Tensors{parseTensor("float32[1,2] 10 10")})[0],
+                     parseTensor("float32[1,2] 21 21"));
+    }
+
     void timesASubgraphThatGivesNoSteps() {
         std::vector<TimedStep> steps;
         executorOn(parseNet(mixedNet), "toy:quiet").run(Tensors{parseTensor("float32[6]")}, &steps);

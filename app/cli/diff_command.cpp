@@ -44,7 +44,7 @@ bool checkUsage(const Arguments& arguments) {
 DiffRequest requestFrom(const Arguments& arguments) {
     DiffRequest request{.options = runOptionsFrom(arguments), .tolerance = toleranceFrom(arguments)};
     const auto allOn = [&](const Model& model, const std::string& option) {
-        return scheduleOn(*model.graph, openDevice(arguments.text(option, "cpu")));
+        return scheduleOn(*model.graph, openDevice(arguments.text(option, hostDevice)));
     };
     NamedTensors inputs;
     if (hasCutOptions(arguments)) {

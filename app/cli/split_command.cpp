@@ -27,7 +27,7 @@ int splitNet(const Arguments& arguments) {
     if (!arguments.has("save-plan")) arguments.refuse({"block", "block-pos", "min-ops"}, "on where the stages end");
     OpenOptions options = openOptionsFrom(arguments);
     options.pipeline = Pipeline{arguments.count("parts"), memory};
-    if (!options.target && planFrom(arguments).target == Plan().target) options.target = findTarget("cpu");
+    if (!options.target && planFrom(arguments).target == Plan().target) options.target = findTarget(hostDevice);
     const SnapshotPtr snapshot = openFrom(arguments, options);
     const std::vector<Path> saved = writeCutExports(arguments, *snapshot);
     const auto json = [&] {

@@ -41,7 +41,7 @@ std::function<void(Workbench&)> editing(Edit (*make)(const Snapshot&, const Docu
 void addPinCommands(NetCommands& commands, QMenu* menu) {
     commands.add(menu, {.text = "Pin to CPU",
                         .keys = QKeySequence("Ctrl+1"),
-                        .run = [](Workbench& workbench) { pinSelection(workbench.document(), "cpu"); },
+                        .run = [](Workbench& workbench) { pinSelection(workbench.document(), hostDevice); },
                         .isEnabled = hasSelectedOps,
                         .icon = "pin"});
     commands.add(menu, {.text = "Pin to the Target",

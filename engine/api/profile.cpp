@@ -39,7 +39,7 @@ Cut cutByDevice(const Profile& profile) {
         const std::string device = op.device.empty() ? "not timed" : op.device;
         const int group = int(std::ranges::find(cut.groups, device, &TransformSubgraph::device) - cut.groups.begin());
         if (group == std::ssize(cut.groups)) {
-            const bool offloaded = !op.device.empty() && !lowercase(device).starts_with("cpu");
+            const bool offloaded = !op.device.empty() && !lowercase(device).starts_with(hostDevice);
             cut.groups.push_back({.group_id = group, .needed = offloaded, .device = device});
         }
         cut.groups[group].nodes.push_back(op.node);

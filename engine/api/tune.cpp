@@ -14,10 +14,10 @@ std::string deviceNamedIn(const Profile& profile) {
     std::map<std::string, int> counts;
     for (const OpTime& op : profile.ops) {
         const std::string name = lowercase(shortDeviceName(op.device));
-        if (!name.empty() && name != "cpu") ++counts[name];
+        if (!name.empty() && name != hostDevice) ++counts[name];
     }
     const auto most = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
-    return most == counts.end() ? "cpu" : most->first;
+    return most == counts.end() ? hostDevice : most->first;
 }
 
 }  // namespace

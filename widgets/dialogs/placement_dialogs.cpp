@@ -39,7 +39,7 @@ void openTuneDialog(Document& document, QWidget* parent) {
         auto* box = new QCheckBox(menuText(shown(target.name)));
         box->setAccessibleName(shown(target.name));
         box->setToolTip(toolTipOf(shown(target.description)));
-        box->setChecked(target.name == "cpu" ||
+        box->setChecked(target.name == hostDevice ||
                         target.name == (preferDevices ? defaultDevice()->name() : plan.target.name));
         column->addWidget(box);
         choices.emplace_back(box, target);

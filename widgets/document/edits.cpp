@@ -39,7 +39,7 @@ std::vector<Target> placesFor(const Document& document) {
     const auto add = [&](const Target& target) {
         if (std::ranges::find(places, target.name, &Target::name) == places.end()) places.push_back(target);
     };
-    add(plan.targetNamed("cpu"));
+    add(plan.targetNamed(hostDevice));
     add(plan.target);
     std::ranges::for_each(plan.otherTargets, add);
     for (const std::string& device : document.devices()) add(plan.targetNamed(device));

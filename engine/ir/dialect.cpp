@@ -3,6 +3,7 @@
 #include <array>
 
 #include "engine/base/text.h"
+#include "engine/ir/graph/nested.h"
 
 namespace kerf {
 namespace {
@@ -67,7 +68,8 @@ const Dialect& dialectOfFile(const Path& path) {
 const Dialect* dialectOf(const Graph& graph) {
     for (const Node& node : graph.nodes) {
         for (const Dialect* dialect : Registry<Dialect>::all()) {
-            if (node.row && dialect->findOp(node.domain, node.type) == node.row) return dialect;
+            const auto isOwn = [&](const Node& op) { return op.row && dialect->findOp(op.domain, op.type) == op.row; };
+            if (findWithin(node, isOwn)) return dialect;
         }
     }
     return nullptr;

@@ -32,7 +32,7 @@ private Q_SLOTS:
         VERIFY_CONTAINS(user.read("Op times"), "p | Positives | toy |");
         VERIFY_CONTAINS(user.read("Op times"), "y | Tanh | cpu |");
 
-        user.pick("Run on", "toy:quiet");
+        user.pick("Run on", "All on toy:quiet");
         user.click("Profile");
         VERIFY_CONTAINS(user.read("Op times"), "p | Positives | toy:quiet |");
     }

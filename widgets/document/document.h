@@ -139,7 +139,7 @@ private:
     std::deque<QueuedEdit> m_queue;  ///< The first is running.
     std::vector<std::function<void()>> m_afterEdits;
     Selection m_selection;
-    std::vector<std::string> m_devices{"cpu"};
+    std::vector<std::string> m_devices{hostDevice};
     RunSettings m_runSettings;
     std::vector<ProfileRunPtr> m_profiles;
     int m_droppedProfiles = 0;

@@ -6,6 +6,7 @@ import argparse
 import json
 import os
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,10 @@ SHARED = Path(os.environ.get("KERF_SHARED", ROOT.parent / "shared"))
 PEERS = Path(os.environ.get("PEERS", Path.home() / ".cache/kerf-peers"))
 CAFFE2_SUFFIXES = (".pb", ".pbtxt", ".prototxt", ".model")
 MAX_BATCH, MAX_SEQ = 128, 20
+
+# Both runtimes report usage by default, so import them only after this module. OpenVINO does without that package.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 
 class Failure(Exception):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -55,6 +56,7 @@ def shape_difference(inferred: dict[str, Any], executed: np.ndarray) -> str:
 
 def run_in_onnx_runtime(model: Path | bytes, tensors: Tensors) -> Tensors:
     """The net as it is written, with no optimization. Tensors that are none of its inputs are left out."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     settings = onnxruntime.SessionOptions()

@@ -62,7 +62,10 @@ private Q_SLOTS:
         NamedTensors tensors = m_inputs;
         for (const char* name : {"part_0.toy", "part_1.toy", "part_2.toy"}) {
             const Model part = loadModel(parts / name);
-            tensors[part.graph->values[part.graph->outputs.at(0)].source] = runNet(part, tensors).at(0);
+            const auto nameOf = [&](ValueId value) { return part.graph->values[value].source; };
+            NamedTensors fed;
+            for (const ValueId input : part.graph->inputs) fed[nameOf(input)] = tensors.at(nameOf(input));
+            tensors[nameOf(part.graph->outputs.at(0))] = runNet(part, fed).at(0);
         }
         VERIFY_CLOSE(tensors.at("w"), m_expected);
 

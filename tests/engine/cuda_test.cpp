@@ -26,9 +26,7 @@ public:
     std::unique_ptr<Memory> allocate(int64_t /*bytes*/) override { return std::make_unique<Memory>(); }
     void write(const Memory& /*memory*/, const Tensor& /*tensor*/) override { ++m_collected.uploads; }
     std::unique_ptr<Player> player(Script /*script*/) override { return std::make_unique<Silent>(); }
-    CommandPtr product(const Product& product) override {
-        return product.epilogue.relu ? nullptr : std::make_unique<Idle>();
-    }
+    CommandPtr product(const Product& /*product*/) override { return std::make_unique<Idle>(); }
     std::vector<CommandPtr> launches(std::span<const Kernel> kernels) override {
         for (const Kernel& kernel : kernels) m_collected.sources.insert(cuda::sourceOf(kernel, "NAME"));
         return std::vector<CommandPtr>(kernels.size());

@@ -230,8 +230,7 @@ std::string Blas::version() const {
 
 gpu::CommandPtr Blas::product(const Product& product, const Context& context, Tuner& tuner) {
     const gpu::Epilogue& epilogue = product.epilogue;
-    // cuBLAS defines its Relu as max(x, 0), and does not promise to keep NaN.
-    if (epilogue.relu || (!epilogue.empty() && product.c.rank() > 3)) return nullptr;
+    if (!epilogue.empty() && product.c.rank() > 3) return nullptr;
     if (epilogue.bias && kerf::product(epilogue.bias->dims) != product.c.dims.back()) return nullptr;
     // Algorithms are chosen before the bias has an address, and cuBLAS then takes it to be fully aligned.
     if (epilogue.bias && epilogue.bias->at.offset != 0) return nullptr;

@@ -162,17 +162,16 @@ public:
     ConvolutionGraph(const Api& api, const gpu::Convolution& call, bool channelsLast)
         : m_api(api), m_call(call), m_channelsLast(channelsLast) {
         const gpu::Epilogue& epilogue = call.epilogue;
-        m_stepsLeft = 1 + epilogue.residual.has_value() + epilogue.bias.has_value() + epilogue.relu;
+        m_stepsLeft = 1 + epilogue.residual.has_value() + epilogue.bias.has_value();
         Descriptor result = convolve();
         // This order is the one that cuDNN's fused kernels match.
-        if (epilogue.residual) result = pointwise(CUDNN_POINTWISE_ADD, result, tensor(Residual, *epilogue.residual));
+        if (epilogue.residual) result = add(result, tensor(Residual, *epilogue.residual));
         if (epilogue.bias) {
             View bias = *epilogue.bias;
             bias.dims.assign(call.y.dims.size(), 1);
             bias.dims[1] = call.y.dims[1];
-            result = pointwise(CUDNN_POINTWISE_ADD, result, tensor(Bias, bias));
+            add(result, tensor(Bias, bias));
         }
-        if (epilogue.relu) pointwise(CUDNN_POINTWISE_RELU_FWD, result, std::nullopt);
     }
 
     const std::vector<Descriptor>& operations() const { return m_operations; }
@@ -233,18 +232,17 @@ private:
         return result;
     }
 
-    Descriptor pointwise(cudnnPointwiseMode_t mode, const Descriptor& input, const std::optional<Descriptor>& other) {
+    Descriptor add(const Descriptor& input, const Descriptor& other) {
         Descriptor how(m_api, CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
-        how.set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
+        how.set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, CUDNN_POINTWISE_ADD)
             .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT);
-        if (!other) how.set(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_TYPE_NAN_PROPOGATION, CUDNN_PROPAGATE_NAN);
         Descriptor result = nextResult();
         Descriptor& operation = m_operations.emplace_back(m_api, CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
         operation.link(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, {how.finish()})
             .link(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, {input})
-            .link(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, {result});
-        if (other) operation.link(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, {*other});
-        operation.finish();
+            .link(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, {result})
+            .link(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, {other})
+            .finish();
         return result;
     }
 
@@ -255,23 +253,12 @@ private:
     std::vector<Descriptor> m_operations;
 };
 
-Descriptor engineOf(const Descriptor& configuration) {
-    return configuration.getLinked(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
-}
-
-std::vector<cudnnBackendNumericalNote_t> numericalNotesOf(const Descriptor& engine) {
-    return engine.get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
-                      std::vector<cudnnBackendNumericalNote_t>(CUDNN_NUMERICAL_NOTE_TYPE_COUNT));
-}
-
-/// Other engines ignore a Relu's request to pass NaN on.
-bool keepsNan(const Descriptor& engine) {
-    return std::ranges::count(numericalNotesOf(engine), CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP) > 0;
-}
-
 /// Whether an engine is as precise as was asked for, gives the same result each time, and needs no slow compiling.
-bool isAcceptable(const Descriptor& engine, const gpu::Convolution& call) {
-    const std::vector<cudnnBackendNumericalNote_t> notes = numericalNotesOf(engine);
+bool isAcceptable(const Descriptor& configuration, const gpu::Convolution& call) {
+    const Descriptor engine =
+        configuration.getLinked(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+    const auto notes = engine.get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
+                                  std::vector<cudnnBackendNumericalNote_t>(CUDNN_NUMERICAL_NOTE_TYPE_COUNT));
     const auto has = [&](cudnnBackendNumericalNote_t note) { return std::ranges::count(notes, note) > 0; };
     if (has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) || has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) ||
         has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION))
@@ -314,18 +301,11 @@ std::vector<Algorithm> algorithmsFor(const Api& api, const gpu::Convolution& cal
         Descriptor heuristic(api, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
         heuristic.link(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {graph})
             .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
-        const bool isLastResort = mode == CUDNN_HEUR_MODE_FALLBACK;
-        if (!algorithms.empty() || (isLastResort && call.epilogue.relu) || !heuristic.tryToFinish()) continue;
+        if (!algorithms.empty() || !heuristic.tryToFinish()) continue;
         for (const Descriptor& configuration :
              heuristic.getLinked(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, maxSuggestions)) {
             if (algorithms.size() == maxAlgorithms) break;
-            const Descriptor engine = engineOf(configuration);
-            if (!isAcceptable(engine, call)) continue;
-            if (call.epilogue.relu && !keepsNan(engine)) {
-                // One that keeps NaN further down the list can be 100 times as slow as a Relu in a kernel of its own.
-                if (algorithms.empty()) return {};
-                continue;
-            }
+            if (!isAcceptable(configuration, call)) continue;
             Descriptor plan(api, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
             plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, api.handle.get())
                 .link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {configuration});
@@ -407,9 +387,9 @@ const Api& Dnn::start(const Context& context) {
 gpu::CommandPtr Dnn::convolution(const gpu::Convolution& call, bool channelsLast, const Context& context,
                                  Tuner& tuner) {
     if (call.transposed && !call.epilogue.empty()) return nullptr;
-    const std::string work = fmt::format(
-        "{} {}convolution in {}{}, {}{}", version(), call.transposed ? "transposed " : "", call.precision,
-        channelsLast ? ", channels last" : "", describe(call.op.window), call.epilogue.relu ? " with Relu" : "");
+    const std::string work =
+        fmt::format("{} {}convolution in {}{}, {}", version(), call.transposed ? "transposed " : "", call.precision,
+                    channelsLast ? ", channels last" : "", describe(call.op.window));
     return tuner.fastest(work, {call.x, call.weight, call.y, call.epilogue.bias, call.epilogue.residual},
                          [&] { return algorithmsFor(start(context), call, channelsLast); });
 }

@@ -54,17 +54,16 @@ Tail findTail(PlanBuilder& builder, const View& result, int biasAxis) {
     if (const SlotId bias = biasSlotOf(builder.current()); bias != noSlot) {
         tail.epilogue.bias = denseIn(builder, bias, result.storage);
     }
-    while (!tail.epilogue.relu) {
+    while (true) {
         const InstructionId id = builder.useDef().soleReader(tail.result);
         if (id == noInstruction) break;
         const Instruction& next = builder.program().instructions[id];
         if (builder.program().dims(next.outputs[0]) != result.dims) break;
-        if (isFn(next, Fn::Relu)) {
-            tail.epilogue.relu = true;
-        } else if (!isFn(next, Fn::Add) ||
-                   !addTo(tail.epilogue, builder, otherInput(next, tail.result), result, biasAxis)) {
+        // cuBLAS does not promise that its Relu keeps NaN, and cuDNN does so in engines that can be 100 times as slow.
+        // So a Relu needs a generated kernel, which then adds the bias and residual too.
+        if (isFn(next, Fn::Relu)) return {};
+        if (!isFn(next, Fn::Add) || !addTo(tail.epilogue, builder, otherInput(next, tail.result), result, biasAxis))
             break;
-        }
         tail.instructions.push_back(id);
         tail.result = next.outputs[0];
     }

@@ -59,13 +59,12 @@ public:
     virtual void run(Inputs inputs, Outputs outputs, std::span<Milliseconds> times) = 0;
 };
 
-/// What a library does to its result before storing it: relu(result + bias + residual).
+/// What a library does to its result before storing it: result + bias + residual.
 struct Epilogue {
     std::optional<View> bias{};      ///< Dense; one element for each column, or output channel.
     std::optional<View> residual{};  ///< Laid out as the result is.
-    bool relu = false;
 
-    bool empty() const { return !bias && !residual && !relu; }
+    bool empty() const { return !bias && !residual; }
 };
 
 /// c = scale * a * b. The views have one storage type, the same batch axes (at least one) and no negative strides.

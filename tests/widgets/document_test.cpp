@@ -1,5 +1,6 @@
 #include "widgets/document/document.h"
 
+#include <QFutureWatcher>
 #include <QSignalSpy>
 
 #include <latch>

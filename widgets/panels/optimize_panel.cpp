@@ -88,7 +88,7 @@ private:
             if (m_switches[i]->isChecked()) options.passes.push_back(allPasses()[i]);
         }
         if (!leaveOut.empty()) options.leftOut.insert(leaveOut);
-        applyPasses(document(), title, std::move(options));
+        applyPasses(document(), title, options);
     }
 
     void timeBoth() {

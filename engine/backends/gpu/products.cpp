@@ -18,7 +18,7 @@ constexpr int64_t maxUnfoldedBytes = int64_t{256} << 20;
 struct Tail {
     Epilogue epilogue;
     std::vector<InstructionId> instructions;
-    SlotId result;
+    SlotId result = noSlot;
 };
 
 /// Makes the steps for a product with this tail, or makes none and gives false.

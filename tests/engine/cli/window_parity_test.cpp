@@ -162,7 +162,7 @@ private Q_SLOTS:
         VERIFY_CONTAINS(readFile(m_folder / "times.svg"), "Time");
         QCOMPARE(kerf("render @net.onnx -o @head.dot --ops head").exitCode, 0);
         const std::string picture = readFile(m_folder / "head.dot");
-        VERIFY_CONTAINS(picture, "Log");
+        QVERIFY(picture.find("Log") != std::string::npos);
         QVERIFY(picture.find("Mul") == std::string::npos);
     }
 

@@ -51,6 +51,10 @@ def is_large(operands: Operands) -> bool:
     return bool(np.abs(operands[0].array).max(initial=0) > 10)
 
 
+def is_last_large(operands: Operands) -> bool:
+    return is_large(operands[-1:])
+
+
 def is_empty(operands: Operands) -> bool:
     return any(x.array.size == 0 for x in operands)
 
@@ -89,6 +93,9 @@ UNDEFINED: list[tuple[str, Callable[[Operands], bool], str]] = [
     ("a zero's sign is free, and integers cannot be divided by it", divides_by_zero, "Div Mod Reciprocal"),
     ("ONNX Runtime turns NaN into a number in float64, against the spec", has_nan_in_float64, "LogSoftmax"),
     ("a transform is accurate only beside its largest element", is_large, "DFT STFT"),
+    ("ONNX Runtime passes over NaN beside inf, against the formula", has_nan, "ReduceLogSumExp"),
+    ("ONNX Runtime keeps a running sum, which an outlier spoils", is_large, "LRN"),
+    ("ONNX Runtime rounds a position far outside the image", is_last_large, "GridSample"),
     ("ONNX Runtime crashes", is_empty, "Einsum"),
     ("a zero's sign is free", has_zero_base, "Pow"),
     (

@@ -42,6 +42,12 @@ REFUSALS = [
         UNKNOWN_RANK,
         lambda node: squeezes_all(node) or node.op_type == "SplitToSequence",
     ),
+    Refusal(
+        "onnx.checker takes what a Loop adds to a sequence to be shaped as the rest, and refuses the true shape",
+        "optimize|partition|split|extract",
+        r"op_type:SequenceAt.*Inferred shape and existing shape differ",
+        is_one_of("Loop"),
+    ),
     Refusal("it has fewer ops to run than stages, constants aside", "split", "cannot make . stages", lambda node: True),
     Refusal(ACCIDENTAL_COPY, "shapes$|partition|split|extract", ACCIDENTAL_COPY, is_one_of("Reshape")),
     Refusal(BROADCAST_NAMESAKES, "shapes$", BROADCAST_NAMESAKES, lambda node: len(node.input) > 1),

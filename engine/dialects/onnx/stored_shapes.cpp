@@ -261,7 +261,12 @@ Graph withoutWrongShapes(const Shapes& shapes) {
     DimNames names;
     for (const ValueId input : graph.inputs) names.add(graph.values[input], shapes.type(input), false);
     std::vector<bool> isOutput(graph.values.size());
-    for (const ValueId output : graph.outputs) isOutput[output] = true;
+    for (const ValueId output : graph.outputs) {
+        isOutput[output] = true;
+        // onnx.checker would let a looser shape hide the weight's own from the ops that read it.
+        Value& value = graph.values[output];
+        if (value.weight && std::ranges::count(graph.inputs, output) == 0) value.declared = value.weight->type();
+    }
     for (size_t op = 0; op < graph.nodes.size(); ++op) {
         if (!shapes.nodes[op].isLowered()) continue;
         changeNested(graph.nodes[op], *shapes.graph, &shapes, dropIfWrong);

@@ -312,6 +312,14 @@ private Q_SLOTS:
         VERIFY_CONTAINS(storedTypes(*loadModel(folder / "parts/part_0.onnx").graph), "s:[2]");
     }
 
+    void anOutputThatBecomesAWeightDeclaresItsShape() {
+        const ScratchFolder folder;
+        const Model model = opened(folder, onnxValue("input", "x", "float32[2,4]") + onnxNode("Shape", "x", "s") +
+                                               onnxNode("Relu", "x", "y") + onnxValue("output", "y", "float32[2,4]") +
+                                               onnxValue("output", "s", "int64[unknown]"));
+        VERIFY_CONTAINS(storedAfterSaving(optimize(model).model, folder), "s:[2]");
+    }
+
     void overloadsStayOutOfGroupFunctions() {
         const ScratchFolder folder;
         std::string fields = "ir_version: 10 opset_import { version: 17 } opset_import { domain: 'local' version: 1 }";

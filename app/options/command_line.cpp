@@ -125,8 +125,11 @@ int runCommandLine(const Command& program, const std::vector<Command>& subcomman
                               make == manPage ? "Print the man page" : "Print a completion script for bash");
     }
     declare(app, program.options);
-    for (const Command& command : subcommands)
-        declare(*app.add_subcommand(command.name, command.help), command.options);
+    for (const Command& command : subcommands) {
+        // Declaring the options of every command would take a third of a short run.
+        CLI::App* subcommand = app.add_subcommand(command.name, command.help);
+        subcommand->preparse_callback([&command, subcommand](size_t) { declare(*subcommand, command.options); });
+    }
     if (!subcommands.empty()) app.require_subcommand(1);
     try {
         app.parse(argc, argv);

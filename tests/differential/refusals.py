@@ -34,6 +34,7 @@ def squeezes_all(node: onnx.NodeProto) -> bool:
 
 BROADCAST_NAMESAKES = "dims of one name are shown as equal where an op broadcasts them, but one was 1"
 ACCIDENTAL_COPY = "a Reshape's computed size is inferred as a size, but was the 0 that keeps the input's dim"
+MISINFERRED_SEQUENCE = "op_type:SequenceAt.*Inferred shape and existing shape differ"
 UNKNOWN_RANK = "ONNX Runtime takes that, and onnx.checker does not"
 REFUSALS = [
     Refusal(
@@ -45,7 +46,7 @@ REFUSALS = [
     Refusal(
         "onnx.checker takes what a Loop adds to a sequence to be shaped as the rest, and refuses the true shape",
         "optimize|partition|split|extract",
-        r"op_type:SequenceAt.*Inferred shape and existing shape differ",
+        MISINFERRED_SEQUENCE,
         is_one_of("Loop"),
     ),
     Refusal("it has fewer ops to run than stages, constants aside", "split", "cannot make . stages", lambda node: True),

@@ -20,7 +20,7 @@ from common import BINARIES, Failure
 from generator import CHECKER_ERRORS, Answers, Case
 from inferred_shapes import broadcasts_a_symbol, wrong_declarations, wrong_inferences
 from oracle import RuntimeFailure, Session
-from refusals import ACCIDENTAL_COPY, BROADCAST_NAMESAKES, UNKNOWN_RANK, reason_for
+from refusals import ACCIDENTAL_COPY, BROADCAST_NAMESAKES, MISINFERRED_SEQUENCE, UNKNOWN_RANK, reason_for
 from tensors import Tensors, hints_for, load_tensors, save_tensors
 
 # PoCL's optimizer would take two thirds of the time on opencl.
@@ -117,6 +117,8 @@ class Trial:
                     names_are_true = not self.case.graph.net.has_misleading_names
                     fail_on(wrong_declarations(model.graph, known, names_are_true), f"{path}, sample {sample}")
             except (*CHECKER_ERRORS, RuntimeFailure) as error:
+                if isinstance(error, CHECKER_ERRORS) and re.search(MISINFERRED_SEQUENCE, str(error)):
+                    raise Refused(str(error)) from None
                 raise Failure(f"{path}: {error}") from None
         for sample, known in tensors.items():
             fail_on(wrong_answers(answers[sample], known), f"{paths[-1]}, sample {sample}")

@@ -159,10 +159,12 @@ bool isNeverNegative(const Dim& dim, int depth = 3) {
             if (isNeverNegative(rest * atom.b + numerator * term.coefficient + atom.b - 1, depth - 1)) return true;
             continue;
         }
-        const bool first = isNeverNegative(rest + atom.a * term.coefficient, depth - 1);
-        const bool second = isNeverNegative(rest + atom.b * term.coefficient, depth - 1);
+        const auto holdsWith = [&](const Dim& side) {
+            return isNeverNegative(rest + side * term.coefficient, depth - 1);
+        };
         const bool eitherSuffices = atom.kind == (term.coefficient > 0 ? Atom::Kind::Max : Atom::Kind::Min);
-        if (eitherSuffices ? first || second : first && second) return true;
+        if (eitherSuffices ? holdsWith(atom.a) || holdsWith(atom.b) : holdsWith(atom.a) && holdsWith(atom.b))
+            return true;
     }
     return false;
 }

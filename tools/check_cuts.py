@@ -70,7 +70,12 @@ def check_parts(net: Net, options: argparse.Namespace) -> str:
             blocks = ["--block", blocked, "--block-pos", str(total // 2)]
         exports = [Path(scratch) / "cut"]
         placed = exports[0] / ("placed.onnx" if net.is_onnx else "placed")
-        cut = kerf("partition", model, "--shapes", net.shapes, *blocks, "-o", exports[0], "--save-placed", placed)
+        try:
+            cut = kerf("partition", model, "--shapes", net.shapes, *blocks, "-o", exports[0], "--save-placed", placed)
+        except Failure as failure:
+            if "is not known, so it cannot be an" in str(failure) and kerf("inspect", model)["unknown_ops"]:
+                return "refused, since the cut follows an unknown op"
+            raise
         report = f"{len(cut['groups'])} groups"
         # Without shapes, so that the parts get symbolic or unknown ones.
         working = sum(node["bytes"] != 0 for node in kerf("inspect", model)["nodes"])

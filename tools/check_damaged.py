@@ -80,7 +80,7 @@ def main() -> int:
         folder = draw.choice(sorted({net.parent for net in nets}))
         source = draw.choice([net for net in nets if net.parent == folder])
         with tempfile.TemporaryDirectory() as scratch:
-            for file in folder.iterdir():
+            for file in filter(Path.is_file, folder.iterdir()):
                 shutil.copyfile(file, Path(scratch, file.name))
             copy = Path(scratch, source.name)
             copy.write_bytes(damaged(source.read_bytes(), source.suffix in (".pbtxt", ".prototxt"), draw))

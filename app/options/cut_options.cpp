@@ -1,5 +1,7 @@
 #include "app/options/cut_options.h"
 
+#include "engine/partition/plan/blocked_types.h"
+
 namespace kerf {
 
 Options plannedModelOption() { return {{"model", "MODEL", "A net's file, a folder that holds one net, or a plan"}}; }
@@ -55,6 +57,7 @@ SnapshotPtr openFrom(const Arguments& arguments, const OpenOptions& options) {
     auto snapshot = std::make_shared<const Snapshot>(openSnapshot(planFrom(arguments), options, arguments.progress()));
     printWarnings(snapshot->model.warnings);
     printWarnings(snapshot->notes);
+    printWarnings(absentBlockedTypes(snapshot->plan.config, snapshot->graph()));
     return snapshot;
 }
 

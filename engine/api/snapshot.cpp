@@ -2,7 +2,6 @@
 
 #include "engine/api/model_io.h"
 #include "engine/api/optimize.h"
-#include "engine/partition/plan/blocked_types.h"
 #include "engine/partition/plan/optimized_plan.h"
 
 namespace kerf {
@@ -71,7 +70,6 @@ Snapshot openSnapshot(Plan plan, const OpenOptions& options, const Progress& pro
         Plan asked{.broadcastInputs = plan.broadcastInputs, .blockedPositions = plan.blockedPositions};
         for (const std::string& line : dropUnmatched(asked, *model.graph)) fail("cannot use {}", line);
     }
-    std::ranges::move(absentBlockedTypes(plan.config, *model.graph), std::back_inserter(notes));
 
     Snapshot snapshot = options.cuts ? analyze(model, plan, progress) : withoutCut(model, plan, progress);
     if (replayed) snapshot.optimized = describeOptimization(std::move(*replayed), {}, snapshot.plan, progress);

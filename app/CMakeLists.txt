@@ -4,7 +4,6 @@ kerf_sources(sources options)
 add_library(kerf_options STATIC ${sources})
 target_link_libraries(kerf_options PUBLIC kerf_engine PRIVATE CLI11::CLI11)
 target_compile_definitions(kerf_options PRIVATE KERF_VERSION="${PROJECT_VERSION}")
-kerf_optimize(-O0 options/command_line.cpp)
 
 kerf_sources(sources cli)
 add_executable(kerf ${sources})

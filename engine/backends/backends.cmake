@@ -51,8 +51,6 @@ else()
     set_property(SOURCE ${sources} PROPERTY HEADER_FILE_ONLY ON)
 endif()
 
-# These only describe work for the GPU, and are slow to optimize.
-kerf_optimize(-O0 backends/cuda/blas.cpp backends/cuda/dnn.cpp runtime/check/kernel_cases.cpp)
 
 if(KERF_STATIC)
     set_property(SOURCE api/plugins.cpp APPEND PROPERTY COMPILE_DEFINITIONS KERF_STATIC)

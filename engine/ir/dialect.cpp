@@ -55,9 +55,9 @@ const Dialect& dialectOfFile(const Path& path) {
     require(file.size() > 0, "{} is empty", path.string());
     const std::string start = file.read(0, std::min<uint64_t>(file.size(), 4096));
     for (const auto& [offset, bytes, meaning] : foreignFiles) {
-        require(offset > start.size() || start.compare(offset, bytes.size(), bytes) != 0, "{} is no {} net: it is {}",
-                path.string(), dialectNames(),
-                fmt::format(fmt::runtime(meaning), Registry<Dialect>::all().front()->name()));
+        if (offset > start.size() || start.compare(offset, bytes.size(), bytes) != 0) continue;
+        fail("{} is no {} net: it is {}", path.string(), dialectNames(),
+             fmt::format(fmt::runtime(meaning), Registry<Dialect>::all().front()->name()));
     }
     const Dialect* best = std::ranges::max(Registry<Dialect>::all(), {},
                                            [&](const Dialect* dialect) { return dialect->recognize(start); });

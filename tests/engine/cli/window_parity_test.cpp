@@ -2,6 +2,7 @@
 #include "engine/base/json.h"
 #include "engine/base/text.h"
 #include "engine/runtime/npy.h"
+#include "tests/engine/cli/kerf_in_folder.h"
 #include "tests/support/nets.h"
 #include "tests/support/programs.h"
 
@@ -14,12 +15,7 @@ class WindowParityTest : public QObject {
 
     ScratchFolder m_folder;
 
-    /// A word that starts with @ names a file in the folder.
-    ToolResult kerf(std::string_view line) const {
-        std::vector<std::string> words = splitList(line, ' ');
-        for (std::string& word : words) word = word.starts_with('@') ? (m_folder / word.substr(1)).string() : word;
-        return runKerf(words);
-    }
+    ToolResult kerf(std::string_view line) const { return runKerfIn(m_folder, line); }
     Json json(const std::string& line) const { return parseJson(kerf(line + " --json").output); }
 
     /// One member of each object in a list, as JSON text.
